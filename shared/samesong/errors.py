@@ -1,0 +1,17 @@
+"""The errors that samesong raises on purpose. Each message names its cause."""
+
+
+class SamesongError(Exception):
+    """Base of every error below."""
+
+
+class InputError(SamesongError):
+    """A file, row or query that cannot be used. Trying it again gives the same result."""
+
+
+class TrackNotFoundError(InputError):
+    """No track in the catalog has this id."""
+
+
+class CatalogError(SamesongError):
+    """The catalog is missing, unreachable or in a format that this version cannot read."""

@@ -1,0 +1,100 @@
+"""The values that go in and out of samesong. Times are seconds in the original files."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Signal = Literal["audio", "title", "lyrics"]
+SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
+
+Verdict = Literal["cover", "possible", "none"]
+Outcome = Literal["added", "updated", "unchanged", "failed"]
+State = Literal["queued", "indexed", "failed", "removed"]
+
+
+@dataclass(frozen=True, slots=True)
+class Track:
+    """A recording, as much of it as is known. `path` is a file path or a URI."""
+
+    id: str
+    path: str | None = None
+    title: str | None = None
+    artist: str | None = None
+    composer: str | None = None
+    lyrics: str | None = None
+    isrc: str | None = None
+    year: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class TrackInfo:
+    """A track as the catalog holds it. `message` says why it failed, or warns about its audio."""
+
+    track: Track
+    state: State
+    revision: int
+    duration: float | None = None
+    message: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AddResult:
+    """What became of one input. `message` says why it failed, or warns about its audio."""
+
+    id: str
+    outcome: Outcome
+    message: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """A stretch of the query, and the stretch of the match that it aligns with."""
+
+    query_start: float
+    query_end: float
+    match_start: float
+    match_end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    """How alike each signal finds the pair, from 0 to 1. None: missing on one side, or not used."""
+
+    audio: float | None = None
+    title: float | None = None
+    lyrics: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """A track judged against a query.
+
+    `semitones` (-5 to 6) and `tempo_ratio` describe the match relative to the query: 2 and 1.1 mean
+    a tone higher and 10% faster. Both are None where no audio aligned.
+    """
+
+    id: str
+    title: str | None
+    artist: str | None
+    score: float
+    verdict: Verdict
+    semitones: int | None = None
+    tempo_ratio: float | None = None
+    segments: tuple[Segment, ...] = ()
+    evidence: Evidence = field(default_factory=Evidence)
+    path: str | None = None
+    composer: str | None = None
+    isrc: str | None = None
+    year: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class QueryResult:
+    """The matches of one query, best first.
+
+    `partial` is true only where a server was allowed to answer without one of its shards.
+    """
+
+    query: str
+    matches: tuple[Match, ...]
+    partial: bool = False
+    warnings: tuple[str, ...] = ()
