@@ -1,0 +1,1 @@
+"""Compiled kernels that align two recordings."""

@@ -1,0 +1,1 @@
+"""Reads audio files: their samples, tags and identity."""

@@ -1,0 +1,1 @@
+"""Shortlists the tracks that are worth verifying."""

@@ -1,0 +1,1 @@
+"""Stores tracks and their descriptors."""

@@ -1,0 +1,156 @@
+"""Changes to a catalog, and how one transaction applies them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+import sqlalchemy as sa
+
+from samesong.catalog.schema import contents, counters, descriptors, tracks
+from samesong.errors import CatalogError
+from samesong.features.descriptors import Features
+from samesong.types import Track
+
+TRACK_FIELDS = tuple(field.name for field in fields(Track))
+
+# "stale": a change at least as new is stored. "absent": there was no such track to remove.
+Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale"]
+
+
+@dataclass(frozen=True, slots=True)
+class Audio:
+    """A track's audio. `features` may be None where the catalog has those of `content` already.
+
+    `stamp` is the file's size and times, which spare hashing it again.
+    """
+
+    content: str
+    features: Features | None = None
+    stamp: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Put:
+    """Add a track, or replace it whole. Without a revision, the change is the newest."""
+
+    track: Track
+    revision: int | None = None
+    audio: Audio | None = None
+
+    @property
+    def id(self) -> str:
+        return self.track.id
+
+
+@dataclass(frozen=True, slots=True)
+class Remove:
+    id: str
+    revision: int | None = None
+
+
+Change = Put | Remove
+
+
+def new_revision(after: int = 0) -> int:
+    """Microseconds since the epoch, so that writers who never meet agree on what is newer."""
+    return max(time.time_ns() // 1000, after + 1)
+
+
+def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
+    """Apply changes in order, within the caller's transaction."""
+    counter = connection.execute(sa.select(counters).with_for_update()).one()
+    found = connection.execute(sa.select(tracks).where(tracks.c.id.in_({change.id for change in changes})))
+    before = {row["id"]: dict(row) for row in found.mappings()}
+    after: dict[str, dict[str, Any]] = {}
+    touched = {row["content"] for row in before.values()}
+    sequence = counter.sequence
+    effects: list[Effect] = []
+    for change in changes:
+        old = after.get(change.id) or before.get(change.id)
+        if old and change.revision is not None and change.revision <= old["revision"]:
+            effects.append("stale")
+            continue
+        row = _row(change)
+        extracted = isinstance(change, Put) and _store_features(connection, change.audio)
+        touched.add(row["content"])
+        effect = _effect(old, row, extracted)
+        effects.append(effect)
+        if effect == "absent" and change.revision is None:
+            continue  # only a removal that may have overtaken its track needs a tombstone
+        row["revision"] = change.revision or new_revision(old["revision"] if old else 0)
+        if old and effect == "unchanged":
+            row["sequence"] = old["sequence"]
+            if change.revision is None and row["stamp"] == old["stamp"]:
+                continue
+        else:
+            row["sequence"] = sequence = sequence + 1
+        after[change.id] = row
+
+    if inserts := [row for id, row in after.items() if id not in before]:
+        connection.execute(tracks.insert(), inserts)
+    if updates := [{**row, "stored": before[id]["key"]} for id, row in after.items() if id in before]:
+        connection.execute(tracks.update().where(tracks.c.key == sa.bindparam("stored")), updates)
+    _drop_unused(connection, touched - {None})
+    size = counter.tracks + effects.count("added") - effects.count("removed")
+    connection.execute(counters.update().values(sequence=sequence, tracks=size))
+    return effects
+
+
+def _row(change: Change) -> dict[str, Any]:
+    track, audio = (change.track, change.audio) if isinstance(change, Put) else (Track(change.id), None)
+    return {
+        **{name: getattr(track, name) for name in TRACK_FIELDS},
+        "removed": isinstance(change, Remove),
+        "content": audio.content if audio else None,
+        "stamp": audio.stamp if audio else None,
+    }
+
+
+def _effect(old: dict[str, Any] | None, new: dict[str, Any], extracted: bool) -> Effect:
+    if old is None or old["removed"]:
+        return "absent" if new["removed"] else "added"
+    if new["removed"]:
+        return "removed"
+    same = all(old[name] == new[name] for name in (*TRACK_FIELDS, "content"))
+    return "unchanged" if same and not extracted else "updated"
+
+
+def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
+    """Store the sets that are missing or of another version. Says whether there were any."""
+    if audio is None:
+        return False
+    mine = descriptors.c.content == audio.content
+    stored = dict(connection.execute(sa.select(descriptors.c.name, descriptors.c.version).where(mine)).all())
+    features = audio.features
+    if features is None:
+        if not stored:
+            raise CatalogError("the track's audio left the catalog while it was being added: add it again")
+        return False
+    fresh = [one for one in features.sets.values() if stored.get(one.name) != one.version]
+    if not fresh:
+        return False
+    if stored:
+        connection.execute(descriptors.delete().where(mine, descriptors.c.name.in_([s.name for s in fresh])))
+    else:
+        content = {"hash": audio.content, "duration": features.duration, "warning": features.warning}
+        connection.execute(contents.insert(), content)
+    rows = [
+        {
+            "content": audio.content,
+            "name": s.name,
+            "version": s.version,
+            "frame_rate": s.frame_rate,
+            "data": s.data,
+        }
+        for s in fresh
+    ]
+    connection.execute(descriptors.insert(), rows)
+    return True
+
+
+def _drop_unused(connection: sa.Connection, hashes: set[str]) -> None:
+    """Drop the features that no track refers to any more."""
+    if hashes:
+        used = sa.exists().where(tracks.c.content == contents.c.hash)
+        connection.execute(contents.delete().where(contents.c.hash.in_(hashes), ~used))

@@ -1,0 +1,146 @@
+"""The system of record: tracks and their descriptors, in SQLite or PostgreSQL."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from samesong.catalog.changes import TRACK_FIELDS, Change, Effect, apply
+from samesong.catalog.database import Location, open_engine, reading, writing
+from samesong.catalog.schema import contents, counters, descriptors, tracks
+from samesong.errors import TrackNotFoundError
+from samesong.features.descriptors import VERSIONS
+from samesong.types import Track, TrackInfo
+
+_PAGE = 5000
+
+
+class Counters(NamedTuple):
+    identity: str
+    sequence: int  # of the latest change
+    tracks: int
+
+
+class Record(NamedTuple):
+    """A track's row. `sets` holds the bytes of the descriptor sets asked for, where they are current."""
+
+    key: int
+    sequence: int
+    revision: int
+    removed: bool
+    content: str | None
+    stamp: str | None
+    track: Track
+    sets: dict[str, bytes]
+
+
+class Store:
+    """Safe to share between threads. Faults of the database raise `CatalogError`."""
+
+    def __init__(self, location: Location, *, create: bool = False) -> None:
+        self.engine = open_engine(location, create=create)
+        self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[Any]] = {}
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def write(self, changes: Sequence[Change]) -> list[Effect]:
+        """Apply all the changes or none, durably. One that is not newer than what is stored is ignored."""
+        with writing(self.engine) as connection:
+            return apply(connection, changes)
+
+    def counters(self) -> Counters:
+        return Counters(*self._rows(sa.select(counters))[0])
+
+    def by_key(self, keys: Collection[int], sets: tuple[str, ...] = ()) -> list[Record]:
+        """The live tracks among `keys`, in no set order."""
+        return self._records("key", sets, list(keys))
+
+    def by_id(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> list[Record]:
+        """The live tracks among `ids`, in no set order."""
+        return self._records("id", sets, list(ids))
+
+    def record(self, id: str, sets: tuple[str, ...] = ()) -> Record:
+        for record in self.by_id([id], sets) if _storable(id) else ():
+            return record
+        raise TrackNotFoundError(f"no track in the catalog has the id {id!r}")
+
+    def changes(self, after: int, sets: tuple[str, ...] = ()) -> Iterator[list[Record]]:
+        """Pages of the tracks and tombstones that changed after a sequence number, oldest change first."""
+        while page := self._records("sequence", sets, after):
+            yield page
+            if len(page) < _PAGE:
+                return
+            after = page[-1].sequence
+
+    def ids(self) -> Iterator[str]:
+        """The id of every live track, in the order of first arrival."""
+        page = (
+            sa.select(tracks.c.key, tracks.c.id).where(~tracks.c.removed).order_by(tracks.c.key).limit(_PAGE)
+        )
+        last = 0
+        while rows := self._rows(page.where(tracks.c.key > last)):
+            yield from (row.id for row in rows)
+            last = rows[-1].key
+
+    def info(self, id: str) -> TrackInfo:
+        record = self.record(id)
+        audio = self._rows(
+            sa.select(contents.c.duration, contents.c.warning).where(contents.c.hash == record.content)
+        )
+        return TrackInfo(record.track, "indexed", record.revision, *(audio[0] if audio else ()))
+
+    def has_features(self, content: str) -> bool:
+        """Whether every current descriptor set of this content is stored."""
+        stored = sa.select(descriptors.c.name, descriptors.c.version).where(descriptors.c.content == content)
+        return {tuple(row) for row in self._rows(stored)} >= VERSIONS.items()
+
+    def outdated(self) -> list[str]:
+        """The ids of tracks whose audio lacks a current descriptor set."""
+        lacking = [~sa.exists().where(_current(descriptors, name)) for name in VERSIONS]
+        query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))
+        return [row.id for row in self._rows(query)]
+
+    def coverage(self) -> tuple[int, int, int]:
+        """How many tracks have audio, a title, and lyrics."""
+        counts = (sa.func.count(tracks.c[name]) for name in ("content", "title", "lyrics"))
+        audio, titles, lyrics = self._rows(sa.select(*counts))[0]
+        return audio, titles, lyrics
+
+    def _rows(self, statement: sa.Select[Any], **parameters: object) -> Sequence[sa.Row[Any]]:
+        with reading(self.engine) as connection:
+            return connection.execute(statement, parameters).all()
+
+    def _records(self, by: str, sets: tuple[str, ...], value: object) -> list[Record]:
+        if (by, sets) not in self._selects:
+            self._selects[by, sets] = _select(by, sets)
+        end = 6 + len(TRACK_FIELDS)
+        return [
+            Record(
+                *row[:6],  # type: ignore[call-arg]
+                Track(*row[6:end]),
+                {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
+            )
+            for row in self._rows(self._selects[by, sets], value=value)
+        ]
+
+
+def _storable(text: str) -> bool:
+    """Databases refuse NUL and lone surrogates even in a search."""
+    return "\0" not in text and text.encode(errors="replace").decode() == text
+
+
+def _current(table: sa.FromClause, name: str) -> sa.ColumnElement[bool]:
+    return sa.and_(
+        table.c.content == tracks.c.content, table.c.name == name, table.c.version == VERSIONS[name]
+    )
+
+
+def _select(by: str, sets: tuple[str, ...]) -> sa.Select[Any]:
+    query = sa.select(*(tracks.c[name] for name in (*Record._fields[:6], *TRACK_FIELDS))).select_from(tracks)
+    for name in sets:
+        table = descriptors.alias(name)
+        query = query.outerjoin(table, _current(table, name)).add_columns(table.c.data)
+    if by == "sequence":
+        return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(_PAGE)
+    return query.where(tracks.c[by].in_(sa.bindparam("value", expanding=True)), ~tracks.c.removed)

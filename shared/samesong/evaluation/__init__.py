@@ -1,0 +1,1 @@
+"""Measures retrieval against labels. Nothing that ranks may import this."""

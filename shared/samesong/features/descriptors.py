@@ -1,0 +1,27 @@
+"""Named, versioned descriptor sets: the form in which features are stored and sent."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+TONAL = "tonal"  # frames that alignment reads
+SEGMENTS = "segments"  # embeddings that the shortlist searches
+
+# Raise a version whenever its bytes change in meaning. Sets of another version are never compared.
+VERSIONS: Mapping[str, int] = {TONAL: 1, SEGMENTS: 1}
+
+
+@dataclass(frozen=True, slots=True)
+class DescriptorSet:
+    name: str
+    version: int
+    frame_rate: float  # frames a second
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Features:
+    """All that extraction learns of a file. `warning` reports damage that it could read past."""
+
+    duration: float
+    sets: Mapping[str, DescriptorSet]
+    warning: str | None = None

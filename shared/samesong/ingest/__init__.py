@@ -1,0 +1,1 @@
+"""Brings files, folders and manifests into a catalog."""

@@ -1,0 +1,39 @@
+"""The one check that every track passes on its way in."""
+
+from dataclasses import replace
+
+from samesong.errors import InputError
+from samesong.types import Track
+
+# In characters, but for the id: PostgreSQL limits an index entry in bytes.
+LIMITS = {"path": 4096, "title": 1000, "artist": 1000, "composer": 1000, "isrc": 64, "lyrics": 100_000}
+MAX_ID_BYTES = 2000
+
+
+def validate(track: Track) -> Track:
+    """The track with its text trimmed and blank fields set to None. Raises `InputError`."""
+    if not track.id.strip():
+        raise InputError("the id is blank")
+    if len(_encode("id", track.id)) > MAX_ID_BYTES:
+        raise InputError(f"the id is longer than {MAX_ID_BYTES:,} bytes")
+    cleaned = {}
+    for name, limit in LIMITS.items():
+        text = getattr(track, name) or ""
+        if len(text) > limit:
+            raise InputError(f"the {name} field is longer than {limit:,} characters")
+        _encode(name, text)
+        cleaned[name] = (text if name == "path" else text.strip()) if text.strip() else None
+    if not (cleaned["path"] or cleaned["title"] or cleaned["lyrics"]):
+        raise InputError("there is no audio, title or lyrics to match on")
+    if track.year is not None and not 0 <= track.year <= 9999:
+        raise InputError(f"the year {track.year} is not between 0 and 9999")
+    return replace(track, **cleaned)  # type: ignore[arg-type]
+
+
+def _encode(name: str, text: str) -> bytes:
+    if "\0" in text:
+        raise InputError(f"the {name} field holds a NUL character")
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the {name} field is not valid Unicode") from None
