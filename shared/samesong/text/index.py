@@ -1,0 +1,138 @@
+"""A TF-IDF inverted index of titles or of lyrics, which grows and shrinks without refitting.
+
+Documents carry no IDF (SMART's lnc.ltc), so nothing stored depends on the rest of the catalog. A
+query goes `query_terms`, `TextIndex.statistics` (summed over shards), `weigh`, `TextIndex.search`.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from samesong.text.hashing import hash_strings
+from samesong.text.segment import COLUMNS, MAX_DOCUMENTS, MAX_POSTINGS, Segment
+from samesong.text.weighting import SHORTLIST, TextSignal, blend, query_terms, weigh
+from samesong.types import Track
+
+__all__ = ["SHORTLIST", "VERSION", "TextIndex", "TextSignal", "blend", "query_terms", "weigh"]
+
+VERSION = 1  # of the terms and the arrays: a snapshot of another version must be rebuilt
+
+_LOT_MASK = 2**10 - 1  # the low bits of a float32 relevance, which break ties
+_BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
+
+
+class TextIndex:
+    """Immutable segments, merged as in a log-structured tree.
+
+    `statistics` and `search` may run in several threads at once, but not during `add` or `remove`.
+    """
+
+    def __init__(self, signal: TextSignal) -> None:
+        self.signal = signal
+        self._segments: list[Segment] = []
+
+    @property
+    def nbytes(self) -> int:
+        return sum(segment.nbytes for segment in self._segments)
+
+    def add(self, slots: np.ndarray, tracks: Sequence[Track]) -> None:
+        """Index tracks under slots that are above all earlier ones. Those without text are skipped."""
+        slots = np.asarray(slots, np.int64)
+        if len(slots) != len(tracks):
+            raise ValueError("every track needs one slot")
+        last = self._segments[-1].slots[-1] if self._segments else -1
+        if (np.diff(slots, prepend=last) <= 0).any():
+            raise ValueError("slots must be strictly increasing")
+
+        batch: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        postings = 0
+        for row, track in enumerate(tracks):
+            terms, weights = query_terms(self.signal, track)
+            if len(terms):
+                batch[row] = terms, weights
+                postings += len(terms)
+            if batch and (len(batch) == MAX_DOCUMENTS or postings >= MAX_POSTINGS or row == len(tracks) - 1):
+                lots = (hash_strings(tracks[i].id for i in batch) & _LOT_MASK).astype(np.uint16)
+                self._segments.append(Segment.build(slots[list(batch)], lots, list(batch.values())))
+                batch, postings = {}, 0
+        self._settle()
+
+    def remove(self, slots: np.ndarray) -> None:
+        """Stop finding and counting these documents. Unknown slots are ignored."""
+        slots = np.asarray(slots, np.int64)
+        for segment in self._segments:
+            segment.remove(slots)
+        self._settle()
+
+    def statistics(self, terms: np.ndarray) -> tuple[int, np.ndarray]:
+        """The number of live documents, and how many of them hold each term."""
+        terms = np.asarray(terms, np.uint32)
+        frequencies = np.zeros(len(terms), np.int64)
+        for segment in self._segments:
+            frequencies += segment.frequencies(terms)
+        return sum(segment.count for segment in self._segments), frequencies
+
+    def search(self, terms: np.ndarray, weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The slots and float32 relevance of the `k` best documents, best first.
+
+        Relevance is a cosine whose last bits come from a hash of the track's id. Equal texts thus
+        rank alike whatever their slots, and the results of shards merge by relevance alone. Any
+        that still tie with the last one are returned too.
+        """
+        terms, weights = np.asarray(terms, np.uint32), np.asarray(weights, np.float32)
+        slots, relevance = np.empty(0, np.int64), np.empty(0, np.float32)
+        floor = np.finfo(np.float32).tiny
+        for segment in self._segments if k > 0 else ():
+            cosines = segment.cosines(terms, weights)
+            rows = np.flatnonzero(cosines >= floor)
+            bits = np.minimum(cosines[rows], _BELOW_ONE).view(np.int32) & ~_LOT_MASK
+            slots = np.concatenate([slots, segment.slots[rows]])
+            relevance = np.concatenate([relevance, (bits | segment.lots[rows]).view(np.float32)])
+            if len(slots) >= k:
+                cut = np.partition(relevance, -k)[-k]
+                best = relevance >= cut
+                slots, relevance = slots[best], relevance[best]
+                floor = (cut.view(np.int32) & ~_LOT_MASK).view(np.float32)
+        order = np.argsort(-relevance, kind="stable")
+        return slots[order], relevance[order]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays for a snapshot: each column of all segments end to end, and their `sizes`."""
+        sizes = [[len(getattr(segment, name)) for name in COLUMNS] for segment in self._segments]
+        arrays = {"sizes": np.array(sizes, np.int64).reshape(-1, len(COLUMNS))}
+        for name in COLUMNS:
+            pieces = [getattr(segment, name) for segment in self._segments]
+            arrays[name] = np.concatenate(pieces) if pieces else np.empty(0, np.uint8)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, signal: TextSignal, arrays: Mapping[str, np.ndarray]) -> "TextIndex":
+        """Open a snapshot. The arrays are shared, never written, and may be memory-mapped."""
+        index = cls(signal)
+        ends = np.cumsum(arrays["sizes"], axis=0)
+        columns = {name: np.asarray(arrays[name]) for name in COLUMNS}
+        columns["live"] = columns["live"].copy()
+        pieces = [np.split(columns[name], ends[:, i])[:-1] for i, name in enumerate(COLUMNS)]
+        index._segments = [Segment(*parts) for parts in zip(*pieces, strict=True)]
+        return index
+
+    def _settle(self) -> None:
+        """Merge neighbours of like size, and rewrite a segment once half of it is removed."""
+        settled: list[Segment] = []
+        for segment in self._segments:
+            if not segment.count:
+                continue
+            if 2 * segment.count <= len(segment.slots):
+                segment = Segment.merge([segment])
+            while settled and _should_merge(settled[-1], segment):
+                segment = Segment.merge([settled.pop(), segment])
+            settled.append(segment)
+        self._segments = settled
+
+
+def _should_merge(older: Segment, newer: Segment) -> bool:
+    return (
+        older.count <= 2 * newer.count
+        and older.count + newer.count <= MAX_DOCUMENTS
+        and len(older.rows) + len(newer.rows) <= MAX_POSTINGS
+    )

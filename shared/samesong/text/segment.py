@@ -1,0 +1,127 @@
+"""One immutable block of an inverted index. Only its record of removed documents ever changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+MAX_DOCUMENTS = 2**16  # a posting names its document in 16 bits
+MAX_POSTINGS = 2**22  # bounds the time and memory of any one merge
+_LEVELS = 255
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """Postings sorted by term, then by document."""
+
+    # One entry a term. Its postings are the `ends[i] - ends[i - 1]` before `ends[i]`.
+    terms: np.ndarray
+    ends: np.ndarray
+    # One entry a posting: the document's row, and the term's weight in it, quantised.
+    rows: np.ndarray
+    levels: np.ndarray
+    # One entry a document. `scales` brings its levels to unit length; `lots` breaks its ties.
+    slots: np.ndarray
+    scales: np.ndarray
+    lots: np.ndarray
+    live: np.ndarray
+
+    @classmethod
+    def build(
+        cls, slots: np.ndarray, lots: np.ndarray, documents: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> "Segment":
+        """Index documents, each given as its distinct terms (at least one) and their weights."""
+        terms, weights = (np.concatenate(column) for column in zip(*documents, strict=True))
+        sizes = np.array([len(document[0]) for document in documents])
+        rows = np.repeat(np.arange(len(documents), dtype=np.uint16), sizes)
+        peaks = np.maximum.reduceat(weights, np.cumsum(sizes) - sizes)
+        levels = np.ceil(weights / peaks[rows] * _LEVELS)
+        scales = (np.bincount(rows, levels**2) ** -0.5).astype(np.float32)
+        return cls._invert(terms, rows, levels.astype(np.uint8), slots, scales, lots)
+
+    @classmethod
+    def merge(cls, segments: Sequence["Segment"]) -> "Segment":
+        """Join segments that are in slot order, leaving out their removed documents."""
+        parts = []
+        first_row = 0
+        for segment in segments:
+            live = segment.live
+            kept = live[segment.rows]
+            terms = np.repeat(segment.terms, np.diff(segment.ends, prepend=0))[kept]
+            rows = (np.cumsum(live) + first_row - 1).astype(np.uint16)[segment.rows[kept]]
+            documents = segment.slots[live], segment.scales[live], segment.lots[live]
+            parts.append((terms, rows, segment.levels[kept], *documents))
+            first_row += segment.count
+        return cls._invert(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+    @classmethod
+    def _invert(
+        cls,
+        terms: np.ndarray,
+        rows: np.ndarray,
+        levels: np.ndarray,
+        slots: np.ndarray,
+        scales: np.ndarray,
+        lots: np.ndarray,
+    ) -> "Segment":
+        # Sorting packed postings is several times quicker than sorting by index.
+        packed = terms.astype(np.uint64) << 24 | rows.astype(np.uint64) << 8 | levels
+        packed.sort()
+        terms = (packed >> 24).astype(np.uint32)
+        ends = np.append(np.flatnonzero(terms[1:] != terms[:-1]) + 1, len(terms)).astype(np.int32)
+        rows, levels = (packed >> 8).astype(np.uint16), packed.astype(np.uint8)
+        return cls(terms[ends - 1], ends, rows, levels, slots, scales, lots, np.ones(len(slots), bool))
+
+    @property
+    def count(self) -> int:
+        """The number of live documents."""
+        return int(np.count_nonzero(self.live))
+
+    @property
+    def nbytes(self) -> int:
+        return sum(getattr(self, name).nbytes for name in COLUMNS)
+
+    def remove(self, slots: np.ndarray) -> None:
+        rows, found = _locate(self.slots, slots)
+        self.live[rows[found]] = False
+
+    def frequencies(self, terms: np.ndarray) -> np.ndarray:
+        """How many live documents hold each term."""
+        starts, ends = self._spans(terms)
+        counts = ends - starts
+        if not self.live.all():
+            for i in np.flatnonzero(counts).tolist():
+                counts[i] = np.count_nonzero(self.live.take(self.rows[starts[i] : ends[i]]))
+        return counts
+
+    def cosines(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Each document's dot product with the query; 0 for a removed one.
+
+        A document's sum runs in the order of the query's terms, so that it comes out the same, to
+        the bit, whichever segment holds the document.
+        """
+        starts, ends = self._spans(terms)
+        counts = ends - starts
+        spans = [slice(a, b) for a, b in zip(starts.tolist(), ends.tolist(), strict=True) if a < b]
+        sums = np.zeros(len(self.slots), np.float32)
+        if spans:
+            products = np.repeat(weights, counts)
+            products *= np.concatenate([self.levels[span] for span in spans])
+            np.add.at(sums, np.concatenate([self.rows[span] for span in spans], dtype=np.intp), products)
+            sums *= self.scales
+            if not self.live.all():
+                sums *= self.live
+        return sums
+
+    def _spans(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        at, found = _locate(self.terms, terms)
+        return self.ends[at - 1] * (found & (at > 0)), self.ends[at] * found
+
+
+COLUMNS = tuple(field.name for field in fields(Segment))
+
+
+def _locate(haystack: np.ndarray, needles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An index into a sorted array for each needle, and whether the needle is there."""
+    at = np.minimum(haystack.searchsorted(needles), len(haystack) - 1)
+    return at, haystack[at] == needles
