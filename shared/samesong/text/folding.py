@@ -6,8 +6,8 @@ from functools import lru_cache
 
 # Letters that Unicode does not decompose, and the many ways to type a quote or a dash.
 _PLAIN = {
-    **{"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "ı": "i", "ȝ": "y"},
-    **{"♭": " flat ", "♯": " sharp ", "№": "no.", "º": "o", "°": "o"},
+    **dict(zip("øłđðıȝº°", "olddiyoo", strict=True)),
+    **dict(zip("æœþ♭♯№", ("ae", "oe", "th", " flat ", " sharp ", "no."), strict=True)),
     **dict.fromkeys("‘’‚‛`´ʼ′", "'"),
     **dict.fromkeys("“”„‟«»″「」『』《》", '"'),
     **dict.fromkeys("‐‑−", "-"),
@@ -16,10 +16,9 @@ _PLAIN = {
     **dict.fromkeys("】〕", ")"),
 }
 _OPTIONAL_MARKS = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u1ab0-\u1dff\ufe00-\ufe0f]")
-_UNSPACED = (
-    r"\u0e00-\u0eff\u0f00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-)
-UNSPACED_CHARACTER = re.compile(f"[{_UNSPACED}]")
+IDEOGRAPH = re.compile(r"[\u3400-\u9fff\U00020000-\U0003ffff]")
+# Thai, Lao, Tibetan, Burmese, Khmer and kana
+UNSPACED_LETTERS = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff]+")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _ASCII_GAPS = bytes(c if c > 127 or chr(c).isalnum() else 32 for c in range(256))
 

@@ -3,12 +3,10 @@
 import struct
 from collections.abc import Iterable
 
-import numpy as np
-
 _MASK = 0xFFFFFFFF
 
 
-def hash_strings(strings: Iterable[str], *, bulk: bool = False) -> np.ndarray:
+def hash_strings(strings: Iterable[str], *, bulk: bool = False) -> list[int]:
     """The uint32 hash of each string.
 
     Importing scikit-learn takes about as long as a whole query may, so only `bulk` work calls it.
@@ -18,14 +16,14 @@ def hash_strings(strings: Iterable[str], *, bulk: bool = False) -> np.ndarray:
     if bulk:
         from sklearn.utils import murmurhash3_32
 
-        return np.array([murmurhash3_32(key, 0, True) for key in keys], np.uint32)
-    return np.array([_murmurhash(key) for key in keys], np.uint32)
+        return [murmurhash3_32(key, 0, True) for key in keys]
+    return [_murmurhash(key) for key in keys]
 
 
 def _murmurhash(key: bytes) -> int:
     """Austin Appleby's MurmurHash3_x86_32, with seed 0."""
     whole = len(key) // 4
-    state = 0
+    state: int = 0
     for i, block in enumerate(struct.unpack_from(f"<{whole + 1}I", key + bytes(4))):
         block = block * 0xCC9E2D51 & _MASK
         state ^= (block << 15 | block >> 17) * 0x1B873593 & _MASK

@@ -15,8 +15,9 @@ from samesong.types import Track
 
 __all__ = ["SHORTLIST", "VERSION", "TextIndex", "TextSignal", "blend", "query_terms", "weigh"]
 
-VERSION = 1  # of the terms and the arrays: a snapshot of another version must be rebuilt
+VERSION = 2  # of the terms and the arrays: a snapshot of another version must be rebuilt
 
+_BULK = 1000  # tracks in one call, from which compiled hashing repays its import
 _LOT_MASK = 2**10 - 1  # the low bits of a float32 relevance, which break ties
 _BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
@@ -46,13 +47,15 @@ class TextIndex:
 
         batch: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         postings = 0
+        bulk = len(tracks) >= _BULK
         for row, track in enumerate(tracks):
-            terms, weights = query_terms(self.signal, track)
+            terms, weights = query_terms(self.signal, track, bulk=bulk)
             if len(terms):
                 batch[row] = terms, weights
                 postings += len(terms)
             if batch and (len(batch) == MAX_DOCUMENTS or postings >= MAX_POSTINGS or row == len(tracks) - 1):
-                lots = (hash_strings(tracks[i].id for i in batch) & _LOT_MASK).astype(np.uint16)
+                hashes = hash_strings((tracks[i].id for i in batch), bulk=bulk)
+                lots = (np.array(hashes) & _LOT_MASK).astype(np.uint16)
                 self._segments.append(Segment.build(slots[list(batch)], lots, list(batch.values())))
                 batch, postings = {}, 0
         self._settle()
@@ -117,12 +120,12 @@ class TextIndex:
         return index
 
     def _settle(self) -> None:
-        """Merge neighbours of like size, and rewrite a segment once half of it is removed."""
+        """Merge neighbours of like size, and rewrite a segment once a quarter of it is removed."""
         settled: list[Segment] = []
         for segment in self._segments:
             if not segment.count:
                 continue
-            if 2 * segment.count <= len(segment.slots):
+            if 4 * segment.count <= 3 * len(segment.slots):
                 segment = Segment.merge([segment])
             while settled and _should_merge(settled[-1], segment):
                 segment = Segment.merge([settled.pop(), segment])

@@ -10,11 +10,11 @@ MAX_POSTINGS = 2**22  # bounds the time and memory of any one merge
 _LEVELS = 255
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Segment:
     """Postings sorted by term, then by document."""
 
-    # One entry a term. Its postings are the `ends[i] - ends[i - 1]` before `ends[i]`.
+    # One entry a term: its hash, and where its postings end.
     terms: np.ndarray
     ends: np.ndarray
     # One entry a posting: the document's row, and the term's weight in it, quantised.
@@ -25,6 +25,8 @@ class Segment:
     scales: np.ndarray
     lots: np.ndarray
     live: np.ndarray
+    # The positions of the postings of removed documents, in order.
+    dead: np.ndarray
 
     @classmethod
     def build(
@@ -70,7 +72,8 @@ class Segment:
         terms = (packed >> 24).astype(np.uint32)
         ends = np.append(np.flatnonzero(terms[1:] != terms[:-1]) + 1, len(terms)).astype(np.int32)
         rows, levels = (packed >> 8).astype(np.uint16), packed.astype(np.uint8)
-        return cls(terms[ends - 1], ends, rows, levels, slots, scales, lots, np.ones(len(slots), bool))
+        live, dead = np.ones(len(slots), bool), np.empty(0, np.int32)
+        return cls(terms[ends - 1], ends, rows, levels, slots, scales, lots, live, dead)
 
     @property
     def count(self) -> int:
@@ -83,16 +86,18 @@ class Segment:
 
     def remove(self, slots: np.ndarray) -> None:
         rows, found = _locate(self.slots, slots)
-        self.live[rows[found]] = False
+        rows = rows[found & self.live[rows]]
+        self.live[rows] = False
+        if len(rows) == 1:  # the common case, and a comparison is many times quicker than a look-up
+            postings = np.flatnonzero(self.rows == int(rows[0]))
+            self.dead = np.insert(self.dead, self.dead.searchsorted(postings), postings)
+        elif len(rows):
+            self.dead = np.flatnonzero(~self.live[self.rows]).astype(np.int32)
 
     def frequencies(self, terms: np.ndarray) -> np.ndarray:
         """How many live documents hold each term."""
         starts, ends = self._spans(terms)
-        counts = ends - starts
-        if not self.live.all():
-            for i in np.flatnonzero(counts).tolist():
-                counts[i] = np.count_nonzero(self.live.take(self.rows[starts[i] : ends[i]]))
-        return counts
+        return np.asarray(ends - starts - (self.dead.searchsorted(ends) - self.dead.searchsorted(starts)))
 
     def cosines(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Each document's dot product with the query; 0 for a removed one.
@@ -109,7 +114,7 @@ class Segment:
             products *= np.concatenate([self.levels[span] for span in spans])
             np.add.at(sums, np.concatenate([self.rows[span] for span in spans], dtype=np.intp), products)
             sums *= self.scales
-            if not self.live.all():
+            if len(self.dead):
                 sums *= self.live
         return sums
 

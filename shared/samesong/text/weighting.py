@@ -4,30 +4,48 @@ from typing import Literal
 
 import numpy as np
 
-from samesong.text.folding import fold, words
 from samesong.text.hashing import hash_strings
+from samesong.text.lyrics import lyrics_blend, lyrics_terms
+from samesong.text.titles import title_terms
 from samesong.types import Track
 
 TextSignal = Literal["title", "lyrics"]
 
-SHORTLIST: dict[TextSignal, int] = {"title": 120, "lyrics": 50}
+SHORTLIST: dict[TextSignal, int] = {"title": 150, "lyrics": 80}
+
+# Documents carry no IDF, so the query may carry it more than once.
+_IDF_POWER = {"title": 1.0, "lyrics": 2.5}
+_RELEVANCE_SHARE = {"title": 0.5, "lyrics": 0.7}
+_POSTINGS = 1_500_000  # that one query may read; past it, the commonest terms go
+_ALWAYS_KEPT = 16  # of the rarest terms
 
 
-def query_terms(signal: TextSignal, track: Track) -> tuple[np.ndarray, np.ndarray]:
-    """A track's distinct uint32 term hashes, and their float32 weights before IDF."""
-    text = track.title if signal == "title" else track.lyrics
-    terms = np.unique(hash_strings(words(fold(text or ""))))
-    return terms, np.ones(len(terms), np.float32)
+def query_terms(signal: TextSignal, track: Track, *, bulk: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """A track's distinct uint32 term hashes, and their float32 weights before IDF.
+
+    `bulk` gives the same result, sooner for many tracks and later for a few.
+    """
+    weighted = title_terms(track) if signal == "title" else lyrics_terms(track)
+    by_hash = dict(zip(hash_strings(weighted, bulk=bulk), weighted.values(), strict=True))
+    return np.array(list(by_hash), np.uint32), np.array(list(by_hash.values()), np.float32)
 
 
 def weigh(
     signal: TextSignal, terms: np.ndarray, weights: np.ndarray, documents: int, frequencies: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The terms and weights to search with, given the statistics of the whole catalog."""
-    weights = weights * np.log1p((documents + 1) / (frequencies + 1))
-    return terms, (weights / (np.linalg.norm(weights) or 1)).astype(np.float32)
+    weights = weights * np.log1p((documents + 1) / (frequencies + 1)) ** _IDF_POWER[signal]
+    weights /= np.linalg.norm(weights) or 1
+    rarest = np.argsort(frequencies, kind="stable")
+    rarest = rarest[frequencies[rarest] > 0]
+    kept = rarest[: max(np.count_nonzero(np.cumsum(frequencies[rarest]) <= _POSTINGS), _ALWAYS_KEPT)]
+    return terms[kept], weights[kept].astype(np.float32)
 
 
 def blend(signal: TextSignal, similarity: np.ndarray, relevance: np.ndarray) -> np.ndarray:
-    """What matches are ordered by, in [0, 1]."""
-    return np.asarray(0.8 * similarity + 0.2 * relevance)
+    """What matches are ordered by, in [0, 1]: the pair's similarity, and how rare the text in common is."""
+    share = _RELEVANCE_SHARE[signal]
+    similarity, relevance = np.asarray(similarity, float), np.asarray(relevance, float)
+    if signal == "lyrics":
+        return lyrics_blend(similarity, relevance, share)
+    return np.asarray((1 - share) * similarity + share * relevance)
