@@ -1,0 +1,34 @@
+# The services: their contracts, and tests and benchmarks on real servers.
+
+PROGRAMS := .tools/conda/bin
+KAFKA := .tools/kafka/installed
+
+.PHONY: protos check-protos system-servers servers test-services bench-services
+
+$(PROGRAMS)/buf:
+	tools/install_servers.sh programs
+
+system-servers:
+	tools/install_servers.sh system
+
+$(KAFKA): tools/kafka/pom.xml | system-servers
+	rm -rf $(@D)
+	tools/install_servers.sh kafka
+	touch $@
+
+servers: system-servers $(KAFKA) $(PROGRAMS)/buf
+
+protos: setup
+	$(BIN)/python tools/generate_protos.py
+
+check-protos: setup $(PROGRAMS)/buf
+	$(PROGRAMS)/buf lint protos
+	$(PROGRAMS)/buf format --diff --exit-code protos
+	$(BIN)/python tools/generate_protos.py --check
+
+test-services: setup servers
+	$(BIN)/pytest tests/services
+
+# PARTS picks among parity, throughput, freshness, overhead and overload.
+bench-services: setup servers
+	PYTHONPATH=tests/services $(BIN)/python benchmarks/services.py $(PARTS)

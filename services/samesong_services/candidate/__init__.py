@@ -1,0 +1,1 @@
+"""Keeps one shard of the shortlist index current, and searches it."""

@@ -1,0 +1,121 @@
+"""`samesong-service`: runs one service, or one task of an operator."""
+
+import json
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, Annotated, NoReturn
+
+import typer
+
+from samesong.errors import SamesongError
+
+if TYPE_CHECKING:
+    from samesong.catalog.submissions import Submissions
+    from samesong_services.runtime.broker import Broker, Publisher
+    from samesong_services.runtime.settings import Settings
+
+main = typer.Typer(
+    help="The samesong services. They take their settings from SAMESONG_* variables: see docs/services.md.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@main.command()
+def ingestion() -> None:
+    """Take tracks over gRPC and write them to Kafka."""
+    _run("ingestion")
+
+
+@main.command()
+def feature() -> None:
+    """Extract descriptors of queued tracks into the catalog."""
+    _run("feature")
+
+
+@main.command()
+def candidate() -> None:
+    """Serve one shard of the shortlist index."""
+    _run("candidate")
+
+
+@main.command()
+def verification() -> None:
+    """Answer queries, and link each new track to its covers."""
+    _run("verification")
+
+
+@main.command()
+def migrate() -> None:
+    """Create or upgrade the tables and the topics. The services do so too as they start."""
+    with _task("migrate"):
+        pass
+
+
+@main.command()
+def replay(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the letters, and send nothing.")] = False,
+) -> None:
+    """Queue the dead letters again. Prints one JSON object for each."""
+    from samesong_services.feature.replay import replay as replay_letters
+
+    with _task("replay") as (_, broker, publisher, submissions):
+        for letter in replay_letters(broker, publisher, submissions, dry_run=dry_run):
+            typer.echo(json.dumps(letter._asdict()))
+
+
+def _settings(name: str) -> "Settings":
+    from pydantic import ValidationError
+
+    from samesong_services.runtime.logs import configure_logs
+    from samesong_services.runtime.settings import Settings
+
+    try:
+        settings = Settings()  # type: ignore[call-arg]
+        configure_logs(name, settings.log_level, settings.secrets())
+    except ValidationError as error:
+        faults = [
+            f"SAMESONG_{fault['loc'][0]}".upper() + f": {fault['msg']}"
+            if fault["loc"]
+            else str(fault["ctx"]["error"])
+            for fault in error.errors()
+        ]
+        _fail("; ".join(faults), 2)
+    except SamesongError as error:
+        _fail(f"SAMESONG_CATALOG: {error}", 2)
+    return settings
+
+
+def _run(name: str) -> NoReturn:
+    from samesong_services.runtime.process import Process
+
+    process = Process(name, _settings(name))
+    raise typer.Exit(process.run(lambda _: import_module(f"samesong_services.{name}.service").start(process)))
+
+
+@contextmanager
+def _task(name: str) -> Iterator[tuple["Settings", "Broker", "Publisher", "Submissions"]]:
+    """Unlike a service, a task does not wait for the catalog or the broker to appear."""
+    from kafka.errors import KafkaError
+
+    from samesong.catalog.store import Store
+    from samesong.catalog.submissions import Submissions
+    from samesong_services.runtime.broker import Broker, Publisher
+
+    settings = _settings(name)
+    broker = Broker(settings)
+    try:
+        with (
+            closing(Store(settings.catalog.get_secret_value(), create=True)) as store,
+            closing(Publisher(broker)) as publisher,
+        ):
+            yield settings, broker, publisher, Submissions(store)
+    except (SamesongError, KafkaError) as error:
+        _fail(str(error), 1)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    typer.echo(f"samesong-service: {message}", err=True)
+    raise typer.Exit(status)

@@ -1,0 +1,1 @@
+"""Turns queued changes into catalog rows and descriptors."""

@@ -1,0 +1,1 @@
+"""Takes changes to the catalog, and hands them to Kafka."""

@@ -1,0 +1,55 @@
+"""The Prometheus metrics, and the HTTP endpoint that serves them."""
+
+import socket
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from wsgiref.simple_server import WSGIRequestHandler, make_server
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from prometheus_client import Counter, Gauge, Histogram, make_wsgi_app
+from prometheus_client.exposition import ThreadingWSGIServer
+
+_SLOW = (0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300, 1800)
+
+READY = Gauge("samesong_ready", "1 while the service is ready")
+CALLS = Counter("samesong_calls", "Finished gRPC calls", ["method", "code"])
+CALL_SECONDS = Histogram("samesong_call_seconds", "Duration of admitted gRPC calls", ["method"])
+CONSUMER_LAG = Gauge("samesong_consumer_lag", "Unfinished records in this member's partitions", ["topic"])
+RECORD_SECONDS = Histogram(
+    "samesong_record_seconds", "From a record's timestamp until it is finished", ["topic"], buckets=_SLOW
+)
+RETRIES = Counter("samesong_retries", "Passing faults, each followed by another try", ["task"])
+EXTRACTIONS = Counter("samesong_extractions", "Audio files that descriptors were extracted from")
+DEAD_LETTERS = Counter("samesong_dead_letters", "Records sent to the dead-letter topic")
+INDEX_LAG = Gauge("samesong_index_lag", "Changes to the catalog that this shard has not read")
+SHARD_FAILURES = Counter("samesong_shard_failures", "Calls that no replica of a shard answered", ["shard"])
+
+
+class _QuietHandler(WSGIRequestHandler):
+    timeout = 10
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Scrapes are not logged."""
+
+
+@contextmanager
+def serving_metrics(host: str, port: int, authorised: Callable[[str], bool]) -> Iterator[None]:
+    metrics = make_wsgi_app()
+
+    def guarded(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
+        if authorised(request.get("HTTP_AUTHORIZATION", "")):
+            body: Iterable[bytes] = metrics(request, respond)
+            return body
+        respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
+        return []
+
+    class Server(ThreadingWSGIServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+    with make_server(host, port, guarded, Server, _QuietHandler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.2,), name="metrics", daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()

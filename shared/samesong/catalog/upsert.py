@@ -1,0 +1,24 @@
+"""INSERT ... ON CONFLICT DO UPDATE, which SQLAlchemy builds separately for each database."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+
+def upsert(
+    connection: sa.Connection,
+    table: sa.Table,
+    rows: Sequence[dict[str, Any]],
+    wins: Callable[[Any], sa.ColumnElement[bool]],
+) -> None:
+    """Insert rows. One whose key is taken replaces the stored row where `wins(its columns)` holds."""
+    if not rows:
+        return
+    key = table.primary_key.columns.keys()
+    insert = postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+    values = {name: value for name, value in insert.excluded.items() if name not in key}
+    statement = insert.on_conflict_do_update(index_elements=key, set_=values, where=wins(insert.excluded))
+    connection.execute(statement, sorted(rows, key=itemgetter(*key)))  # one order of locks: no deadlock

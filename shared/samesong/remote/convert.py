@@ -1,0 +1,67 @@
+"""Between the library's values and their protobuf messages, whose fields have the same names."""
+
+from dataclasses import fields
+from typing import Any
+
+from google.protobuf.message import Message
+
+from samesong.ingest.validation import validate
+from samesong.remote.v1 import types_pb2 as proto
+from samesong.types import Evidence, Match, Segment, Track
+
+MAX_BATCH = 1000  # tracks or ids in one request
+
+
+def check_id(id: str) -> str:
+    """Raises `InputError` for an id that no track can have."""
+    return validate(Track(id, title="-")).id
+
+
+def enum_to_proto(kind: Any, word: str) -> Any:
+    """The value of a generated enum: for `Verdict` and "cover", VERDICT_COVER."""
+    return kind.Value(f"{kind.DESCRIPTOR.name}_{word}".upper())
+
+
+def enum_from_proto(kind: Any, number: int) -> Any:
+    return kind.Name(number).partition("_")[2].lower()
+
+
+def values_of(value: Any) -> dict[str, Any]:
+    """The fields of a dataclass. A message leaves those that are None unset."""
+    return {field.name: getattr(value, field.name) for field in fields(value)}
+
+
+def fields_of(message: Message) -> dict[str, Any]:
+    """The fields of a message, with None for those that are unset."""
+    return {
+        field.name: None
+        if field.has_presence and not message.HasField(field.name)
+        else getattr(message, field.name)
+        for field in message.DESCRIPTOR.fields
+    }
+
+
+def track_to_proto(track: Track) -> proto.Track:
+    return proto.Track(**values_of(track))
+
+
+def track_from_proto(message: proto.Track) -> Track:
+    return Track(**fields_of(message))
+
+
+def match_to_proto(match: Match) -> proto.Match:
+    nested = {
+        "verdict": enum_to_proto(proto.Verdict, match.verdict),
+        "segments": [values_of(segment) for segment in match.segments],
+        "evidence": values_of(match.evidence),
+    }
+    return proto.Match(**values_of(match) | nested)
+
+
+def match_from_proto(message: proto.Match) -> Match:
+    nested = {
+        "verdict": enum_from_proto(proto.Verdict, message.verdict),
+        "segments": tuple(Segment(**fields_of(segment)) for segment in message.segments),
+        "evidence": Evidence(**fields_of(message.evidence)),
+    }
+    return Match(**fields_of(message) | nested)

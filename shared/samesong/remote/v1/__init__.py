@@ -1,0 +1,1 @@
+"""Generated from protos/samesong/v1 by `make protos`."""
