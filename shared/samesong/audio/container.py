@@ -1,0 +1,70 @@
+"""Opens an audio file by its content, and reads what its headers say."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+
+from samesong.audio.content import FilePath, open_file
+from samesong.errors import InputError
+
+# Only self-contained formats, and no protocol: a playlist cannot make FFmpeg open anything else.
+_OPTIONS = {"format_whitelist": "mp3,flac,wav,w64,aiff,ogg,mov,matroska,aac", "protocol_whitelist": "none"}
+_OGG_PAGE_LIMIT = 65307
+
+
+@contextmanager
+def open_container(path: FilePath) -> Iterator[InputContainer]:
+    with open_file(path) as file:
+        if not file.peek(1):  # type: ignore[attr-defined]
+            raise InputError("the file is empty")
+        # FFmpeg would let a file's name sway its guess of the format, so it is given none.
+        nameless = SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell)
+        try:
+            container = av.open(nameless, "r", container_options=_OPTIONS, metadata_errors="replace")
+        except (av.FFmpegError, OSError) as error:
+            raise InputError(
+                "not audio in a supported format (MP3, FLAC, WAV, AIFF, Ogg, Opus, AAC, M4A, WebM), or corrupt"
+            ) from error
+        with container:
+            if not container.streams.audio:
+                raise InputError("the file has no audio stream")
+            if container.streams.audio[0].codec_context is None:
+                raise InputError("the audio is in an unsupported codec")
+            yield container
+
+
+def declared_seconds(container: InputContainer) -> float | None:
+    """The length that the headers state. None where FFmpeg could only guess it from the bit rate."""
+    stream = container.streams.audio[0]
+    # An MP3 states its length in the same header as its encoder's delay.
+    if container.format.name == "aac" or (container.format.name == "mp3" and not stream.start_time):
+        return None
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    return container.duration / av.time_base if container.duration else None
+
+
+def ends_early(path: FilePath) -> bool:
+    """Whether a WAV or Ogg file was cut short. FFmpeg takes their length from what is left."""
+    with open_file(path) as file:
+        head = file.read(8)
+        size = file.seek(0, os.SEEK_END)
+        if head.startswith(b"RIFF"):
+            return size < int.from_bytes(head[4:], "little") < 0x7FFF0000  # streamed files claim the most
+        return head.startswith(b"OggS") and not _has_last_ogg_page(file, size)
+
+
+def _has_last_ogg_page(file: BinaryIO, size: int) -> bool:
+    file.seek(max(0, size - _OGG_PAGE_LIMIT))
+    tail = file.read()
+    for page in re.finditer(rb"OggS\x00[\x04-\x07].{20}(.)", tail, re.DOTALL):
+        body = page.end() + page[1][0]
+        if body + sum(tail[page.end() : body]) <= len(tail):
+            return True
+    return False

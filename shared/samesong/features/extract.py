@@ -1,0 +1,45 @@
+"""The feature stage: from an audio file to its descriptor sets."""
+
+import numpy as np
+
+from samesong.alignment.coarse import coarse_pass
+from samesong.audio.content import FilePath
+from samesong.audio.decode import Decoder
+from samesong.errors import InputError
+from samesong.features import chroma, cqt, segments, tonal
+from samesong.features.crema import crema
+from samesong.features.descriptors import SEGMENTS, TONAL, VERSIONS, DescriptorSet, Features
+from samesong.features.fitted import fitted
+
+MIN_SECONDS = 5
+
+
+def extract(path: FilePath) -> Features:
+    """Raises `InputError`, with the reason, for a file that cannot be used."""
+    decoder = Decoder(path, cqt.SAMPLE_RATE)
+    magnitudes = cqt.constant_q(decoder)
+    if decoder.seconds < MIN_SECONDS:
+        reason = f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
+        raise InputError(f"{reason} ({decoder.warning})" if decoder.warning else reason)
+    return Features(decoder.seconds, describe(tonal_frames(magnitudes)), decoder.warning)
+
+
+def tonal_frames(magnitudes: np.ndarray) -> np.ndarray:
+    """Packed tonal frames from constant-Q magnitudes, which are retuned in place."""
+    audible = tonal.audible_frames(magnitudes)
+    chroma.retune(magnitudes)
+    bands = np.concatenate([crema(magnitudes)[:, None], chroma.band_chroma(magnitudes)], axis=1)
+    return tonal.tonal_frames(bands, audible)
+
+
+def describe(frames: np.ndarray) -> dict[str, DescriptorSet]:
+    """The sets that derive from packed tonal frames."""
+    # Long and repetitive music aligns well with anything. A fixed cohort measures by how much.
+    null = np.log1p(
+        coarse_pass(frames, list(fitted("cohort")["frames"]), threads=1).scores.max(axis=1)
+    ).mean()
+    sets = (
+        (TONAL, tonal.FRAME_RATE, tonal.Tonal(frames, null).to_bytes()),
+        (SEGMENTS, segments.FRAME_RATE, segments.to_bytes(segments.embed(frames))),
+    )
+    return {name: DescriptorSet(name, VERSIONS[name], rate, data) for name, rate, data in sets}

@@ -1,0 +1,39 @@
+"""Shares compiled work, which holds no GIL, among the cores."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import count
+
+
+@cache
+def cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    from loky import cpu_count
+
+    return int(cpu_count())
+
+
+def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int | None = None) -> None:
+    """Call `work` on slices of `grain` items, in this thread and in as many others as are free."""
+    starts = count(0, grain)
+
+    def drain() -> None:
+        while (start := next(starts)) < items:
+            work(slice(start, start + grain))
+
+    helpers = [_pool().submit(drain) for _ in range(min(threads or cores(), -(-items // grain)) - 1)]
+    drain()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(cores(), "samesong")
+
+
+if hasattr(os, "register_at_fork"):  # a child inherits the pool, but none of its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
