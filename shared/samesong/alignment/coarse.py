@@ -1,0 +1,138 @@
+"""The coarse pass: one query against many candidates, at one frame a second, in the likeliest keys."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from samesong.alignment.simd import aligned
+from samesong.alignment.soft import (
+    ZERO,
+    Columns,
+    Rows,
+    accumulate,
+    as_columns,
+    as_rows,
+    make_room,
+    score_cells,
+)
+from samesong.features.tonal import VALUES
+from samesong.parallel import share
+
+STEP = 2.0  # tonal frames to a coarse one
+STACK = 2
+GAP = 0.5
+KEYS = 3
+
+# Longer recordings are aligned in overlapping windows, which bounds memory and lets the key move.
+WINDOW = 1100  # tonal frames: 8.5 minutes
+_OVERLAP = 300
+
+
+class Coarse(NamedTuple):
+    """For each (candidate, query window): the best score, and the key and candidate window that gave it."""
+
+    scores: np.ndarray
+    semitones: np.ndarray  # 0 to 11
+    starts: np.ndarray
+
+
+def window_starts(frames: int) -> list[int]:
+    if frames <= WINDOW:
+        return [0]
+    count = -(-(frames - _OVERLAP) // (WINDOW - _OVERLAP))
+    return [at * (frames - WINDOW) // (count - 1) for at in range(count)]
+
+
+def coarse_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, threads: int | None = None) -> Coarse:
+    """Align packed tonal frames, on all cores."""
+    windows = [(owner, at) for owner, frames in enumerate(candidates) for at in window_starts(len(frames))]
+    pieces = [candidates[owner][at : at + WINDOW] for owner, at in windows]
+    owners, starts = np.array(windows, np.int64).reshape(-1, 2).T
+    query_starts = window_starts(len(query))
+    result = Coarse(*(np.zeros((len(candidates), len(query_starts)), kind) for kind in (float, int, int)))
+    for column, at in enumerate(query_starts):
+        scores, semitones = _align_window(query[at : at + WINDOW], pieces, threads)
+        order = np.lexsort((-scores, owners))
+        best = order[np.searchsorted(owners, np.arange(len(candidates)))]
+        for field, values in zip(result, (scores, semitones, starts), strict=True):
+            field[:, column] = values[best]
+    return result
+
+
+def _align_window(
+    query: np.ndarray, pieces: list[np.ndarray], threads: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    prepared = _in_every_key(read_only(query))
+    scores, semitones = np.zeros(len(pieces)), np.zeros(len(pieces), np.int64)
+
+    def work(part: slice) -> None:
+        ends = np.cumsum([len(piece) for piece in pieces[part]])
+        _align_all(*prepared, read_only(np.concatenate(pieces[part])), ends, scores[part], semitones[part])
+
+    share(work, len(pieces), grain=min(64, max(12, len(pieces) // 16)), threads=threads)
+    return scores, semitones
+
+
+def read_only(frames: np.ndarray) -> np.ndarray:
+    """Stored frames are read-only. Passing all frames that way spares numba a second compilation."""
+    view = frames.view()
+    view.flags.writeable = False
+    return view
+
+
+@njit(nogil=True, cache=True)
+def _profile(rows: Rows) -> np.ndarray:
+    values = rows.words.view(np.uint8)
+    profile = np.full(VALUES, -ZERO * rows.length, np.int32)
+    for row in range(rows.length):
+        for value in range(VALUES):
+            profile[value] += values[row, value]
+    return profile
+
+
+@njit(nogil=True, cache=True)
+def _in_every_key(query: np.ndarray) -> tuple[np.ndarray, np.ndarray, Columns]:
+    rows = as_rows(query, STEP)
+    own, profile = as_columns(rows, np.int64(0)), _profile(rows)
+    words = aligned(12 * own.words.size, np.int32).reshape(12, *own.words.shape)
+    profiles = np.empty((12, VALUES), np.int64)
+    for key in range(12):
+        source, target = as_columns(rows, key).words.ravel(), words[key].ravel()
+        for at in range(len(source)):
+            target[at] = source[at]
+        for value in range(VALUES):
+            profiles[key, value // 12 * 12 + (value + key) % 12] = profile[value]
+    return words, profiles, own
+
+
+@njit(nogil=True, cache=True)
+def _align_all(
+    words: np.ndarray,
+    profiles: np.ndarray,
+    query: Columns,
+    frames: np.ndarray,
+    ends: np.ndarray,
+    scores: np.ndarray,
+    semitones: np.ndarray,
+) -> None:
+    room = make_room(int(WINDOW / STEP), query.length)
+    fit = np.empty(12)
+    for candidate in range(len(ends)):
+        rows = as_rows(frames[ends[candidate - 1] if candidate else 0 : ends[candidate]], STEP)
+        profile = _profile(rows)
+        for key in range(12):
+            product = 0
+            for value in range(VALUES):
+                product += profiles[key, value] * profile[value]
+            fit[key] = product
+        for _ in range(KEYS):
+            key = 0
+            for other in range(12):
+                key = other if fit[other] > fit[key] else key
+            fit[key] = -np.inf
+            columns = Columns(words[key], query.offsets, query.length, query.audible)
+            score, _ = accumulate(score_cells(rows, columns, np.int64(STACK), room), GAP, np.int64(3))
+            if score > scores[candidate]:
+                scores[candidate], semitones[candidate] = score, key

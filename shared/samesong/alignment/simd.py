@@ -1,0 +1,187 @@
+"""Explicit vectors for numba, so that a kernel can keep a block of results in registers.
+
+A vector holds `LANES` 32-bit values, or twice as many of 16 bits. Everything lowers to portable LLVM instructions, which the compiler
+maps to whatever the processor has. Loads and stores check no bounds. numba's cache does not notice a
+change to this file: delete `__pycache__` after editing it.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import config, njit, types
+from numba.core import cgutils, codegen
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+LANES = 16 if "+avx512bw" in _FEATURES else 8
+
+_INT = ir.IntType(32)
+
+
+class Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        self.lanes = LANES * 32 // dtype.bitwidth
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(
+            manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes)
+        )
+
+
+def _address(context: Any, builder: Any, kinds: Any, values: Any, vector: Vector) -> Any:
+    data = context.make_array(kinds[0])(context, builder, values[0]).data
+    return builder.bitcast(builder.gep(data, [values[1]]), context.get_value_type(vector).as_pointer())
+
+
+def _shuffle(builder: Any, vector: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, len(lanes)), lanes))
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """The vector at `index` of a contiguous array, as if it were flat."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, signature.args, values, vector), align=1)
+
+    return vector(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(values[2], _address(context, builder, signature.args, values, vector), align=1)
+
+    return types.void(array, types.intp, Vector(array.dtype)), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """The same value in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        empty = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        return _shuffle(builder, builder.insert_element(empty, values[0], _INT(0)), [0] * empty.type.count)
+
+    return Vector(value)(value), emit
+
+
+@intrinsic
+def to_float(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sitofp(values[0], context.get_value_type(signature.return_type))
+
+    return Vector(types.float32)(vector), emit
+
+
+@intrinsic
+def dot4(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
+    """`sums` plus the dot product of each lane's four bytes: 0 to 127 in one vector, signed in the other."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sums, unsigned, signed = values
+        wide = sums.type
+
+        def call(name: str, result: Any, *arguments: Any) -> Any:
+            kind = ir.FunctionType(result, [argument.type for argument in arguments])
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+        if ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FEATURES:
+            return call(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", wide, sums, unsigned, signed)
+        shorts = ir.VectorType(ir.IntType(16), 2 * LANES)
+        a, b = (builder.bitcast(value, ir.VectorType(ir.IntType(8), 4 * LANES)) for value in values[1:])
+
+        def halves(vector: Any) -> list[Any]:
+            return [_shuffle(builder, vector, list(range(odd, vector.type.count, 2))) for odd in (0, 1)]
+
+        if "+avx2" in _FEATURES:
+            family = "avx512.{}.512" if LANES == 16 else "avx2.{}"
+            first, second = ("pmaddubs.w", "pmaddw.d") if LANES == 16 else ("pmadd.ub.sw", "pmadd.wd")
+            pairs = call("llvm.x86." + family.format(first), shorts, a, b)
+            ones = ir.Constant(shorts, [1] * 2 * LANES)
+            return builder.add(sums, call("llvm.x86." + family.format(second), wide, pairs, ones))
+        products = (
+            builder.mul(builder.zext(x, shorts), builder.sext(y, shorts))
+            for x, y in zip(halves(a), halves(b), strict=True)
+        )
+        for pairs in halves(builder.add(*products)):
+            sums = builder.add(sums, builder.sext(pairs, wide))
+        return sums
+
+    return sums(sums, unsigned, signed), emit
+
+
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of a float vector's lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (sums,) = values
+        while (count := sums.type.count) > 1:
+            low, high = (_shuffle(builder, sums, list(range(at, at + count // 2))) for at in (0, count // 2))
+            sums = builder.fadd(low, high)
+        return builder.extract_element(sums, _INT(0))
+
+    return vector.dtype(vector), emit
+
+
+@intrinsic
+def when_at_most(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where a <= b, and `otherwise` in the rest."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(_compare(builder, "<=", *values[:2]), *values[2:])
+
+    return then(a, a, then, then), emit
+
+
+def _is_float(vector: Any) -> bool:
+    return isinstance(vector.type.element, ir.FloatType)
+
+
+def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
+    return (builder.fcmp_ordered if _is_float(a) else builder.icmp_signed)(relation, a, b)
+
+
+def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    def typed(_: Any, a: Any, b: Any) -> Any:
+        return a(a, a), lambda context, builder, signature, values: operation(builder, *values)
+
+    return intrinsic(typed)
+
+
+def _arithmetic(name: str) -> Any:
+    """A product may fuse with a sum, but sums keep their order."""
+    return _lanewise(
+        lambda builder, a, b: (
+            getattr(builder, "f" + name)(a, b, flags=("contract",))
+            if _is_float(a)
+            else getattr(builder, name)(a, b)
+        )
+    )
+
+
+add, subtract, multiply = map(_arithmetic, ("add", "sub", "mul"))
+larger = _lanewise(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+smaller = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+
+
+@njit(cache=True)
+def aligned(size: int, dtype: Any) -> np.ndarray:
+    """An uninitialised array that starts on a cache line, so that no vector straddles two."""
+    memory = np.empty(size + 64, dtype)
+    start = (-np.int64(memory.ctypes.data)) % 64 // memory.itemsize
+    return memory[start : start + size]
+
+
+@njit(cache=True)
+def round_up(size: int, multiple: int) -> int:
+    return (size + multiple - 1) // multiple * multiple
