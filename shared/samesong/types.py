@@ -46,6 +46,18 @@ class AddResult:
 
 
 @dataclass(frozen=True, slots=True)
+class CatalogInfo:
+    """Counts of tracks. `outdated` ones have audio that is not searched until `reindex` has run."""
+
+    tracks: int
+    with_audio: int
+    with_title: int
+    with_lyrics: int
+    outdated: int
+    descriptor_versions: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
 class Segment:
     """A stretch of the query, and the stretch of the match that it aligns with."""
 

@@ -64,6 +64,7 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     before = {row["id"]: dict(row) for row in found.mappings()}
     after: dict[str, dict[str, Any]] = {}
     touched = {row["content"] for row in before.values()}
+    renewed = set()
     sequence = counter.sequence
     effects: list[Effect] = []
     for change in changes:
@@ -74,6 +75,8 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
         row = _row(change)
         extracted = isinstance(change, Put) and _store_features(connection, change.audio)
         touched.add(row["content"])
+        if extracted:
+            renewed.add(row["content"])
         effect = _effect(old, row, extracted)
         effects.append(effect)
         if effect == "absent" and change.revision is None:
@@ -91,6 +94,13 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
         connection.execute(tracks.insert(), inserts)
     if updates := [{**row, "stored": before[id]["key"]} for id, row in after.items() if id in before]:
         connection.execute(tracks.update().where(tracks.c.key == sa.bindparam("stored")), updates)
+    # Other tracks with the same audio share its new descriptors, and the indexes must hear of them too.
+    sharing = sa.select(tracks.c.key).where(
+        tracks.c.content.in_(renewed), tracks.c.sequence <= counter.sequence
+    )
+    for key in connection.scalars(sharing).all() if renewed else ():
+        sequence += 1
+        connection.execute(tracks.update().where(tracks.c.key == key).values(sequence=sequence))
     _drop_unused(connection, touched - {None})
     size = counter.tracks + effects.count("added") - effects.count("removed")
     connection.execute(counters.update().values(sequence=sequence, tracks=size))

@@ -9,7 +9,7 @@ from samesong.catalog.changes import TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import Location, open_engine, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
-from samesong.features.descriptors import VERSIONS
+from samesong.features.descriptors import VERSIONS, DescriptorSet, Features
 from samesong.types import Track, TrackInfo
 
 _PAGE = 5000
@@ -94,6 +94,15 @@ class Store:
         """Whether every current descriptor set of this content is stored."""
         stored = sa.select(descriptors.c.name, descriptors.c.version).where(descriptors.c.content == content)
         return {tuple(row) for row in self._rows(stored)} >= VERSIONS.items()
+
+    def features(self, content: str) -> Features | None:
+        """The stored features of this content, unless a current set is missing."""
+        rows = self._rows(
+            sa.select(contents, descriptors).join(descriptors).where(contents.c.hash == content)
+        )
+        current = (row for row in rows if VERSIONS.get(row.name) == row.version)
+        sets = {row.name: DescriptorSet(row.name, row.version, row.frame_rate, row.data) for row in current}
+        return Features(rows[0].duration, sets, rows[0].warning) if len(sets) == len(VERSIONS) else None
 
     def outdated(self) -> list[str]:
         """The ids of tracks whose audio lacks a current descriptor set."""

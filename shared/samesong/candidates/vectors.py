@@ -1,0 +1,65 @@
+"""The FAISS index of segment embeddings: exact while small, inverted and quantised once large."""
+
+from collections.abc import Mapping
+
+import faiss
+import numpy as np
+
+from samesong.features.segments import DIMENSIONS
+
+EXACT_LIMIT = 40_000  # vectors: about 3,000 tracks
+_LISTS = 1024
+_SCANNED = 150_000  # vectors that one query vector is compared with, about
+
+
+class VectorIndex:
+    """Vectors, each labelled with the slot of its track. Searches may run together, but not with changes.
+
+    The quantiser is trained once, on the vectors that are there when the limit is passed.
+    """
+
+    def __init__(self) -> None:
+        self._index = faiss.IndexIDMap(faiss.IndexFlatIP(DIMENSIONS))
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self._index, faiss.IndexIDMap)
+
+    def add(self, slots: np.ndarray, vectors: np.ndarray) -> None:
+        self._index.add_with_ids(vectors, slots)
+        if self.exact and self._index.ntotal > EXACT_LIMIT:
+            vectors = self._index.index.reconstruct_n()
+            inverted = faiss.index_factory(
+                DIMENSIONS, f"IVF{_LISTS},PQ{DIMENSIONS}x4fs", faiss.METRIC_INNER_PRODUCT
+            )
+            inverted.cp.min_points_per_centroid = 1
+            inverted.cp.niter = 8
+            inverted.pq.cp.niter = 8
+            inverted.train(vectors)
+            inverted.add_with_ids(vectors, faiss.vector_to_array(self._index.id_map))
+            self._index = inverted
+
+    def purge(self, live: np.ndarray) -> None:
+        """Reclaim the space of the slots that are not in the bitmap `live`."""
+        keep = faiss.IDSelectorBitmap(live)
+        self._index.remove_ids(faiss.IDSelectorNot(keep))
+
+    def search(self, queries: np.ndarray, k: int, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The similarities and slots, each (queries, k), of the nearest live vectors. Slot -1 fills gaps."""
+        selector = faiss.IDSelectorBitmap(live)
+        if self.exact:
+            parameters = faiss.SearchParameters(sel=selector)
+        else:
+            probes = int(np.clip(_LISTS * _SCANNED / max(self._index.ntotal, 1), 16, _LISTS // 4))
+            parameters = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+        similarities, slots = self._index.search(queries, k, params=parameters)
+        return similarities, slots
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"faiss": faiss.serialize_index(self._index)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "VectorIndex":
+        index = cls()
+        index._index = faiss.deserialize_index(arrays["faiss"])
+        return index
