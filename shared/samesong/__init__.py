@@ -1,0 +1,49 @@
+"""Finds covers and other versions of a song in a music catalog, from audio, titles and lyrics."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from samesong.errors import CatalogError, InputError, SamesongError, TrackNotFoundError
+from samesong.types import AddResult, CatalogInfo, Evidence, Match, QueryResult, Segment, Track, TrackInfo
+
+if TYPE_CHECKING:
+    from samesong.alignment.classic import qmax
+    from samesong.api import Catalog, compare
+    from samesong.evaluation.run import evaluate
+    from samesong.ingest.manifest import Layout
+
+# Imported on first use, so that the command line starts at once.
+_LAZY = {
+    "Catalog": "api",
+    "Layout": "ingest.manifest",
+    "compare": "api",
+    "evaluate": "evaluation.run",
+    "qmax": "alignment.classic",
+}
+
+__all__ = [
+    "AddResult",
+    "Catalog",
+    "CatalogError",
+    "CatalogInfo",
+    "Evidence",
+    "InputError",
+    "Layout",
+    "Match",
+    "QueryResult",
+    "SamesongError",
+    "Segment",
+    "Track",
+    "TrackInfo",
+    "TrackNotFoundError",
+    "compare",
+    "evaluate",
+    "qmax",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'samesong' has no attribute {name!r}")
+        return getattr(import_module(f"samesong.{_LAZY[name]}"), name)

@@ -1,0 +1,3 @@
+from samesong.cli import main
+
+main()

@@ -1,0 +1,89 @@
+"""The commands that find and judge matches."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import samesong
+from samesong.cli import options, output
+from samesong.errors import InputError
+from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions
+
+
+def query(
+    file: Annotated[Path | None, typer.Argument(help="An audio file.", readable=False)] = None,
+    id: Annotated[str | None, typer.Option("--id", help="A track of the catalog.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Each track of the catalog in turn.")] = False,
+    title: Annotated[str | None, typer.Option(help="A title, alone or in place of the query's own.")] = None,
+    artist: Annotated[str | None, typer.Option(help="The artist, where it helps to read the title.")] = None,
+    lyrics: Annotated[
+        Path | None, typer.Option(help="A text or .lrc file, likewise.", readable=False)
+    ] = None,
+    use: options.Use = options.ALL_SIGNALS,
+    top: Annotated[int, typer.Option(help="The most matches for a query.")] = DEFAULT_TOP,
+    min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
+    encoding: options.Encoding = "utf-8",
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    as_json: options.Json = False,
+) -> None:
+    """Find the other versions of a file, a track or a title."""
+    kinds, text = (file is not None) + (id is not None) + every, title is not None or lyrics is not None
+    if kinds > 1 or not (kinds or text) or (every and text):
+        raise typer.BadParameter("give one of FILE, --id, --all, or --title and --lyrics")
+    with options.usage():
+        QueryOptions(top=top, min_score=min_score)
+    words = None
+    if lyrics is not None:
+        from samesong.ingest.files import read_lyrics
+
+        try:
+            words = read_lyrics(lyrics, encoding)
+        except InputError as error:
+            raise InputError(f"{lyrics}: {error}") from error
+
+    failed, warned = False, set[str]()
+    with samesong.Catalog(catalog, create=False) as opened:
+        for one in opened.ids() if every else [id]:
+            try:
+                result = opened.query(
+                    file,
+                    id=one,
+                    title=title,
+                    artist=artist,
+                    lyrics=words,
+                    use=use,
+                    top=top,
+                    min_score=min_score,
+                )
+            except InputError as error:
+                output.note(f"error: {error}")
+                failed = True
+                continue
+            for warning in set(result.warnings) - warned:
+                output.note(f"warning: {warning}")
+                warned.add(warning)
+            output.print_result(result, as_json)
+    raise typer.Exit(int(failed))
+
+
+def compare(
+    a: Annotated[str, typer.Argument(help="An audio file, or an id with --catalog.")],
+    b: Annotated[str, typer.Argument(help="The one to describe relative to A.")],
+    use: options.Use = options.ALL_SIGNALS,
+    catalog: Annotated[
+        str | None, typer.Option(metavar="FOLDER|URL", help="Take A and B as ids in it.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Say whether two recordings are versions of one song, and why."""
+    if catalog is None:
+        match = samesong.compare(a, b, use=use)
+    else:
+        with samesong.Catalog(catalog, create=False) as opened:
+            match = opened.compare(a, b, use=use)
+    if as_json:
+        output.print_json(asdict(match))
+    else:
+        output.print_matches([match], a)

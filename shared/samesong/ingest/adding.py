@@ -1,0 +1,109 @@
+"""Adds tracks to a store. Each result is given only once its track is committed."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import cast
+
+from samesong.audio.content import content_hash, file_stamp
+from samesong.catalog.changes import Audio, Put
+from samesong.catalog.store import Record, Store
+from samesong.errors import InputError
+from samesong.features.descriptors import Features
+from samesong.ingest.paths import local_path
+from samesong.ingest.workers import Extraction, Workers
+from samesong.parallel import cores
+from samesong.types import AddResult, Outcome, Track
+
+_BATCH = 1000  # tracks in a transaction, at most
+_AHEAD = 16  # extractions under way for each worker, so that a long file idles nobody
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    track: Track
+    content: str | None = None
+    stamp: str | None = None
+    features: Features | Extraction | None = None
+
+
+def add_tracks(
+    store: Store, items: Sequence[Track | AddResult], jobs: int | None = None
+) -> Iterator[AddResult]:
+    """A result for each item, in order. Items that have failed already pass through."""
+    files = sum(isinstance(item, Track) and item.path is not None for item in items)
+    running: dict[str, Extraction] = {}  # by content
+    queue: deque[_Plan | AddResult] = deque()
+    with closing(Workers(max(1, min(jobs or cores(), files)))) as workers:
+        for start in range(0, len(items), _BATCH):
+            batch = items[start : start + _BATCH]
+            stored = {
+                r.track.id: r for r in store.by_id([item.id for item in batch if isinstance(item, Track)])
+            }
+            for item in batch:
+                queue.append(
+                    _plan(store, item, stored.get(item.id), workers, running)
+                    if isinstance(item, Track)
+                    else item
+                )
+                while len(running) > _AHEAD * workers.jobs or len(queue) >= _BATCH:
+                    yield from _commit(store, queue, running)
+        while queue:
+            yield from _commit(store, queue, running)
+
+
+def _plan(
+    store: Store, track: Track, stored: Record | None, workers: Workers, running: dict[str, Extraction]
+) -> _Plan | AddResult:
+    if track.path is None:
+        return _Plan(track)
+    try:
+        path = local_path(track.path)
+        stamp = file_stamp(path)
+        untouched = stored and (stored.track.path, stored.stamp) == (track.path, stamp)
+        content = (stored.content if stored and untouched else None) or content_hash(path)
+    except InputError as error:
+        return _failed(track, error)
+    features = running.get(content) or store.features(content)
+    if features is None:
+        features = running[content] = workers.start(path, stamp)
+    return _Plan(track, content, stamp, features)
+
+
+def _commit(
+    store: Store, queue: deque[_Plan | AddResult], running: dict[str, Extraction]
+) -> Iterator[AddResult]:
+    """Wait for the first in the queue, and write it with all those behind it that are ready."""
+    ready = [_finish(queue.popleft(), running)]
+    while queue and not _waiting(queue[0]):
+        ready.append(_finish(queue.popleft(), running))
+    puts = [item for item in ready if isinstance(item, Put)]
+    effects = iter(store.write(puts) if puts else ())
+    for item in ready:
+        if isinstance(item, Put):
+            warning = item.audio.features.warning if item.audio and item.audio.features else None
+            yield AddResult(item.id, cast(Outcome, next(effects)), warning)
+        else:
+            yield item
+
+
+def _waiting(plan: _Plan | AddResult) -> bool:
+    return isinstance(plan, _Plan) and isinstance(plan.features, Extraction) and not plan.features.done()
+
+
+def _finish(plan: _Plan | AddResult, running: dict[str, Extraction]) -> Put | AddResult:
+    if isinstance(plan, AddResult):
+        return plan
+    if plan.content is None:
+        return Put(plan.track)
+    running.pop(plan.content, None)
+    try:
+        features = plan.features.result() if isinstance(plan.features, Extraction) else plan.features
+    except InputError as error:
+        return _failed(plan.track, error)
+    return Put(plan.track, audio=Audio(plan.content, features, plan.stamp))
+
+
+def _failed(track: Track, error: InputError) -> AddResult:
+    return AddResult(track.id, "failed", str(error) if track.path == track.id else f"{track.path}: {error}")

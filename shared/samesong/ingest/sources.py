@@ -1,0 +1,123 @@
+"""Turns what users name (audio files, folders and manifests) into tracks."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from samesong.audio.content import FilePath
+from samesong.errors import InputError
+from samesong.ingest.files import LYRICS_SUFFIXES, lyrics_file, read_lyrics, tagged_track
+from samesong.ingest.manifest import BadRow, Layout, Row, is_manifest, read_manifest
+from samesong.ingest.paths import as_text, is_uri
+from samesong.ingest.validation import validate
+from samesong.types import AddResult, Track
+
+Source = FilePath | Track
+
+# In a folder, a file that is not audio is passed over, unless its name says that it should be.
+_AUDIO_SUFFIXES = {".aac", ".aif", ".aiff", ".ape", ".flac", ".m4a", ".mka", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".webm", ".wma", ".wv"}  # fmt: skip
+
+
+def read_sources(sources: Iterable[Source], layout: Layout | None = None) -> Iterator[Track | AddResult]:
+    """Valid tracks, each id once, and a failed result for each input that gives none."""
+    sources, layout = list(sources), layout or Layout()
+    named = [Path(source) for source in sources if not isinstance(source, Track)]
+    stems = {path.with_suffix("") for path in named if path.suffix and path.suffix not in LYRICS_SUFFIXES}
+    origins: dict[str, str] = {}
+    for source in sources:
+        if isinstance(source, Track):
+            path = source.path and (source.path if is_uri(source.path) else as_text(source.path))
+            found: Iterable[tuple[str, Track | InputError]] = [("", replace(source, path=path))]
+        elif Path(source).suffix in LYRICS_SUFFIXES and Path(source).with_suffix("") in stems:
+            continue  # lyrics, swept up with their audio by a wildcard
+        else:
+            found = _read(Path(source), layout)
+        for origin, track in found:
+            if isinstance(track, InputError):
+                yield AddResult(origin, "failed", str(track))
+            elif not (origin == track.id and origins.get(track.id) == origin):  # a file named twice
+                yield _checked(track, origin, origins)
+
+
+def read_rows(manifest: Path, layout: Layout) -> Iterator[tuple[Track | AddResult, str | None]]:
+    """A manifest's tracks, as `read_sources` gives them, each with its ground truth."""
+    origins: dict[str, str] = {}
+    for row in read_manifest(manifest, layout):
+        origin = f"{as_text(manifest)}, line {row.line}"
+        if isinstance(row, BadRow):
+            yield AddResult(origin, "failed", row.reason), None
+        else:
+            yield _checked(row.track, origin, origins), row.work
+
+
+def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, InputError] | None]:
+    """An audio file's track, and the fault of its lyrics file if that could not be read."""
+    track, beside = tagged_track(path), lyrics_file(path)
+    try:
+        return replace(track, lyrics=(beside and read_lyrics(beside, encoding)) or track.lyrics), None
+    except InputError as error:
+        return track, (beside or path, error)
+
+
+def _checked(track: Track, origin: str, origins: dict[str, str]) -> Track | AddResult:
+    try:
+        track = validate(track)
+        if track.id in origins:
+            raise InputError(f"the id was already given{origins[track.id] and ' at '}{origins[track.id]}")
+    except InputError as error:
+        return AddResult(
+            track.id, "failed", f"{error} ({origin})" if origin not in ("", track.id) else str(error)
+        )
+    origins[track.id] = origin
+    return track
+
+
+def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
+    try:
+        if os.path.isdir(path):  # noqa: PTH112  (never raises)
+            found = False
+            for item in _folder(path, layout, set()):
+                found = True
+                yield item
+            if not found:
+                raise InputError("the folder holds no audio")
+        elif is_manifest(path):
+            for row in read_manifest(path, layout):
+                yield f"{as_text(path)}, line {row.line}", _row_track(row)
+        else:
+            yield from _file(path, layout)
+    except InputError as error:
+        yield as_text(path), error
+
+
+def _row_track(row: Row | BadRow) -> Track | InputError:
+    return InputError(row.reason) if isinstance(row, BadRow) else row.track
+
+
+def _file(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
+    track, fault = file_track(path, layout.encoding)
+    yield track.id, track
+    if fault:
+        yield as_text(fault[0]), fault[1]
+
+
+def _folder(root: Path, layout: Layout, seen: set[Path]) -> Iterator[tuple[str, Track | InputError]]:
+    """Follows links, but enters no folder twice. Hidden names are passed over."""
+    faults: list[OSError] = []
+    for parent, folders, names in os.walk(root, followlinks=True, onerror=faults.append):
+        real = Path(parent).resolve()
+        # A link back to a folder above would bring in all that is beside the root.
+        if real in seen or real in root.resolve().parents:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            try:
+                yield from _file(path, layout)
+            except InputError as error:
+                if path.suffix.lower() in _AUDIO_SUFFIXES:
+                    yield as_text(path), error
+    for fault in faults:
+        yield as_text(fault.filename), InputError(f"cannot read the folder: {fault.strerror}")

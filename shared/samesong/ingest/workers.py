@@ -1,0 +1,89 @@
+"""Runs extraction on every core. Decoding holds the GIL for each packet, so the workers are processes."""
+
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, Future
+from pathlib import Path
+
+from loky import ProcessPoolExecutor
+
+from samesong.audio.content import file_stamp
+from samesong.errors import InputError
+from samesong.features.descriptors import Features
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_IDLE_SECONDS = 20  # after which a worker leaves, also where its parent was killed
+
+
+class Extraction:
+    """One file's features, on their way."""
+
+    def __init__(self, future: "Future[Features] | None", alone: Callable[[], Features]) -> None:
+        self._future, self._alone = future, alone
+        self._features: Features | None = None
+
+    def done(self) -> bool:
+        return self._features is not None or (self._future is not None and self._future.done())
+
+    def result(self) -> Features:
+        """Raises `InputError`."""
+        if self._features is None:
+            try:
+                self._features = self._future.result() if self._future else self._alone()
+            except BrokenExecutor:  # some worker died, and maybe not over this file
+                self._features = self._alone()
+        return self._features
+
+
+class Workers:
+    """With one job, extraction runs in this process, when its result is asked for."""
+
+    def __init__(self, jobs: int) -> None:
+        self.jobs = jobs
+        self._pool: ProcessPoolExecutor | None = None
+
+    def start(self, path: Path, stamp: str) -> Extraction:
+        if self.jobs == 1:
+            return Extraction(None, lambda: _extract(path, stamp))
+        self._pool = self._pool or _pool(self.jobs)
+        try:
+            return Extraction(self._pool.submit(_extract, path, stamp), lambda: _extract_apart(path, stamp))
+        except BrokenExecutor:
+            self._pool = None
+            return self.start(path, stamp)
+
+    def close(self) -> None:
+        if self._pool:
+            self._pool.shutdown(kill_workers=True)
+
+
+def _pool(jobs: int) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_ignore_interrupts)
+
+
+def _ignore_interrupts() -> None:
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
+
+
+def _extract_apart(path: Path, stamp: str) -> Features:
+    with _pool(1) as pool:
+        try:
+            features: Features = pool.submit(_extract, path, stamp).result()
+        except BrokenExecutor as error:
+            raise InputError("the decoder crashed on this file, or ran out of memory") from error
+    return features
+
+
+def _extract(path: Path, stamp: str) -> Features:
+    from samesong.features.extract import extract  # only the workers pay for these imports
+
+    try:
+        features = extract(path)
+    except InputError:
+        raise
+    except Exception as error:  # one strange file must not end the batch
+        raise InputError(f"extraction failed: {error!r}") from error
+    if file_stamp(path) != stamp:
+        raise InputError("the file changed while it was being read")
+    return features
