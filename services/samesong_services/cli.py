@@ -1,6 +1,7 @@
 """`samesong-service`: runs one service, or one task of an operator."""
 
 import json
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
@@ -11,7 +12,7 @@ import typer
 from samesong.errors import SamesongError
 
 if TYPE_CHECKING:
-    from samesong.catalog.submissions import Submissions
+    from samesong.catalog.store import Store
     from samesong_services.runtime.broker import Broker, Publisher
     from samesong_services.runtime.settings import Settings
 
@@ -59,11 +60,28 @@ def replay(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the letters, and send nothing.")] = False,
 ) -> None:
     """Queue the dead letters again. Prints one JSON object for each."""
+    from samesong.catalog.submissions import Submissions
     from samesong_services.feature.replay import replay as replay_letters
 
-    with _task("replay") as (_, broker, publisher, submissions):
-        for letter in replay_letters(broker, publisher, submissions, dry_run=dry_run):
+    with _task("replay") as (broker, publisher, store):
+        for letter in replay_letters(broker, publisher, Submissions(store), dry_run=dry_run):
             typer.echo(json.dumps(letter._asdict()))
+
+
+@main.command()
+def relink() -> None:
+    """Have every track checked against the catalog again, as if it had just arrived."""
+    from samesong.remote.v1.events_pb2 import TrackIndexed
+
+    with _task("relink") as (_, publisher, store):
+        for page in store.changes(0):
+            announcements = (
+                TrackIndexed(
+                    id=one.track.id, revision=one.revision, sequence=one.sequence, removed=one.removed
+                )
+                for one in page
+            )
+            publisher.publish("indexed", ((one.id, one) for one in announcements))
 
 
 def _settings(name: str) -> "Settings":
@@ -89,6 +107,9 @@ def _settings(name: str) -> "Settings":
 
 
 def _run(name: str) -> NoReturn:
+    # A service shares out its cores itself, and the idle threads of BLAS and OpenMP would spin on them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     from samesong_services.runtime.process import Process
 
     process = Process(name, _settings(name))
@@ -96,12 +117,11 @@ def _run(name: str) -> NoReturn:
 
 
 @contextmanager
-def _task(name: str) -> Iterator[tuple["Settings", "Broker", "Publisher", "Submissions"]]:
+def _task(name: str) -> Iterator[tuple["Broker", "Publisher", "Store"]]:
     """Unlike a service, a task does not wait for the catalog or the broker to appear."""
     from kafka.errors import KafkaError
 
     from samesong.catalog.store import Store
-    from samesong.catalog.submissions import Submissions
     from samesong_services.runtime.broker import Broker, Publisher
 
     settings = _settings(name)
@@ -111,7 +131,7 @@ def _task(name: str) -> Iterator[tuple["Settings", "Broker", "Publisher", "Submi
             closing(Store(settings.catalog.get_secret_value(), create=True)) as store,
             closing(Publisher(broker)) as publisher,
         ):
-            yield settings, broker, publisher, Submissions(store)
+            yield broker, publisher, store
     except (SamesongError, KafkaError) as error:
         _fail(str(error), 1)
 

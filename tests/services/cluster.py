@@ -1,5 +1,6 @@
 """The four services as separate processes, over a database and topics of their own."""
 
+import json
 import os
 import subprocess
 import sys
@@ -9,11 +10,13 @@ from itertools import count
 from pathlib import Path
 
 import grpc
+import psutil
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from kafka import KafkaConsumer, KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 from servers import Child, Servers, free_port, wait_until
 
+from samesong.remote import Client
 from samesong.remote.connection import Connection
 from samesong_services.runtime.broker import assign_all
 
@@ -49,6 +52,13 @@ class Service(Child):
                 )
             except grpc.RpcError:
                 return False
+
+    def extractors(self) -> list[psutil.Process]:
+        children = psutil.Process(self.process.pid).children()
+        return [child for child in children if "--process-name" in child.cmdline()]
+
+    def events(self) -> list[dict]:
+        return [json.loads(line) for line in self.log.read_text().splitlines()]
 
     def answers(self) -> bool:
         return self.healthy()
@@ -112,12 +122,21 @@ class Cluster:
             service.wait()
         return self
 
+    def client(self, **options) -> Client:
+        token, authority = (self.environment.get(f"SAMESONG_{name}") for name in ("TOKEN", "TLS_CA"))
+        return Client(self.verification.address, **{"token": token, "tls_ca": authority} | options)
+
     def __enter__(self):
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, kind, error, traceback):
         for service in self.services:
             service.kill()
+        if error:
+            error.add_note(self.logs())
+
+    def logs(self) -> str:
+        return "\n".join(f"--- {one.log.name}\n{one.tail(12)}" for one in self.services if one.log.exists())
 
     def run(self, *arguments, **settings) -> subprocess.CompletedProcess:
         """Run one of the project's commands with this cluster's settings."""
@@ -153,7 +172,7 @@ class Cluster:
             ends = consumer.end_offsets(assign_all(consumer, f"{self.name}.{topic}"))
             return sum(end - (consumer.committed(partition) or 0) for partition, end in ends.items())
 
-    def drain(self, *, matching: bool = True, seconds: float = 120):
+    def drain(self, *, matching: bool = True, seconds: float = 90):
         wait_until(lambda: not self.lag("tracks", "feature"), "the feature workers", seconds, every=0.3)
         if matching:
             wait_until(lambda: not self.lag("indexed", "matching"), "the matcher", seconds, every=0.3)

@@ -3,7 +3,6 @@
 import threading
 from typing import NamedTuple
 
-from samesong.audio.content import content_hash
 from samesong.catalog.changes import Audio, Change, Put, Remove
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
@@ -81,10 +80,7 @@ class FeatureWorker:
 
     def _audio(self, uri: str) -> Audio:
         with self._files.fetch(uri) as file:
-            content = content_hash(file)
-            return Audio(
-                content, None if self._store.has_features(content) else self._extractor.extract(file)
-            )
+            return self._extractor.audio(file, self._store)
 
     def finish(self, prepared: list[Prepared]) -> None:
         if changes := [one for one in prepared if isinstance(one, Change)]:
@@ -130,7 +126,7 @@ def start(process: Process) -> None:
     store = process.open_store()
     publisher = process.connect("broker", lambda: Publisher(broker))
     extractor = process.connect("extractor", lambda: Extractor(settings.jobs, stopping))
-    extractor.warm_up()
+    extractor.warm_up(settings.jobs)
     worker = FeatureWorker(store, publisher, audio, extractor, settings.retry_seconds, stopping)
     # One thread more than extractors, so that the next file is fetched and hashed meanwhile.
     member = Member(broker, "tracks", "feature", worker, settings.jobs + 1, stopping)

@@ -1,11 +1,10 @@
 """The ingestion service's gRPC face."""
 
 from collections.abc import Iterator, Sized
-from contextlib import suppress
 
 from samesong.catalog.submissions import Status, Submissions
 from samesong.errors import InputError
-from samesong.remote.convert import MAX_BATCH, check_id, enum_to_proto, track_from_proto
+from samesong.remote.convert import MAX_BATCH, enum_to_proto, is_id, track_from_proto
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1 import ingestion_pb2_grpc as rpc
 from samesong.remote.v1.types_pb2 import State
@@ -50,10 +49,7 @@ class Ingestion(rpc.IngestionServiceServicer):
 
     def GetStates(self, request: proto.GetStatesRequest, context: Context) -> proto.GetStatesResponse:
         _check_size(request.ids)
-        ids = []
-        for id in request.ids:
-            with suppress(InputError):
-                ids.append(check_id(id))
+        ids = list(filter(is_id, request.ids))
         return proto.GetStatesResponse(states=map(_state, self._submissions.statuses(ids).values()))
 
 

@@ -4,17 +4,17 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from samesong.audio.content import content_hash
 from samesong.errors import InputError, SamesongError
+from samesong.ingest.paths import local_path
 from samesong_services.runtime.settings import Settings
 
 
@@ -41,10 +41,10 @@ def locate(uri: str) -> Path | S3Object:
         if {"", ".", ".."} & {bucket, *parts} or not uri.isprintable():
             raise InputError("an s3:// URI cannot have an empty part, '.', '..' or a control character")
         return S3Object(bucket, tuple(parts))
-    path = unquote(uri.removeprefix("file://")) if uri.startswith("file://") else uri
-    if not path.startswith("/") or "\0" in path:
-        raise InputError("audio is named by an absolute path, a file:/// URI or an s3:// URI")
-    return Path(os.path.realpath(path))
+    with suppress(InputError, ValueError):
+        if (path := local_path(uri)).is_absolute():
+            return Path(os.path.realpath(path))
+    raise InputError("audio is named by an absolute path, a file:/// URI or an s3:// URI")
 
 
 class AudioFiles:

@@ -49,6 +49,12 @@ def check_active(context: Context) -> None:
         )
 
 
+def cancel_with(context: Context, onward: Any) -> None:
+    """Cancel a call to another service when this one ends: by its deadline, or as its caller leaves."""
+    if not context.add_callback(onward.cancel):
+        onward.cancel()
+
+
 class Turns:
     """Lets a fixed number of calls compute at a time. The others wait, unless their caller leaves."""
 

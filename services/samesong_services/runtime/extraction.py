@@ -1,44 +1,64 @@
-"""Extracts descriptors in child processes, so that a file that crashes the decoder takes nothing with it."""
+"""Extracts descriptors in child processes, so that a file that crashes the decoder takes nothing with it.
+
+Unlike the library's workers, these stay warm while idle: the next track must not wait for their imports.
+"""
 
 import os
 import signal
+import tempfile
 import threading
+import time
 from pathlib import Path
 from queue import LifoQueue
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
+from samesong.audio.content import content_hash, file_stamp
+from samesong.catalog.changes import Audio
+from samesong.catalog.store import Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
+from samesong.ingest.workers import ONE_THREAD, extract_unchanged
 from samesong_services.runtime.metrics import EXTRACTIONS
 from samesong_services.runtime.retries import Stopping
 
 _ATTEMPTS = 3  # a child may also be killed through no fault of the file
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "NUMBA_NUM_THREADS": "1"}
 
 
 class Extractor:
-    """Each child works on one file at a time, so a crash is laid at the right door."""
+    """Each child works on one file at a time, so a crash is put down to the right file."""
 
     def __init__(self, jobs: int, stopping: threading.Event) -> None:
         self._stopping = stopping
         self._children = [_child() for _ in range(jobs)]
         self._idle: LifoQueue[int] = LifoQueue()
-        for number in range(jobs):
+        for number in reversed(range(jobs)):
             self._idle.put(number)
 
-    def warm_up(self) -> None:
-        """Start the children now rather than at their first file."""
-        for started in [child.submit(os.getpid) for child in self._children]:
-            started.result()
+    def warm_up(self, children: int) -> Features:
+        """Start so many children now. Gives the features of the synthetic clip that they practise on."""
+        started = [child.submit(_practise) for child in self._children[:children]]
+        features: list[Features] = [future.result() for future in started]
+        return features[0]
 
-    def extract(self, file: Path) -> Features:
+    def audio(self, file: Path, store: Store) -> Audio:
+        """A file's audio. Content that the catalog knows is not extracted again."""
+        stamp, content = file_stamp(file), content_hash(file)
+        return Audio(content, store.features(content) or self._extract(file, stamp))
+
+    def close(self) -> None:
+        for child in self._children:
+            child.shutdown(kill_workers=True)
+
+    def _extract(self, file: Path, stamp: str) -> Features:
         number = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
                 try:
-                    features: Features = self._children[number].submit(_extract, file).result()
-                except (BrokenProcessPool, RuntimeError) as error:
+                    features: Features = (
+                        self._children[number].submit(extract_unchanged, file, stamp).result()
+                    )
+                except RuntimeError as error:
                     if self._stopping.is_set():
                         raise Stopping from None
                     if not isinstance(error, BrokenProcessPool):
@@ -47,33 +67,31 @@ class Extractor:
                 else:
                     EXTRACTIONS.inc()
                     return features
-            raise InputError("the decoder crashed on this file")
+            raise InputError("the decoder crashed on this file, or ran out of memory")
         finally:
             self._idle.put(number)
 
-    def close(self) -> None:
-        for child in self._children:
-            child.shutdown(kill_workers=True)
-
 
 def _child() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, initializer=_settle, initargs=(os.getpid(),), env=_ONE_THREAD)
+    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
-def _settle(parent: int) -> None:
+def _follow(parent: int) -> None:
     """Leave signals to the parent, and die with it."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
 
-    def follow() -> None:
+    def watch() -> None:
         while os.getppid() == parent:
-            threading.Event().wait(1)
+            time.sleep(1)
         os._exit(1)
 
-    threading.Thread(target=follow, daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
-def _extract(file: Path) -> Features:
-    from samesong.features.extract import extract
+def _practise() -> Features:
+    from samesong.synthesis import perform, write_wav
 
-    return extract(file)
+    with tempfile.TemporaryDirectory() as folder:
+        file = write_wav(Path(folder, "clip.wav"), perform(0, form="AB"))
+        return extract_unchanged(file, file_stamp(file))

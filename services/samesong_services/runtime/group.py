@@ -87,6 +87,7 @@ class Member(Generic[T]):
         consumer = self._broker.consumer(self._group)
         try:
             self._assignment = _Assignment()
+            consumer.partitions_for_topic(self._topic)  # or a first member assigns itself nothing
             consumer.subscribe([self._topic], listener=self._assignment)
             while not self._stopping.is_set():
                 self._fetch(consumer)

@@ -37,7 +37,6 @@ _OPTIONS = (
     ("grpc.so_reuseport", 0),  # a second process on the same port must fail, not take half the calls
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.min_ping_interval_without_data_ms", 10_000),
-    ("grpc.max_receive_message_length", 4 << 20),
 )
 
 
@@ -86,7 +85,7 @@ class Process:
         if join:
             self.resources.callback(thread.join)
 
-    def serve(self, ready: Callable[[], bool], *apis: Api) -> None:
+    def serve(self, ready: Callable[[], bool], *apis: Api, max_message_bytes: int = 4 << 20) -> None:
         """Listen for calls, health checks and scrapes."""
         settings = self.settings
         limits = {api.name: settings.jobs + settings.queue for api in apis}
@@ -95,7 +94,7 @@ class Process:
         server = grpc.server(
             ThreadPoolExecutor(threads),
             interceptors=[Guard(settings.token, limits)],
-            options=_OPTIONS,
+            options=(*_OPTIONS, ("grpc.max_receive_message_length", max_message_bytes)),
             maximum_concurrent_rpcs=4 * threads,
         )
         checks = health.HealthServicer()

@@ -122,16 +122,6 @@ class Submissions:
         held = self._store.info(id) if self._store.by_id([id]) else TrackInfo(Track(id), status.state, 0)
         return TrackInfo(held.track, status.state, status.revision, held.duration, status.message)
 
-    def counts(self) -> dict[str, int]:
-        """How many tracks have a latest change that is queued, and how many one that failed."""
-        overtaken = sa.exists().where(
-            tracks.c.id == submissions.c.id, tracks.c.revision >= submissions.c.revision
-        )
-        open_ = sa.select(submissions.c.result, sa.func.count()).group_by(submissions.c.result)
-        with reading(self._store.engine) as connection:
-            rows = connection.execute(open_.where(submissions.c.result.in_(("queued", "failed")), ~overtaken))
-            return {"queued": 0, "failed": 0} | dict(rows.all())
-
 
 def _note(
     connection: sa.Connection, rows: Sequence[tuple[str, int, str, str | None]], over: tuple[str, ...]

@@ -5,9 +5,11 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from samesong.errors import InputError
 from samesong.ingest.validation import validate
 from samesong.remote.v1 import types_pb2 as proto
-from samesong.types import Evidence, Match, Segment, Track
+from samesong.remote.v1 import verification_pb2 as api
+from samesong.types import Evidence, Match, QueryResult, Segment, Track, TrackInfo
 
 MAX_BATCH = 1000  # tracks or ids in one request
 
@@ -15,6 +17,13 @@ MAX_BATCH = 1000  # tracks or ids in one request
 def check_id(id: str) -> str:
     """Raises `InputError` for an id that no track can have."""
     return validate(Track(id, title="-")).id
+
+
+def is_id(text: str) -> bool:
+    try:
+        return bool(check_id(text))
+    except InputError:
+        return False
 
 
 def enum_to_proto(kind: Any, word: str) -> Any:
@@ -65,3 +74,25 @@ def match_from_proto(message: proto.Match) -> Match:
         "evidence": Evidence(**fields_of(message.evidence)),
     }
     return Match(**fields_of(message) | nested)
+
+
+def result_to_proto(result: QueryResult) -> api.QueryResult:
+    matches = map(match_to_proto, result.matches)
+    return api.QueryResult(
+        query=result.query, matches=matches, partial=result.partial, warnings=result.warnings
+    )
+
+
+def result_from_proto(message: api.QueryResult) -> QueryResult:
+    matches = tuple(map(match_from_proto, message.matches))
+    return QueryResult(message.query, matches, message.partial, tuple(message.warnings))
+
+
+def info_to_proto(info: TrackInfo) -> api.GetTrackResponse:
+    nested = {"track": track_to_proto(info.track), "state": enum_to_proto(proto.State, info.state)}
+    return api.GetTrackResponse(**values_of(info) | nested)
+
+
+def info_from_proto(message: api.GetTrackResponse) -> TrackInfo:
+    nested = {"track": track_from_proto(message.track), "state": enum_from_proto(proto.State, message.state)}
+    return TrackInfo(**fields_of(message) | nested)

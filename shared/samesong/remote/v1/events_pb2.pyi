@@ -96,12 +96,15 @@ class TrackMatched(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     MATCHES_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
+    TRUNCATED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     revision: _builtins.int
     removed: _builtins.bool
+    truncated: _builtins.bool
+    """The weakest links did not fit in a record. ListLinks gives them all."""
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Match]:
-        """The track's links as of now, best first. They replace all earlier links to this track."""
+        """The track's links as of now, best first. They replace those of its earlier revisions."""
 
     def __init__(
         self,
@@ -110,10 +113,11 @@ class TrackMatched(_message.Message):
         revision: _builtins.int = ...,
         matches: _abc.Iterable[_types_pb2.Match] | None = ...,
         removed: _builtins.bool = ...,
+        truncated: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "matches", b"matches", "removed", b"removed", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "matches", b"matches", "removed", b"removed", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -47,6 +47,26 @@ STATE_FAILED: State.ValueType  # 3
 STATE_REMOVED: State.ValueType  # 4
 Global___State: _TypeAlias = State  # noqa: Y015
 
+class _Signal:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SignalEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Signal.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SIGNAL_UNSPECIFIED: _Signal.ValueType  # 0
+    SIGNAL_AUDIO: _Signal.ValueType  # 1
+    SIGNAL_TITLE: _Signal.ValueType  # 2
+    SIGNAL_LYRICS: _Signal.ValueType  # 3
+
+class Signal(_Signal, metaclass=_SignalEnumTypeWrapper):
+    """A kind of evidence."""
+
+SIGNAL_UNSPECIFIED: Signal.ValueType  # 0
+SIGNAL_AUDIO: Signal.ValueType  # 1
+SIGNAL_TITLE: Signal.ValueType  # 2
+SIGNAL_LYRICS: Signal.ValueType  # 3
+Global___Signal: _TypeAlias = Signal  # noqa: Y015
+
 class _Verdict:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015

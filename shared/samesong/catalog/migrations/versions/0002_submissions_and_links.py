@@ -15,3 +15,14 @@ def upgrade() -> None:
         sa.Column("result", sa.Text, nullable=False),
         sa.Column("reason", sa.Text),
     )
+    op.create_table(
+        "links",
+        sa.Column("first", sa.BigInteger, primary_key=True),
+        sa.Column("second", sa.BigInteger, primary_key=True, index=True),
+        sa.Column("first_sequence", sa.BigInteger, nullable=False),
+        sa.Column("second_sequence", sa.BigInteger, nullable=False),
+        *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics")),
+        sa.Column("semitones", sa.Integer),
+        sa.Column("tempo_ratio", sa.Double),
+        sa.Column("segments", sa.JSON, nullable=False),
+    )

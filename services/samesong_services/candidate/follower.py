@@ -1,0 +1,113 @@
+"""Keeps a shard current. Kafka says when to look, and the catalog says what changed.
+
+No announcement is ever applied, so neither a replay nor a lost one can make the shard wrong.
+"""
+
+import threading
+import time
+from contextlib import closing
+
+import grpc
+
+from samesong.candidates import snapshot
+from samesong.candidates.index import CandidateIndex
+from samesong.catalog.store import Store
+from samesong.errors import SamesongError
+from samesong.remote.status import ServerError
+from samesong.remote.v1.candidate_pb2 import Scope
+from samesong_services.runtime.broker import Broker, assign_all
+from samesong_services.runtime.logs import log
+from samesong_services.runtime.metrics import INDEX_LAG
+from samesong_services.runtime.retries import PASSING, retrying
+from samesong_services.runtime.settings import Settings
+
+_UNPROMPTED_SECONDS = 1  # for changes that are written straight into the catalog
+_REST_SECONDS = 0.2  # lets changes gather; a query that needs them sooner fetches them itself
+
+
+class Follower:
+    def __init__(self, store: Store, settings: Settings, stopping: threading.Event) -> None:
+        self._store, self._settings, self._stopping = store, settings, stopping
+        self._shard = (settings.shard, settings.shards)
+        name = f"shard-{settings.shard}-of-{settings.shards}.npz"
+        self._snapshot = settings.snapshots / name if settings.snapshots else None
+        self._announced = threading.Event()
+        self._index = CandidateIndex(*self._shard)
+        self._identity = ""
+        self._latest = self._saved = 0
+        self._built = self.caught_up = False
+        INDEX_LAG.set_function(lambda: max(0, self._latest - self._index.sequence))
+
+    def index_for(self, scope: Scope) -> CandidateIndex:
+        """The index, once it holds every change that the caller knows of."""
+        if not self._built:
+            raise ServerError(grpc.StatusCode.UNAVAILABLE, "the shard is still building its index")
+        if (scope.shard, scope.shards) != self._shard:
+            message = "this is shard {} of {}, and not shard {} of {}".format(
+                *self._shard, scope.shard, scope.shards
+            )
+            raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, message)
+        if scope.catalog != self._identity:
+            raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, "the shard serves another catalog")
+        if self._index.sequence < scope.sequence:
+            self._index.catch_up(self._store)
+        if self._index.sequence < scope.sequence:
+            raise ServerError(grpc.StatusCode.UNAVAILABLE, "the shard's database is behind the caller's")
+        return self._index
+
+    def follow(self) -> None:
+        persist = retrying("catalog", PASSING, self._stopping)
+        persist(self._load)
+        save_at = 0.0
+        while not self._stopping.wait(_REST_SECONDS * self._built):
+            self._announced.clear()
+            persist(self._catch_up)
+            if time.monotonic() > save_at:
+                self._save()
+                save_at = time.monotonic() + self._settings.snapshot_seconds
+            self._announced.wait(_UNPROMPTED_SECONDS)
+        self._save()
+
+    def listen(self) -> None:
+        retrying("announcements", PASSING, self._stopping)(self._listen)
+
+    def _listen(self) -> None:
+        broker = Broker(self._settings)
+        broker.create_topics()
+        with closing(broker.consumer(None)) as consumer:
+            assign_all(consumer, broker.name("indexed"))
+            while not self._stopping.wait(_REST_SECONDS):
+                if consumer.poll(500, 100_000):
+                    self._announced.set()
+        self._announced.set()
+
+    def _load(self) -> None:
+        self._identity = self._store.counters().identity
+        if self._snapshot:
+            self._index = snapshot.load(self._store, self._snapshot, *self._shard)
+        self._saved = self._index.sequence
+        log.info("index opened", snapshot_sequence=self._saved)
+
+    def _catch_up(self) -> None:
+        try:
+            held = self._index.sequence
+            identity, self._latest, _ = self._store.counters()
+            if identity != self._identity or self._latest < held:
+                raise SamesongError("the catalog was replaced or restored, so the shard must start again")
+            if held < self._latest:
+                self._index.catch_up(self._store)
+        except SamesongError:
+            self.caught_up = False
+            raise
+        self._built = self.caught_up = True
+
+    def _save(self) -> None:
+        sequence = self._index.sequence
+        if self._snapshot and sequence > self._saved:
+            try:
+                snapshot.save(self._index, self._store, self._snapshot)
+            except (OSError, SamesongError) as error:
+                log.warning("cannot save a snapshot", error=error)
+            else:
+                self._saved = sequence
+                log.info("snapshot saved", sequence=sequence)

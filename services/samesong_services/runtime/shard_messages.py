@@ -1,0 +1,108 @@
+"""The library's shard messages as protobuf, and back."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from samesong.candidates.messages import Found, Hits, SearchRequest, TermCounts, TextQuery
+from samesong.errors import InputError
+from samesong.features.segments import DIMENSIONS
+from samesong.remote.convert import enum_from_proto, enum_to_proto
+from samesong.remote.v1 import candidate_pb2 as proto
+from samesong.remote.v1.types_pb2 import SIGNAL_AUDIO, SIGNAL_LYRICS, SIGNAL_TITLE, Signal
+from samesong.text.index import TextSignal
+
+_TERM, _COUNT, _KEY, _REAL = "<u4", "<i8", "<i8", "<f4"
+_MAX_HITS = 10_000_000
+
+
+def terms_to_proto(terms: Mapping[TextSignal, np.ndarray]) -> proto.CountTermsRequest:
+    texts = (
+        proto.Terms(signal=enum_to_proto(Signal, name), terms=_pack(one, _TERM))
+        for name, one in terms.items()
+    )
+    return proto.CountTermsRequest(texts=texts)
+
+
+def terms_from_proto(message: proto.CountTermsRequest) -> dict[TextSignal, np.ndarray]:
+    return {_text_signal(text.signal): _unpack(text.terms, _TERM).ravel() for text in message.texts}
+
+
+def counts_to_proto(counts: Mapping[TextSignal, TermCounts]) -> proto.CountTermsResponse:
+    texts = (
+        proto.TermCounts(
+            signal=enum_to_proto(Signal, name), documents=documents, frequencies=_pack(frequencies, _COUNT)
+        )
+        for name, (documents, frequencies) in counts.items()
+    )
+    return proto.CountTermsResponse(texts=texts)
+
+
+def counts_from_proto(message: proto.CountTermsResponse) -> dict[TextSignal, TermCounts]:
+    return {
+        _text_signal(text.signal): TermCounts(text.documents, _unpack(text.frequencies, _COUNT))
+        for text in message.texts
+    }
+
+
+def request_to_proto(request: SearchRequest) -> proto.SearchRequest:
+    texts = (
+        proto.TextQuery(
+            signal=enum_to_proto(Signal, name), terms=_pack(terms, _TERM), weights=_pack(weights, _REAL), k=k
+        )
+        for name, (terms, weights, k) in request.text.items()
+    )
+    vectors = None if request.vectors is None else _pack(request.vectors, _REAL)
+    return proto.SearchRequest(vectors=vectors, k=request.k, texts=texts)
+
+
+def request_from_proto(message: proto.SearchRequest) -> SearchRequest:
+    vectors = _unpack(message.vectors, _REAL) if message.HasField("vectors") else None
+    texts = {
+        _text_signal(text.signal): TextQuery(
+            _unpack(text.terms, _TERM).ravel(), _unpack(text.weights, _REAL), text.k
+        )
+        for text in message.texts
+    }
+    if vectors is not None and vectors.shape[1:] != (DIMENSIONS,):
+        raise InputError(f"a vector has {DIMENSIONS} dimensions")
+    if any(text.terms.shape != text.weights.shape for text in texts.values()):
+        raise InputError("every term needs one weight")
+    if vectors is not None and not 1 <= len(vectors) * message.k <= _MAX_HITS:
+        raise InputError(f"a search asks for 1 to {_MAX_HITS:,} segments in all")
+    return SearchRequest(vectors, message.k, texts)
+
+
+def hits_to_proto(hits: Hits) -> proto.SearchResponse:
+    found = (
+        proto.Found(
+            signal=enum_to_proto(Signal, name), keys=_pack(one.keys, _KEY), scores=_pack(one.scores, _REAL)
+        )
+        for name, one in (("audio", hits.audio), *hits.text.items())
+        if one is not None
+    )
+    return proto.SearchResponse(found=found, outdated=hits.outdated)
+
+
+def hits_from_proto(message: proto.SearchResponse) -> Hits:
+    found = {one.signal: Found(_unpack(one.keys, _KEY), _unpack(one.scores, _REAL)) for one in message.found}
+    audio = found.pop(SIGNAL_AUDIO, None)
+    return Hits(audio, {_text_signal(signal): one for signal, one in found.items()}, message.outdated)
+
+
+def _text_signal(number: int) -> TextSignal:
+    if number not in (SIGNAL_TITLE, SIGNAL_LYRICS):
+        raise InputError("a text is a title or lyrics")
+    signal: TextSignal = enum_from_proto(Signal, number)
+    return signal
+
+
+def _pack(array: np.ndarray, dtype: str) -> proto.Array:
+    return proto.Array(shape=array.shape, data=array.astype(dtype, copy=False).tobytes())
+
+
+def _unpack(message: proto.Array, dtype: str) -> np.ndarray:
+    try:
+        return np.frombuffer(message.data, dtype).reshape(tuple(message.shape))
+    except ValueError:
+        raise InputError("an array's data does not fit its shape") from None

@@ -1,0 +1,45 @@
+"""Puts the verification service together."""
+
+from contextlib import closing
+from functools import partial
+
+from samesong.catalog.store import Store
+from samesong.ranking.verify import compare_subjects
+from samesong.remote.v1.verification_pb2_grpc import add_VerificationServiceServicer_to_server
+from samesong.subjects import subject_of
+from samesong.types import SIGNALS, Track
+from samesong_services.runtime.broker import Broker, Publisher
+from samesong_services.runtime.extraction import Extractor
+from samesong_services.runtime.group import Member
+from samesong_services.runtime.process import Api, Process
+from samesong_services.runtime.retries import PASSING, retrying
+from samesong_services.verification.matching import Matcher
+from samesong_services.verification.relay import ingestion_relay
+from samesong_services.verification.servicer import Verification
+from samesong_services.verification.shards import Fleet
+
+
+def start(process: Process) -> None:
+    settings = process.settings
+    store = process.open_store()
+    fleet = process.connect("shards", lambda: Fleet(settings))
+    ingestion = process.connect("ingestion", lambda: settings.connect(settings.ingestion))
+    extractor = process.connect("extractor", lambda: Extractor(settings.jobs, process.stopping))
+    # The kernels are compiled or loaded now, rather than within the first caller's deadline.
+    clip = subject_of(Track("clip", title="clip", lyrics="clip"), extractor.warm_up(1))
+    compare_subjects(clip, clip, SIGNALS)
+    if settings.matching:
+        process.spawn(partial(_match, process, store, fleet))
+    servicer = Verification(store, fleet, extractor, settings)
+    process.serve(
+        lambda: fleet.ready() and bool(store.counters()),
+        Api("samesong.v1.VerificationService", add_VerificationServiceServicer_to_server, servicer),
+        ingestion_relay(ingestion),
+    )
+
+
+def _match(process: Process, store: Store, fleet: Fleet) -> None:
+    """It waits for the broker by itself, since queries do not need one."""
+    broker = Broker(process.settings)
+    with closing(retrying("broker", PASSING, process.stopping)(Publisher, broker)) as publisher:
+        Member(broker, "indexed", "matching", Matcher(store, fleet, publisher), 1, process.stopping).run()

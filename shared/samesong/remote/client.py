@@ -1,0 +1,208 @@
+"""The Python interface to running services. It mirrors `samesong.Catalog`."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+
+import grpc
+
+from samesong.audio.content import FilePath
+from samesong.errors import InputError
+from samesong.ingest.validation import validate
+from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_signals
+from samesong.remote import convert
+from samesong.remote.changes import Changes
+from samesong.remote.connection import Connection
+from samesong.remote.status import calling
+from samesong.remote.upload import send_file
+from samesong.remote.v1 import verification_pb2 as proto
+from samesong.remote.v1.types_pb2 import AudioChunk, Signal
+from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
+from samesong.types import SIGNALS, AddResult, CatalogInfo, Match, Outcome, QueryResult, Track, TrackInfo
+
+if TYPE_CHECKING:
+    from samesong.ingest.manifest import Layout
+
+R = TypeVar("R")
+T = TypeVar("T")
+
+_UPLOADS = 4  # at once
+_log = logging.getLogger(__name__)
+
+
+class Client:
+    """The catalog behind a verification service at HOST:PORT. Safe to share between threads.
+
+    `token`, `tls` and `tls_ca` default to SAMESONG_TOKEN, SAMESONG_TLS and SAMESONG_TLS_CA. `timeout` is each
+    call's deadline in seconds. Bad input raises `InputError`, and any other failure `ServerError`.
+
+    >>> with Client("localhost:7400") as client:
+    ...     client.add("Music/")
+    ...     matches = client.query("cover.mp3").matches
+    """
+
+    def __init__(
+        self,
+        address: str,
+        *,
+        token: str | None = None,
+        tls: bool | None = None,
+        tls_ca: str | Path | None = None,
+        timeout: float = 60,
+        allow_partial: bool = False,
+    ) -> None:
+        if tls is None:
+            tls = os.environ.get("SAMESONG_TLS", "").lower() not in ("", "0", "false", "no", "off")
+        token, tls_ca = token or os.environ.get("SAMESONG_TOKEN"), tls_ca or os.environ.get("SAMESONG_TLS_CA")
+        self._connection = Connection(address, token=token, tls=tls, tls_ca=tls_ca)
+        self._timeout, self._allow_partial = timeout, allow_partial
+        self._stub = VerificationServiceStub(self._connection.channel)
+        self._changes = Changes(self._connection, timeout)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __len__(self) -> int:
+        return self.summary().tracks
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def add(
+        self,
+        *sources: FilePath | Track | Iterable[FilePath | Track],
+        jobs: int | None = None,
+        layout: "Layout | None" = None,
+        progress: Callable[[AddResult, int], None] | None = None,
+        upload: bool = True,
+        wait: bool = True,
+    ) -> list[AddResult]:
+        """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result.
+
+        Local files are uploaded, `jobs` at a time. Without `upload`, the server reads them at the same paths.
+        Without `wait`, it returns once Kafka has the tracks, with the outcome "queued".
+        """
+        from samesong.ingest.sources import read_sources
+
+        items = list(read_sources(flatten(sources), layout))
+        receipts = self._changes.put(items, jobs or _UPLOADS, upload)
+        queued = ((one.id, "failed" if one.error else "queued", one.error or None) for one in receipts)
+        results = []
+        for id, outcome, message in self._changes.finished(receipts) if wait else queued:
+            results.append(AddResult(id, cast(Outcome, outcome), message))
+            if progress:
+                progress(results[-1], len(items))
+        return results
+
+    def query(
+        self,
+        path: FilePath | None = None,
+        *,
+        id: str | None = None,
+        title: str | None = None,
+        artist: str | None = None,
+        lyrics: str | None = None,
+        use: str | Iterable[str] = SIGNALS,
+        top: int = DEFAULT_TOP,
+        min_score: float | None = None,
+    ) -> QueryResult:
+        """As `Catalog.query`. While a shard is down it raises, unless the client allows partial results."""
+        signals = QueryOptions(parse_signals(use), top, min_score).use
+        options = proto.QueryOptions(
+            use=_signals(signals), top=top, min_score=min_score, allow_partial=self._allow_partial
+        )
+        if path is not None and id is not None:
+            raise InputError("a query is a file or an id, not both")
+        if path is None:
+            request = _message(
+                proto.FindCoversRequest, id=id, title=title, artist=artist, lyrics=lyrics, options=options
+            )
+            return convert.result_from_proto(self._call(self._stub.FindCovers, request).result)
+        try:
+            given = {"title": title, "artist": artist, "lyrics": lyrics}
+            text = {name: value for name, value in given.items() if value}
+            return self._query_file(path, text, options, "audio" in signals)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from error
+
+    def compare(self, a: str, b: str, *, use: str | Iterable[str] = SIGNALS) -> Match:
+        """Compare two stored tracks, by id."""
+        request = _message(proto.CompareTracksRequest, first=a, second=b, use=_signals(parse_signals(use)))
+        return convert.match_from_proto(self._call(self._stub.CompareTracks, request).match)
+
+    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
+        """Remove tracks. Returns the ids that were there or, without `wait`, those that Kafka has taken."""
+        possible = [id for id in dict.fromkeys(flatten(ids)) if convert.is_id(id)]
+        receipts = list(self._changes.remove(possible))
+        if not wait:
+            return possible
+        return [id for id, effect, _ in self._changes.finished(receipts) if effect != "absent"]
+
+    def ids(self) -> Iterator[str]:
+        # Read to the end at once: an open stream holds a place in the server's queue.
+        with calling(self._connection.address):
+            pages = list(
+                self._stub.ListTracks(proto.ListTracksRequest(), self._timeout, self._connection.metadata)
+            )
+        return (id for page in pages for id in page.ids)
+
+    def info(self, id: str) -> TrackInfo:
+        """Unlike `Catalog.info`, it also knows tracks that are queued, have failed or were removed."""
+        return convert.info_from_proto(
+            self._call(self._stub.GetTrack, _message(proto.GetTrackRequest, id=id))
+        )
+
+    def links(self, id: str) -> tuple[Match, ...]:
+        """The matches that were stored as tracks arrived, best first."""
+        response = self._call(self._stub.ListLinks, _message(proto.ListLinksRequest, id=id))
+        return tuple(map(convert.match_from_proto, response.matches))
+
+    def summary(self) -> CatalogInfo:
+        response = self._call(self._stub.GetCatalog, proto.GetCatalogRequest())
+        counts = convert.fields_of(response)
+        counts["descriptor_versions"] = dict(response.descriptor_versions)
+        return CatalogInfo(**counts)
+
+    def _query_file(
+        self, path: FilePath, text: dict[str, Any], options: proto.QueryOptions, heard: bool
+    ) -> QueryResult:
+        from samesong.ingest.sources import file_track
+
+        track, fault = file_track(Path(path))
+        if fault:
+            _log.warning("%s: %s", *fault)
+        first = proto.FindCoversByAudioRequest(
+            track=convert.track_to_proto(validate(replace(track, **text))), options=options
+        )
+
+        def call(chunks: Iterator[AudioChunk], seconds: float) -> QueryResult:
+            requests = chain([first], (proto.FindCoversByAudioRequest(audio=chunk) for chunk in chunks))
+            with calling(self._connection.address):
+                response = self._stub.FindCoversByAudio(
+                    requests, self._timeout + seconds, self._connection.metadata
+                )
+            return convert.result_from_proto(response.result)
+
+        return send_file(path, call) if heard else call(iter(()), 0)
+
+    def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
+        with calling(self._connection.address):
+            return method(request, self._timeout, self._connection.metadata)
+
+
+def _signals(use: Iterable[str]) -> list[Any]:
+    return [convert.enum_to_proto(Signal, signal) for signal in use]
+
+
+def _message(kind: Callable[..., T], **fields: object) -> T:
+    try:
+        return kind(**fields)
+    except UnicodeError:
+        raise InputError("the text is not valid Unicode") from None

@@ -1,0 +1,282 @@
+"""From a submission to the catalog or the dead-letter topic, with one feature worker."""
+
+import json
+import shutil
+import time
+from contextlib import closing
+
+import grpc
+import pytest
+from cluster import Cluster
+from servers import wait_until
+
+from samesong import InputError, Track, TrackNotFoundError
+from samesong.catalog.changes import new_revision
+from samesong.catalog.store import Store
+from samesong.remote.v1 import ingestion_pb2 as proto
+from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange
+from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
+from samesong.synthesis import perform, write_wav
+
+POLL_SECONDS = 4
+MAX_BYTES = 3_000_000
+
+
+@pytest.fixture(scope="module")
+def cluster(servers, music):
+    servers.s3.bucket("music").put("allowed/first", b"makes the bucket")
+    settings = {
+        "audio_roots": f"{music},s3://music/allowed",
+        "audio_store": "s3://music/uploads",
+        "max_upload_bytes": MAX_BYTES,
+        "kafka_poll_seconds": POLL_SECONDS,
+        "kafka_timeout_seconds": 6,
+        "matching": False,
+        "jobs": 1,
+    }
+    with Cluster(servers, **settings) as cluster:
+        yield cluster.start()
+
+
+@pytest.fixture
+def client(cluster):
+    with cluster.client() as client:
+        yield client
+
+
+@pytest.fixture
+def stub(cluster):
+    with closing(cluster.ingestion.connect()) as connection:
+        yield IngestionServiceStub(connection.channel)
+
+
+def put(id: str, revision: int | None = None, **fields) -> tuple[bytes, bytes]:
+    change = TrackChange(revision=new_revision() if revision is None else revision, put={"id": id, **fields})
+    return id.encode(), change.SerializeToString()
+
+
+def letters(cluster) -> list[DeadLetter]:
+    cluster.drain(matching=False)
+    return cluster.messages("dead-letters", DeadLetter)
+
+
+def clip(path, song: int) -> str:
+    return str(write_wav(path, perform(song, form="AB")))
+
+
+def test_a_receipt_means_that_kafka_has_the_change_under_the_tracks_id(cluster, stub):
+    receipt = stub.SubmitTrack(proto.SubmitTrackRequest(track={"id": "één", "title": " One "})).receipt
+    [record] = [record for record in cluster.records("tracks") if record.key == "één".encode()]
+    assert TrackChange.FromString(record.value) == TrackChange(
+        revision=receipt.revision, put={"id": "één", "title": "One"}
+    )
+    with pytest.raises(grpc.RpcError, match="no audio, title or lyrics") as failure:
+        stub.SubmitTrack(proto.SubmitTrackRequest(track={"id": "bare"}))
+    assert failure.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+def test_a_bad_track_does_not_end_the_stream_and_updates_keep_their_order(cluster, client, stub):
+    takes = [{"id": "take", "title": f"Take {n}"} for n in range(200)]
+    bad = [{"id": " ", "title": "x"}, {"id": "long", "title": "x" * 1001}, {"id": "nul", "title": "\0"}]
+    requests = [proto.SubmitTracksRequest(tracks=tracks) for tracks in (takes[:100] + bad, takes[100:])]
+    receipts = [receipt for response in stub.SubmitTracks(iter(requests)) for receipt in response.receipts]
+    assert [receipt.id for receipt in receipts if receipt.error] == [" ", "long", "nul"]
+    cluster.drain(matching=False)
+    assert client.info("take").track.title == "Take 199"
+
+
+def test_uploads_go_to_s3_and_known_audio_is_not_extracted_again(cluster, client, tmp_path):
+    file = clip(tmp_path / "upload.wav", 10)
+    (tmp_path / "huge.wav").write_bytes(bytes(MAX_BYTES + 1))
+    (tmp_path / "noise.wav").write_bytes(b"not audio")
+    tracks = [Track(name, str(tmp_path / f"{name}.wav")) for name in ("huge", "upload", "noise", "missing")]
+    huge, upload, noise, missing = client.add(tracks)
+    assert [result.outcome for result in (huge, upload, noise, missing)] == [
+        "failed",
+        "added",
+        "failed",
+        "failed",
+    ]
+    assert "limit of 3,000,000 bytes" in huge.message and "No such file" in missing.message
+    assert client.info("upload").track.path.startswith("s3://music/uploads/")
+    extractions = cluster.workers[0].metric("samesong_extractions_total")
+    assert [result.outcome for result in client.add(Track("upload", file), Track("copy", file))] == [
+        "unchanged",
+        "added",
+    ]
+    assert cluster.workers[0].metric("samesong_extractions_total") == extractions > 0
+
+
+def test_an_upload_that_is_cut_short_is_refused(stub):
+    with pytest.raises(grpc.RpcError, match="holds 3 bytes"):
+        stub.UploadAudio(iter([proto.UploadAudioRequest(audio={"data": b"abc", "size": 10})]))
+
+
+def test_audio_is_read_by_path_file_uri_and_s3_uri(servers, client, music):
+    file = music / "a b%20#é.wav"
+    clip(file, 11)
+    servers.s3.bucket("music").put(f"allowed/{file.name}", file)
+    paths = [str(file), file.as_uri(), f"s3://music/allowed/{file.name}", "s3://music/allowed/absent.wav"]
+    results = client.add((Track(f"uri-{n}", path) for n, path in enumerate(paths)), upload=False)
+    assert [result.outcome for result in results] == ["added", "added", "added", "failed"]
+    assert "no such object" in results[3].message
+
+
+def test_audio_outside_the_roots_is_refused_at_the_door_and_on_the_topic(cluster, stub, music, tmp_path):
+    outside = clip(tmp_path / "outside.wav", 12)
+    (music / "link.wav").symlink_to(outside)
+    sibling = music.with_name(music.name + "-private")
+    sibling.mkdir()
+    paths = [
+        outside,
+        str(music / "link.wav"),
+        f"{music}/../{tmp_path.name}/outside.wav",
+        f"{music.as_uri()}/%2e%2e/{tmp_path.name}/outside.wav",
+        shutil.copy(outside, sibling),
+        "outside.wav",
+        "s3://music/allowed-not/a.wav",
+        "s3://music/allowed/../private/a.wav",
+        "s3://other/allowed/a.wav",
+        f"{cluster.servers.s3.endpoint}/music/allowed/first",
+    ]
+    tracks = [{"id": f"outside-{n}", "path": path} for n, path in enumerate(paths)]
+    [response] = stub.SubmitTracks(iter([proto.SubmitTracksRequest(tracks=tracks)]))
+    refusals = {receipt.id: receipt.error for receipt in response.receipts}
+    assert all(refusals.values())
+    cluster.produce([put(**track) for track in tracks])
+    assert {one.id: one.reason for one in letters(cluster) if one.id in refusals} == refusals
+
+
+@pytest.mark.parametrize("codec", [None, "gzip", "snappy", "lz4", "zstd"])
+def test_other_producers_may_write_the_topic(cluster, client, codec):
+    cluster.produce([put(f"direct-{codec}", title="Direct " * 50)], compression_type=codec)
+    cluster.drain(matching=False)
+    assert client.info(f"direct-{codec}").state == "indexed"
+
+
+def test_records_that_are_no_change_become_dead_letters(cluster, client):
+    records = {
+        "not a samesong.v1.TrackChange": (b"json", b'{"id": "json"}'),
+        "neither `put` nor `remove`": (b"null", None),
+        "revision 0": put("unstamped", 0, title="x"),
+        "is not a past time": put("nanoseconds", time.time_ns(), title="x"),
+        "the id is blank": put("", title="x"),
+        "not smaller than": put("vast", lyrics="la" * 2_000_000),
+    }
+    cluster.produce(
+        [*records.values(), put("after", title="After")], compression_type="gzip", max_request_size=8 << 20
+    )
+    found = {letter.key: letter for letter in letters(cluster)}
+    for cause, (key, _) in records.items():
+        assert cause in found[key].reason
+    assert found[b"json"].value == b'{"id": "json"}'
+    assert client.info("after").state == "indexed"
+    with pytest.raises(TrackNotFoundError):
+        client.info("nanoseconds")
+    with pytest.raises(InputError, match="NUL"):
+        client.info("\0")
+
+
+def test_a_failed_update_keeps_the_old_version_until_it_is_replayed(cluster, client, music):
+    client.add(Track("mended", title="Before"))
+    [result] = client.add(Track("mended", str(music / "later.wav"), "Later"), upload=False)
+    info = client.info("mended")
+    assert (result.outcome, info.state, info.track.title) == ("failed", "failed", "Before")
+    assert "No such file" in info.message
+    client.add(Track("dropped", str(music / "later.wav")), upload=False)
+    client.remove("dropped")
+
+    def replay(*options) -> dict[str, str]:
+        done = cluster.run("samesong-service", "replay", *options)
+        assert done.returncode == 0, done.stderr
+        cluster.drain(matching=False)
+        return {row["id"]: row["outcome"] for row in map(json.loads, done.stdout.splitlines())}
+
+    clip(music / "later.wav", 13)
+    assert replay("--dry-run")["mended"] == "waiting" and client.info("mended").state == "failed"
+    assert replay()["mended"] == "replayed"
+    assert (client.info("mended").state, client.info("mended").track.title) == ("indexed", "Later")
+    assert client.info("dropped").state == "removed"
+    assert "mended" not in replay("--dry-run")
+
+
+def test_delivering_the_whole_topic_again_changes_nothing(cluster, client, music):
+    file = clip(music / "gone.wav", 14)
+    client.add(Track("removed", file), Track("kept", file), Track("failed", file + "x"), upload=False)
+    client.remove("removed")
+    (music / "gone.wav").unlink()
+    with closing(Store(cluster.catalog)) as store:
+        before = store.counters(), sorted(letter.id for letter in letters(cluster) if letter.id)
+        cluster.produce(
+            [(one.key, one.value) for one in cluster.records("tracks")[::-1] if one.key != b"vast"]
+        )
+        named = sorted(letter.id for letter in letters(cluster) if letter.id)
+        assert (store.counters(), named) == before
+    assert [client.info(id).state for id in ("removed", "kept", "failed")] == ["removed", "indexed", "failed"]
+    assert client.add(Track("removed", title="Back"))[0].outcome == "added"
+
+
+def test_a_slow_track_stays_queued_and_does_not_evict_the_worker(cluster, client, music):
+    [worker] = cluster.workers
+    [extractor] = worker.extractors()
+    logged = len(worker.events())
+    extractor.suspend()
+    try:
+        assert (
+            client.add(Track("slow", clip(music / "slow.wav", 15)), upload=False, wait=False)[0].outcome
+            == "queued"
+        )
+        client.add((Track(f"behind-{n}", title="Behind") for n in range(1500)), wait=False)
+        time.sleep(POLL_SECONDS * 2)
+        assert client.info("slow").state == "queued"
+        assert worker.healthy() and worker.metric("samesong_consumer_lag") > 0
+        assert cluster.lag("tracks", "feature") > 0
+    finally:
+        extractor.resume()
+    cluster.drain(matching=False)
+    assert client.info("slow").state == client.info("behind-1499").state == "indexed"
+    assert "joined the group" not in [event["event"] for event in worker.events()[logged:]]
+
+
+def test_a_killed_extractor_is_replaced(cluster, client, music):
+    cluster.workers[0].extractors()[0].kill()
+    assert client.add(Track("survivor", clip(music / "survivor.wav", 16)), upload=False)[0].outcome == "added"
+
+
+def test_an_s3_outage_is_waited_out(cluster, servers, client, music):
+    clip(music / "patient.wav", 17)
+    servers.s3.bucket("music").put("allowed/patient.wav", music / "patient.wav")
+    servers.s3.kill()
+    try:
+        client.add(Track("patient", "s3://music/allowed/patient.wav"), wait=False)
+        wait_until(lambda: cluster.workers[0].metric("samesong_retries_total", task="audio") > 1, "retries")
+        assert client.info("patient").state == "queued"
+    finally:
+        servers.s3.start().wait()
+    cluster.drain(matching=False)
+    assert client.info("patient").state == "indexed"
+
+
+def test_nothing_is_acknowledged_while_the_broker_is_down_and_queries_go_on(cluster, servers, client, stub):
+    client.add(Track("steady", title="Steady On"))
+    servers.kafka.kill()
+    try:
+        with pytest.raises(grpc.RpcError, match="Kafka did not acknowledge") as failure:
+            stub.SubmitTrack(proto.SubmitTrackRequest(track={"id": "unheard", "title": "Unheard"}))
+        assert failure.value.code() == grpc.StatusCode.UNAVAILABLE
+        wait_until(
+            lambda: not cluster.ingestion.healthy() and not cluster.workers[0].healthy(), "unreadiness"
+        )
+        assert cluster.ingestion.healthy("liveness")
+        assert client.query(title="Steady On").matches[0].id == "steady"
+    finally:
+        servers.kafka.start().wait()
+    assert client.add(Track("heard", title="Heard"))[0].outcome == "added"
+    cluster.ingestion.wait()
+
+
+def test_sigterm_ends_every_service_cleanly(cluster):
+    extractors = cluster.workers[0].extractors() + cluster.verification.extractors()
+    assert [service.stop() for service in cluster.services] == [0] * 4
+    assert [service.events()[-1]["event"] for service in cluster.services] == ["stopped"] * 4
+    assert extractors and not any(process.is_running() for process in extractors)

@@ -1,0 +1,64 @@
+"""The states of queued changes and the stored links, on both databases."""
+
+from contextlib import closing
+
+import pytest
+
+from samesong import Segment, Track
+from samesong.catalog.changes import Put, Remove
+from samesong.catalog.links import Link, Links
+from samesong.catalog.store import Store
+from samesong.catalog.submissions import Submissions
+from samesong.ranking.evidence import PairEvidence
+
+STRONG = PairEvidence(3.0, semitones=2, tempo_ratio=1.25, segments=(Segment(1, 2, 3, 4),))
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path, servers):
+    location = tmp_path if request.param == "sqlite" else servers.postgres.create(tmp_path.name.lower())
+    with closing(Store(location, create=True)) as store:
+        yield store
+
+
+def test_a_late_note_never_undoes_a_later_state(store):
+    submissions = Submissions(store)
+
+    def state():
+        return submissions.statuses(["a"])["a"][1:]
+
+    submissions.apply([Put(Track("a", title="A"), 10)])
+    submissions.queue([("a", 10)])
+    assert state() == (10, "indexed", "added", None)
+    submissions.fail([("a", 20, "corrupt")])
+    submissions.queue([("a", 20), ("a", 15)])
+    assert state() == (20, "failed", None, "corrupt")
+    assert [submissions.settled("a", revision) for revision in (5, 10, 15, 20)] == [True, True, False, True]
+    assert submissions.info("a").track.title == "A"
+    submissions.retry("a", 20)
+    assert state() == (20, "queued", None, None)
+    submissions.apply([Remove("a", 30), Put(Track("a", title="Late"), 20)])
+    submissions.fail([("a", 20, "corrupt")])
+    assert state() == (30, "removed", "removed", None)
+
+
+def test_a_link_reads_from_both_sides_and_only_while_both_versions_are_current(store):
+    links = Links(store)
+    store.write([Put(Track(id, title=id)) for id in "ab"])
+    first, old = store.record("a"), store.record("b")
+    links.write([Link(first, old, STRONG)], {})
+    [forward], [backward] = links.matches("a"), links.matches("b")
+    assert (forward.id, forward.semitones, forward.segments) == ("b", 2, STRONG.segments)
+    assert (backward.id, backward.tempo_ratio, backward.segments) == ("a", 0.8, (Segment(3, 4, 1, 2),))
+
+    store.write([Put(Track("b", title="new"))])
+    assert links.matches("a") == [] and links.partners(first.key) == [old.key]
+    new = store.record("b")
+    links.write([Link(first, new, STRONG)], {"b": new.sequence})
+    links.write([Link(first, old, PairEvidence(0.0))], {"b": old.sequence})  # from a slower matcher
+    assert [match.title for match in links.matches("a")] == ["new"]
+
+    store.write([Remove("b")])
+    assert links.matches("a") == []
+    links.write([], {"b": store.counters().sequence})
+    assert links.partners(first.key) == []
