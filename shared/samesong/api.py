@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -17,8 +16,7 @@ from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location
 from samesong.catalog.store import Store
 from samesong.errors import InputError
-from samesong.features.descriptors import VERSIONS
-from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, parse_signals
+from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, flatten, parse_signals
 from samesong.ranking.verify import compare_subjects
 from samesong.search import Searcher
 from samesong.subjects import file_subject, stored_subject, with_text
@@ -73,10 +71,7 @@ class Catalog:
         """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result."""
         from samesong.ingest.sources import read_sources
 
-        flat = (
-            one for many in sources for one in ([many] if isinstance(many, str | PathLike | Track) else many)
-        )
-        return self.add_items(list(read_sources(flat, layout)), jobs=jobs, progress=progress)
+        return self.add_items(list(read_sources(flatten(sources), layout)), jobs=jobs, progress=progress)
 
     def query(
         self,
@@ -115,7 +110,7 @@ class Catalog:
 
     def remove(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove tracks, in one transaction. Returns the ids that were there. No audio file is touched."""
-        flat = [one for many in ids for one in ([many] if isinstance(many, str) else many)]
+        flat = flatten(ids)
         effects = self.store.write([Remove(id) for id in flat])
         return [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
 
@@ -137,7 +132,7 @@ class Catalog:
         return self.store.info(id)
 
     def summary(self) -> CatalogInfo:
-        return CatalogInfo(len(self), *self.store.coverage(), len(self.store.outdated()), dict(VERSIONS))
+        return self.store.summary()
 
     def searcher(self) -> Searcher:
         """The query path, over an index that holds every committed change."""

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from os import PathLike
+from typing import Any
 
 from samesong.errors import InputError
-from samesong.types import SIGNALS, Signal
+from samesong.types import SIGNALS, Signal, Track
 
 DEFAULT_CATALOG = "samesong.catalog"
 DEFAULT_TOP = 10
@@ -32,3 +34,10 @@ def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:
     if not names or names - set(SIGNALS):
         raise InputError(f"the signals to use are one or more of {', '.join(SIGNALS)}")
     return tuple(signal for signal in SIGNALS if signal in names)
+
+
+def flatten(arguments: Iterable[Any]) -> list[Any]:
+    """Ids, paths or tracks that were given singly, in collections or both ways."""
+    return [
+        one for many in arguments for one in ([many] if isinstance(many, str | PathLike | Track) else many)
+    ]

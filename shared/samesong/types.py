@@ -7,7 +7,7 @@ Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
 
 Verdict = Literal["cover", "possible", "none"]
-Outcome = Literal["added", "updated", "unchanged", "failed"]
+Outcome = Literal["added", "updated", "unchanged", "failed", "queued"]
 State = Literal["queued", "indexed", "failed", "removed"]
 
 

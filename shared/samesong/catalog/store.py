@@ -10,7 +10,7 @@ from samesong.catalog.database import Location, open_engine, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
 from samesong.features.descriptors import VERSIONS, DescriptorSet, Features
-from samesong.types import Track, TrackInfo
+from samesong.types import CatalogInfo, Track, TrackInfo
 
 _PAGE = 5000
 
@@ -90,11 +90,6 @@ class Store:
         )
         return TrackInfo(record.track, "indexed", record.revision, *(audio[0] if audio else ()))
 
-    def has_features(self, content: str) -> bool:
-        """Whether every current descriptor set of this content is stored."""
-        stored = sa.select(descriptors.c.name, descriptors.c.version).where(descriptors.c.content == content)
-        return {tuple(row) for row in self._rows(stored)} >= VERSIONS.items()
-
     def features(self, content: str) -> Features | None:
         """The stored features of this content, unless a current set is missing."""
         rows = self._rows(
@@ -115,6 +110,9 @@ class Store:
         counts = (sa.func.count(tracks.c[name]) for name in ("content", "title", "lyrics"))
         audio, titles, lyrics = self._rows(sa.select(*counts))[0]
         return audio, titles, lyrics
+
+    def summary(self) -> CatalogInfo:
+        return CatalogInfo(self.counters().tracks, *self.coverage(), len(self.outdated()), dict(VERSIONS))
 
     def _rows(self, statement: sa.Select[Any], **parameters: object) -> Sequence[sa.Row[Any]]:
         with reading(self.engine) as connection:

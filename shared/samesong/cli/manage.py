@@ -20,6 +20,9 @@ def add(
         list[Path], typer.Argument(help="Audio files, folders and manifests.", readable=False)
     ],
     catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    upload: Annotated[bool, typer.Option(help="With --server: send the files, or only their paths.")] = True,
+    wait: Annotated[bool, typer.Option(help="With --server: return once indexed, or once queued.")] = True,
     jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
@@ -27,18 +30,25 @@ def add(
 ) -> None:
     """Add tracks, or update them. Run it again to resume."""
     layout = options.layout(encoding, columns)
-    with samesong.Catalog(catalog) as opened, _reporting("Adding", as_json) as report:
-        results = opened.add(sources, jobs=jobs, layout=layout, progress=report)
+    if server is None and not (upload and wait):
+        raise typer.BadParameter("--no-upload and --no-wait need --server")
+    remote = {} if server is None else {"upload": upload, "wait": wait}
+    with (
+        options.open_catalog(catalog, server, create=True) as opened,
+        _reporting("Adding", as_json) as report,
+    ):
+        results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **remote)
     _conclude(results, as_json)
 
 
 def remove(
     ids: Annotated[list[str], typer.Argument(help="Track ids.")],
     catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove tracks from the catalog. Their files stay."""
-    with samesong.Catalog(catalog, create=False) as opened:
+    with options.open_catalog(catalog, server) as opened:
         removed = set(opened.remove(ids))
     for id in dict.fromkeys(ids):
         if id not in removed:
@@ -63,10 +73,11 @@ def reindex(
 def info(
     id: Annotated[str | None, typer.Argument(help="A track id.")] = None,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Describe the catalog, or one track."""
-    with samesong.Catalog(catalog, create=False) as opened:
+    with options.open_catalog(catalog, server) as opened:
         record = asdict(opened.summary() if id is None else opened.info(id))
     output.print_record(record.pop("track", {}) | record, as_json)
 

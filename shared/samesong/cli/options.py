@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated
@@ -7,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from samesong.errors import InputError
-from samesong.options import parse_signals
+from samesong.options import DEFAULT_CATALOG, parse_signals
 
 if TYPE_CHECKING:
+    from samesong.api import Catalog
     from samesong.ingest.manifest import Layout
+    from samesong.remote import Client
 
 ALL_SIGNALS = "audio,title,lyrics"
 
@@ -39,6 +42,23 @@ def layout(encoding: str, columns: list[str] | None) -> "Layout":
         return Layout(encoding, {field.strip().lower(): header for field, _, header in pairs})
 
 
+def open_catalog(
+    catalog: str | None, server: str | None, *, create: bool = False, allow_partial: bool = False
+) -> "Catalog | Client":
+    if server is None:
+        from samesong.api import Catalog
+
+        return Catalog(DEFAULT_CATALOG if catalog is None else catalog, create=create)
+    if catalog not in (None, DEFAULT_CATALOG, os.environ.get("SAMESONG_CATALOG")):
+        raise typer.BadParameter("give --catalog or --server, not both")
+    from samesong.remote import Client
+
+    return Client(server, allow_partial=allow_partial)
+
+
+Server = Annotated[
+    str | None, typer.Option(metavar="HOST:PORT", help="Use the services, not a local catalog.")
+]
 CatalogOption = Annotated[
     str,
     typer.Option(

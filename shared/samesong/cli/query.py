@@ -26,6 +26,10 @@ def query(
     min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
     encoding: options.Encoding = "utf-8",
     catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    allow_partial: Annotated[
+        bool, typer.Option("--allow-partial", help="With --server: answer while a shard is down.")
+    ] = False,
     as_json: options.Json = False,
 ) -> None:
     """Find the other versions of a file, a track or a title."""
@@ -44,7 +48,7 @@ def query(
             raise InputError(f"{lyrics}: {error}") from error
 
     failed, warned = False, set[str]()
-    with samesong.Catalog(catalog, create=False) as opened:
+    with options.open_catalog(catalog, server, allow_partial=allow_partial) as opened:
         for one in opened.ids() if every else [id]:
             try:
                 result = opened.query(
@@ -69,19 +73,20 @@ def query(
 
 
 def compare(
-    a: Annotated[str, typer.Argument(help="An audio file, or an id with --catalog.")],
+    a: Annotated[str, typer.Argument(help="An audio file, or an id with --catalog or --server.")],
     b: Annotated[str, typer.Argument(help="The one to describe relative to A.")],
     use: options.Use = options.ALL_SIGNALS,
     catalog: Annotated[
         str | None, typer.Option(metavar="FOLDER|URL", help="Take A and B as ids in it.")
     ] = None,
+    server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether two recordings are versions of one song, and why."""
-    if catalog is None:
+    if catalog is None and server is None:
         match = samesong.compare(a, b, use=use)
     else:
-        with samesong.Catalog(catalog, create=False) as opened:
+        with options.open_catalog(catalog, server) as opened:
             match = opened.compare(a, b, use=use)
     if as_json:
         output.print_json(asdict(match))

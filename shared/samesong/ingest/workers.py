@@ -10,7 +10,7 @@ from samesong.audio.content import file_stamp
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
 
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _IDLE_SECONDS = 20  # after which a worker leaves, also where its parent was killed
 
 
@@ -43,10 +43,12 @@ class Workers:
 
     def start(self, path: Path, stamp: str) -> Extraction:
         if self.jobs == 1:
-            return Extraction(None, lambda: _extract(path, stamp))
+            return Extraction(None, lambda: extract_unchanged(path, stamp))
         self._pool = self._pool or _pool(self.jobs)
         try:
-            return Extraction(self._pool.submit(_extract, path, stamp), lambda: _extract_apart(path, stamp))
+            return Extraction(
+                self._pool.submit(extract_unchanged, path, stamp), lambda: _extract_apart(path, stamp)
+            )
         except BrokenExecutor:
             self._pool = None
             return self.start(path, stamp)
@@ -57,7 +59,7 @@ class Workers:
 
 
 def _pool(jobs: int) -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, env=_ONE_THREAD, initializer=_ignore_interrupts)
+    return ProcessPoolExecutor(jobs, timeout=_IDLE_SECONDS, env=ONE_THREAD, initializer=_ignore_interrupts)
 
 
 def _ignore_interrupts() -> None:
@@ -69,13 +71,13 @@ def _ignore_interrupts() -> None:
 def _extract_apart(path: Path, stamp: str) -> Features:
     with _pool(1) as pool:
         try:
-            features: Features = pool.submit(_extract, path, stamp).result()
+            features: Features = pool.submit(extract_unchanged, path, stamp).result()
         except BrokenExecutor as error:
             raise InputError("the decoder crashed on this file, or ran out of memory") from error
     return features
 
 
-def _extract(path: Path, stamp: str) -> Features:
+def extract_unchanged(path: Path, stamp: str) -> Features:
     from samesong.features.extract import extract  # only the workers pay for these imports
 
     try:
