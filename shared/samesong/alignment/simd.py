@@ -1,8 +1,8 @@
 """Explicit vectors for numba, so that a kernel can keep a block of results in registers.
 
-A vector holds `LANES` 32-bit values, or twice as many of 16 bits. Everything lowers to portable LLVM instructions, which the compiler
-maps to whatever the processor has. Loads and stores check no bounds. numba's cache does not notice a
-change to this file: delete `__pycache__` after editing it.
+A vector holds `LANES` 32-bit values, or twice as many of 16 bits. Everything has a portable LLVM form,
+which the compiler maps to whatever the processor has. Loads and stores check no bounds. numba's cache
+does not notice a change to this file: delete `__pycache__` after editing it.
 """
 
 from collections.abc import Callable
@@ -80,6 +80,36 @@ def to_float(_: Any, vector: Any) -> Any:
         return builder.sitofp(values[0], context.get_value_type(signature.return_type))
 
     return Vector(types.float32)(vector), emit
+
+
+@intrinsic
+def to_codes(_: Any, low: Any, high: Any) -> Any:
+    """Two vectors of floats in [1, 65536) as one of int16 in the same order: 4 bits of exponent, 11 of mantissa."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = ir.VectorType(_INT, 2 * LANES)
+        both = builder.shuffle_vector(*values, ir.Constant(words, list(range(2 * LANES))))
+        bits = builder.sub(builder.bitcast(both, words), ir.Constant(words, [0x3F800000] * 2 * LANES))
+        codes = builder.lshr(bits, ir.Constant(words, [12] * 2 * LANES))
+        return builder.trunc(codes, context.get_value_type(signature.return_type))
+
+    return Vector(types.int16)(low, high), emit
+
+
+@intrinsic
+def interleave(_: Any, a: Any, b: Any) -> Any:
+    """a[0], b[0], a[1], b[1] and so on, as two vectors."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        order = [lane // 2 + lane % 2 * a.lanes for lane in range(2 * a.lanes)]
+        masks = (
+            ir.Constant(ir.VectorType(_INT, a.lanes), half) for half in (order[: a.lanes], order[a.lanes :])
+        )
+        return context.make_tuple(
+            builder, signature.return_type, [builder.shuffle_vector(*values, m) for m in masks]
+        )
+
+    return types.UniTuple(a, 2)(a, a), emit
 
 
 @intrinsic
