@@ -14,7 +14,7 @@ from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import LocalShard
 from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location
-from samesong.catalog.store import Store
+from samesong.catalog.store import Store, storable
 from samesong.errors import InputError
 from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, flatten, parse_signals
 from samesong.ranking.verify import compare_subjects
@@ -110,7 +110,7 @@ class Catalog:
 
     def remove(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove tracks, in one transaction. Returns the ids that were there. No audio file is touched."""
-        flat = flatten(ids)
+        flat = list(filter(storable, flatten(ids)))
         effects = self.store.write([Remove(id) for id in flat])
         return [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
 

@@ -15,7 +15,12 @@ from samesong.errors import InputError
 
 # Only self-contained formats, and no protocol: a playlist cannot make FFmpeg open anything else.
 _OPTIONS = {"format_whitelist": "mp3,flac,wav,w64,aiff,ogg,mov,matroska,aac", "protocol_whitelist": "none"}
+_FORMATS = "MP3, FLAC, WAV, AIFF, Ogg, Opus, AAC, M4A, WebM"
 _OGG_PAGE_LIMIT = 65307
+_MP3_KBPS = (
+    (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),  # MPEG-2
+    (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),  # MPEG-1
+)
 
 
 @contextmanager
@@ -28,9 +33,7 @@ def open_container(path: FilePath) -> Iterator[InputContainer]:
         try:
             container = av.open(nameless, "r", container_options=_OPTIONS, metadata_errors="replace")
         except (av.FFmpegError, OSError) as error:
-            raise InputError(
-                "not audio in a supported format (MP3, FLAC, WAV, AIFF, Ogg, Opus, AAC, M4A, WebM), or corrupt"
-            ) from error
+            raise InputError(f"corrupt, or not audio in a supported format ({_FORMATS})") from error
         with container:
             if not container.streams.audio:
                 raise InputError("the file has no audio stream")
@@ -58,6 +61,17 @@ def ends_early(path: FilePath) -> bool:
         if head.startswith(b"RIFF"):
             return size < int.from_bytes(head[4:], "little") < 0x7FFF0000  # streamed files claim the most
         return head.startswith(b"OggS") and not _has_last_ogg_page(file, size)
+
+
+def is_partial_mp3_frame(frame: bytes) -> bool:
+    """Whether a layer III frame is shorter than its header says."""
+    if len(frame) < 3 or frame[0] != 0xFF or frame[1] & 0xE6 != 0xE2:
+        return False
+    version, bit_rate, rate = frame[1] >> 3 & 3, frame[2] >> 4, frame[2] >> 2 & 3
+    if rate == 3 or bit_rate == 15:
+        return False
+    hertz = (44100, 48000, 32000)[rate] // (4, 4, 2, 1)[version]
+    return len(frame) < (144 if version == 3 else 72) * 1000 * _MP3_KBPS[version == 3][bit_rate] // hertz
 
 
 def _has_last_ogg_page(file: BinaryIO, size: int) -> bool:

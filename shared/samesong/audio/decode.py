@@ -9,7 +9,7 @@ import numpy as np
 import soxr
 from av.container import InputContainer
 
-from samesong.audio.container import declared_seconds, ends_early, open_container
+from samesong.audio.container import declared_seconds, ends_early, is_partial_mp3_frame, open_container
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
 
@@ -26,10 +26,11 @@ class Decoder:
         self.seconds = 0.0
         self.warning: str | None = None
         self._damaged = 0
+        self._last: av.Packet | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
         with open_container(self.path) as container:
-            declared = declared_seconds(container)
+            declared, is_mp3 = declared_seconds(container), container.format.name == "mp3"
             _check_length(declared if declared is not None else _scan_length(self.path))
             # Files joined end to end can change their rate on the way.
             for rate, blocks in groupby(self._blocks(container), key=itemgetter(0)):
@@ -43,7 +44,7 @@ class Decoder:
             raise InputError("the file is corrupt: no audio could be decoded")
         if declared and self.seconds < declared - max(1.0, 0.01 * declared):
             self.warning = f"truncated or damaged: {self.seconds:.0f} s of {declared:.0f} s could be read"
-        elif ends_early(self.path):
+        elif ends_early(self.path) or (is_mp3 and is_partial_mp3_frame(bytes(self._last or b""))):
             self.warning = f"truncated: the file breaks off after {self.seconds:.0f} s"
         elif self._damaged:
             self.warning = f"truncated or damaged: {self._damaged} of its packets could not be read"
@@ -67,6 +68,8 @@ class Decoder:
         decode = stream.codec_context.decode
         try:
             for packet in container.demux(stream):
+                if packet.size:
+                    self._last = packet
                 try:
                     yield from decode(packet)
                 except av.FFmpegError:

@@ -47,7 +47,8 @@ class Store:
     def write(self, changes: Sequence[Change]) -> list[Effect]:
         """Apply all the changes or none, durably. One that is not newer than what is stored is ignored."""
         with writing(self.engine) as connection:
-            return apply(connection, changes)
+            pages = (changes[start : start + _PAGE] for start in range(0, len(changes), _PAGE))
+            return [effect for page in pages for effect in apply(connection, page)]
 
     def counters(self) -> Counters:
         return Counters(*self._rows(sa.select(counters))[0])
@@ -61,7 +62,7 @@ class Store:
         return self._records("id", sets, list(ids))
 
     def record(self, id: str, sets: tuple[str, ...] = ()) -> Record:
-        for record in self.by_id([id], sets) if _storable(id) else ():
+        for record in self.by_id([id], sets) if storable(id) else ():
             return record
         raise TrackNotFoundError(f"no track in the catalog has the id {id!r}")
 
@@ -132,7 +133,7 @@ class Store:
         ]
 
 
-def _storable(text: str) -> bool:
+def storable(text: str) -> bool:
     """Databases refuse NUL and lone surrogates even in a search."""
     return "\0" not in text and text.encode(errors="replace").decode() == text
 

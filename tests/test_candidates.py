@@ -1,0 +1,113 @@
+import numpy as np
+import pytest
+
+import samesong
+from samesong import Track
+from samesong.candidates import snapshot, vectors
+from samesong.candidates.index import CandidateIndex
+from samesong.candidates.shortlist import shortlist
+from samesong.catalog.changes import Audio, Put, Remove
+from samesong.features import tonal
+from samesong.features.descriptors import Features
+from samesong.features.extract import describe
+
+
+class Together:
+    def __init__(self, store, shards):
+        self.indexes = [CandidateIndex(shard, shards) for shard in range(shards)]
+        self.store = store
+
+    def statistics(self, terms):
+        return [index.statistics(terms) for index in self.indexes]
+
+    def search(self, request):
+        return [index.search(request) for index in self.indexes]
+
+    def find(self, number):
+        for index in self.indexes:
+            index.catch_up(self.store)
+        return shortlist(self, frames(number), put(number).track, ["title"], 1)
+
+
+def frames(number):
+    return tonal.pack(np.repeat(np.random.default_rng(number).normal(0, 3, (120, 4, 12)), 3, axis=0))
+
+
+def put(number, id=None):
+    track = Track(
+        id or str(number), title=f"{['River', 'Copper Rain', 'Paper River'][number % 3]} {number % 7}th"
+    )
+    return Put(track, audio=Audio(str(number), Features(160, describe(frames(number)))))
+
+
+@pytest.fixture(scope="module")
+def puts():
+    return [put(number) for number in range(150)]
+
+
+def ids(store, keys):
+    names = {record.key: record.track.id for record in store.by_key(keys)}
+    return [names[key] for key in keys]
+
+
+def test_shards_shortlist_as_one_index_would(empty, puts, monkeypatch):
+    monkeypatch.setattr("samesong.candidates.shortlist.AUDIO_SHORTLIST", 30)
+    empty.store.write(puts)
+    one, three = (Together(empty.store, shards).find(17) for shards in (1, 3))
+    assert ids(empty.store, one.audio)[0] == "17"
+    assert (one.audio, list(one.text["title"])) == (three.audio, list(three.text["title"]))
+
+
+def test_the_index_turns_approximate_and_still_follows_every_change(empty, puts, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_LIMIT", 1100)
+    shards = Together(empty.store, 1)
+    for start in range(0, 150, 50):
+        empty.store.write(puts[start : start + 50])
+        assert ids(empty.store, shards.find(start).audio)[0] == str(start)
+    assert not shards.indexes[0]._vectors.exact
+    empty.store.write([Remove("3"), put(200, "4")])
+    assert "3" not in ids(empty.store, shards.find(3).keys())
+    assert ids(empty.store, shards.find(200).audio)[0] == "4" != ids(empty.store, shards.find(4).audio)[0]
+    empty.store.write([Remove(str(number)) for number in range(5, 100)])  # enough to be purged
+    shards.find(0)
+    shards.indexes = [CandidateIndex.from_arrays(shards.indexes[0].to_arrays(), 0, 1)]
+    assert [ids(empty.store, shards.find(n).audio)[0] for n in range(100, 150, 7)] == list(
+        map(str, range(100, 150, 7))
+    )
+
+
+@pytest.fixture
+def titled(tmp_path):
+    with samesong.Catalog(tmp_path) as catalog:
+        catalog.add(Track(str(number), title=f"Song of {number * 7919:b}x") for number in range(200))
+        catalog.add(Track("late", title="Copper River"))
+    return tmp_path
+
+
+def test_a_large_add_saves_the_index_and_a_small_one_leaves_it(titled):
+    with samesong.Catalog(titled) as catalog:
+        index = snapshot.load(catalog.store, titled / "catalog.index")
+        assert (index.sequence, index.catch_up(catalog.store)) == (200, 1)
+
+
+@pytest.mark.parametrize("where", [0, 0.001, 0.3, 0.6, 0.97, 0.9999, None])
+def test_a_damaged_or_missing_index_is_rebuilt(where, titled):
+    def answers():
+        with samesong.Catalog(titled) as catalog:
+            return catalog.query(id="9", min_score=0), catalog.query(title="Copper River")
+
+    expected, path = answers(), titled / "catalog.index"
+    content = path.read_bytes()
+    if where is None:
+        path.unlink()
+    else:
+        at = int(where * len(content))
+        path.write_bytes(content[:at] + b"\xa5" * 64 + content[at + 64 :])
+    assert answers() == expected
+
+
+def test_the_index_of_another_catalog_is_ignored(titled):
+    (titled / "catalog.db").unlink()
+    with samesong.Catalog(titled) as catalog:
+        catalog.store.write([Put(Track(f"new{number}", title=f"Other {number}")) for number in range(300)])
+        assert catalog.query(title="Other 5").matches[0].id == "new5"

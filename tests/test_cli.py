@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from samesong.cli.app import run
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, catalog_folder):
+    monkeypatch.setenv("SAMESONG_CATALOG", str(catalog_folder))
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["samesong", *map(str, arguments)])
+        with pytest.raises(SystemExit) as leaving:
+            run()
+        out, call.errors = capsys.readouterr()
+        assert leaving.value.code == status, call.errors
+        return [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out
+
+    return call
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "samesong", "--help"]
+    imported = {
+        line.rpartition("|")[2].strip()
+        for line in subprocess.run(command, capture_output=True, text=True).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"numpy", "numba", "faiss", "sqlalchemy", "grpc", "av"}
+
+
+def test_the_demo_finds_its_covers(cli):
+    found = {
+        line["query"]: [(m["id"], m["verdict"], m["semitones"]) for m in line["matches"]]
+        for line in cli("demo", "--json")
+    }
+    assert found == {
+        "harbour": [("harbour-live", "cover", 2)],
+        "paper": [("papier", "cover", -3)],
+        "copper": [("untagged", "cover", 5)],
+        "lone": [],
+    }
+
+
+def test_query_prints_the_documented_object(cli):
+    (result,) = cli("query", "--id", "one", "--json")
+    (match,) = result["matches"]
+    assert (result["query"], match["id"], match["verdict"], match["semitones"]) == (
+        "one",
+        "one-cover",
+        "cover",
+        2,
+    )
+    assert match["segments"][0].keys() == {"query_start", "query_end", "match_start", "match_end"}
+    assert match["evidence"] == {"audio": pytest.approx(1, abs=0.2), "title": None, "lyrics": None}
+    assert [len(line["matches"]) for line in cli("query", "--all", "--json")] == [1, 1, 1, 1, 0, 0]
+    assert cli("query", "--id", "three") == "three: no match\n"
+
+
+def test_compare_takes_files_or_ids(cli, songs, catalog_folder):
+    (files,) = cli("compare", songs["two"], songs["two-cover"], "--json")
+    (ids,) = cli("compare", "two", "two-cover", "--catalog", catalog_folder, "--json")
+    assert files["score"] == ids["score"]
+    assert "-5" in cli("compare", songs["two"], songs["two-cover"])
+
+
+def test_add_info_remove_and_reindex(cli, tmp_path):
+    (tmp_path / "m.csv").write_text("id,title,path\na,Copper River,\nb,Gone,gone.mp3\n")
+    assert cli("add", tmp_path / "m.csv", status=1) == "1 added, 1 failed\n"
+    assert "gone.mp3: cannot read the file" in cli.errors
+    assert cli("info", "a", "--json")[0]["title"] == "Copper River"
+    assert cli("query", "--title", "copper river (live)", "--json")[0]["matches"][0]["id"] == "a"
+    assert cli("remove", "a", "b", status=1) == "1 removed\n"
+    cli("reindex")
+    assert cli("info", "--json")[0]["tracks"] == 6
+
+
+def test_users_text_stays_text(cli, tmp_path):
+    (tmp_path / "m.jsonl").write_text(json.dumps({"id": "a", "title": "[red]Copper[/] River\x1b[2J"}))
+    cli("add", tmp_path / "m.jsonl")
+    assert r"[red]Copper[/] River\x1b[2J" in cli("query", "--title", "Copper River", "--min-score", 0)
+
+
+def test_evaluate(cli, tmp_path):
+    (tmp_path / "m.csv").write_text(
+        "id,title,work\na,Copper River,1\nb,Copper River (Live),1\nc,Paper Moon,2\n"
+    )
+    (metrics,) = cli("evaluate", tmp_path / "m.csv", "--use", "title", "--json")
+    assert (metrics["method"], metrics["map"], metrics["queries"], metrics["skipped"]) == ("title", 1, 2, 1)
+    assert cli("info", "--json")[0]["tracks"] == 6
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ("query", 2, "give one of"),
+        ("query --id one --all", 2, "give one of"),
+        ("query --id one --use tune", 2, "audio, title, lyrics"),
+        ("query --id one --top 0", 2, "top must be"),
+        ("query --id one --min-score nan", 2, "from 0 to 1"),
+        ("add m.csv --column title", 2, "FIELD=HEADER"),
+        ("query --id nobody", 1, "no track"),
+        ("query gone.mp3", 1, "gone.mp3: cannot read"),
+        ("query --lyrics gone.txt", 1, "gone.txt: cannot read"),
+        ("compare gone.mp3 b.mp3", 1, "gone.mp3: cannot read"),
+        ("info --catalog typo", 1, "no catalog"),
+        ("evaluate gone.csv", 1, "gone.csv: cannot read"),
+    ],
+)
+def test_mistakes_are_explained(arguments, status, message, cli):
+    cli(*arguments.split(), status=status)
+    assert message in cli.errors
