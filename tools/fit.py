@@ -41,6 +41,6 @@ def fit_projection(songs: list[np.ndarray]) -> None:
 
 
 if __name__ == "__main__":
-    pop = list(midi_frames("pop909", 100).values())
+    pop = list(midi_frames("pop909").values())
     fit_cohort(pop)
     fit_projection([*pop, *midi_frames("lakh").values()])

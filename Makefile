@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := .tools/uv/bin/uv
+SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
+
+.PHONY: demo setup test lint bench bench-setup check-package
+
+demo: setup
+	$(BIN)/samesong demo
+
+setup: $(UV)
+	$(SYNC)
+
+$(UV):
+	$(PYTHON) -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet 'uv>=0.9'
+
+test: setup
+	$(BIN)/pytest --ignore tests/services --ignore tests/deploy
+
+lint: setup
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench-setup: $(UV)
+	$(SYNC) --group bench
+
+bench: bench-setup
+	$(BIN)/python -m benchmarks.core $(PARTS)
+
+check-package: $(UV)
+	tools/check_package.sh $(abspath $(UV))
+
+include services.mk

@@ -1,0 +1,87 @@
+"""Tonal frames of real material, for fitting and for synthetic catalogs. All of it is cached."""
+
+import csv
+import io
+import subprocess
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import mido
+import numpy as np
+from joblib import Parallel, delayed
+
+from benchmarks import midi
+from benchmarks.common import CACHE, data, labelled
+from samesong.audio.decode import Decoder
+from samesong.errors import InputError
+from samesong.features import cqt
+from samesong.features.descriptors import TONAL, VERSIONS
+from samesong.features.extract import tonal_frames
+from samesong.text.titles import title_similarities
+from samesong.types import Track
+
+# Freely licensed music, from Debian.
+GAME_MUSIC = (
+    "wesnoth-1.16-music",
+    "warzone2100-music",
+    "hyperrogue-music",
+    "planetblupi-music-ogg",
+    "singularity-music",
+    "drascula-music",
+    "asc-music",
+)
+POP_SONGS = 100
+_SHORTEST = 100  # frames
+
+
+def lakh_works() -> dict[str, str]:
+    """The work of each Lakh file: at most two files a work, and no song of covers50."""
+    rows = csv.DictReader(io.StringIO(midi.read_archive(data("midi/lakh.tar.xz"))["tracks.csv"].decode()))
+    planted, works = labelled("covers50/tracks.csv")[0], {}
+    for row in rows:
+        title = Track("", title=row["work"].partition("/")[2].replace("_", " "))
+        clear = max(similarity or 0 for similarity in title_similarities(title, planted)) < 0.7
+        if clear and list(works.values()).count(row["work"]) < 2:
+            works[row["id"]] = row["work"]
+    return works
+
+
+def midi_frames(name: str) -> dict[str, np.ndarray]:
+    """Synthetic performances of "lakh" or "pop909", by id."""
+    files = midi.read_archive(data(f"midi/{name}.tar.xz"))
+    ids = lakh_works() if name == "lakh" else [Path(file).stem for file in sorted(files)[:POP_SONGS]]
+    return _cached(
+        name, {id: partial(midi.render, files[f"{id}.mid"], CACHE / name / f"{id}.wav") for id in ids}
+    )
+
+
+def game_frames() -> dict[str, np.ndarray]:
+    """Real recordings, by path."""
+    listed = subprocess.run(["dpkg", "-L", *GAME_MUSIC], check=True, capture_output=True, text=True).stdout
+    paths = {Path(line).resolve() for line in listed.splitlines() if line.endswith((".ogg", ".opus", ".mp3"))}
+    return _cached(
+        "games", {str(path): path.absolute for path in sorted(paths) if "sounds" not in path.parts}
+    )
+
+
+def _cached(name: str, sources: dict[str, Callable[[], Path]]) -> dict[str, np.ndarray]:
+    path = CACHE / f"{name}-{len(sources)}-{VERSIONS[TONAL]}.npz"
+    if not path.exists():
+        found = zip(sources, Parallel(-1)(map(delayed(_frames), sources.values())), strict=True)
+        np.savez(path, **{id: frames for id, frames in found if len(frames) >= _SHORTEST})
+    with np.load(path) as arrays:
+        return dict(arrays)
+
+
+def _frames(source: Callable[[], Path]) -> np.ndarray:
+    try:
+        return tonal_frames(cqt.constant_q(Decoder(source(), cqt.SAMPLE_RATE)))
+    except (
+        InputError,
+        EOFError,
+        OSError,
+        ValueError,
+        mido.KeySignatureError,
+    ):  # some of the MIDI files are malformed
+        return np.zeros(0)
