@@ -42,8 +42,8 @@ def lakh_works() -> dict[str, str]:
     for row in rows:
         title = Track("", title=row["work"].partition("/")[2].replace("_", " "))
         clear = max(similarity or 0 for similarity in title_similarities(title, planted)) < 0.7
-        if clear and list(works.values()).count(row["work"]) < 2:
-            works[row["id"]] = row["work"]
+        if clear and list(works.values()).count(row["work"].casefold()) < 2:
+            works[row["id"]] = row["work"].casefold()
     return works
 
 

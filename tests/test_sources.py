@@ -9,7 +9,9 @@ from samesong.ingest.sources import read_sources
 
 CLEAN = 'id,title,artist,year,work\n007,"Señor, NA",None,1999,w1\n8,1999,,,w2\n'
 TRACKS = [Track("007", title="Señor, NA", artist="None", year=1999), Track("8", title="1999")]
-JSON = '{"id": "007", "title": "Señor, NA", "artist": ["None"], "year": 1999.0}\n\n{"id": 8, "title": 1999, "year": null}'
+JSON = """{"id": "007", "title": "Señor, NA", "artist": ["None"], "year": 1999.0}
+
+{"id": 8, "title": 1999, "year": null}"""
 
 
 def read(tmp_path, content, name="m.csv", **layout):

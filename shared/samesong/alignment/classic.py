@@ -53,7 +53,7 @@ def qmax(a: ArrayLike, b: ArrayLike) -> float:
 
 
 def _checked(chroma: ArrayLike) -> np.ndarray:
-    frames = np.require(chroma, np.float32, "CW")
+    frames = np.require(chroma, np.float32, ["C", "W"])
     if frames.ndim != 2 or frames.shape[1] != 12:
         raise InputError(f"chroma must have the shape (frames, 12), not {frames.shape}")
     if len(frames) > MAX_FRAMES:

@@ -30,12 +30,32 @@ WINDOW = 1100  # tonal frames: 8.5 minutes
 _OVERLAP = 300
 
 
+class Placement(NamedTuple):
+    """Where to look closer: the first frame of a window on each side, and the key shift."""
+
+    query_start: int
+    match_start: int
+    semitones: int
+
+
 class Coarse(NamedTuple):
     """For each (candidate, query window): the best score, and the key and candidate window that gave it."""
 
     scores: np.ndarray
     semitones: np.ndarray  # 0 to 11
     starts: np.ndarray
+    query_starts: list[int]
+
+    def placements(self, candidate: int) -> list[Placement]:
+        """The promising windows, best first."""
+        scores = self.scores[candidate]
+        return [
+            Placement(
+                self.query_starts[at], int(self.starts[candidate, at]), int(self.semitones[candidate, at])
+            )
+            for at in np.argsort(-scores, kind="stable")
+            if scores[at] >= 0.5 * scores.max()
+        ]
 
 
 def window_starts(frames: int) -> list[int]:
@@ -51,12 +71,13 @@ def coarse_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, threads:
     pieces = [candidates[owner][at : at + WINDOW] for owner, at in windows]
     owners, starts = np.array(windows, np.int64).reshape(-1, 2).T
     query_starts = window_starts(len(query))
-    result = Coarse(*(np.zeros((len(candidates), len(query_starts)), kind) for kind in (float, int, int)))
+    shape = len(candidates), len(query_starts)
+    result = Coarse(np.zeros(shape), np.zeros(shape, int), np.zeros(shape, int), query_starts)
     for column, at in enumerate(query_starts):
         scores, semitones = _align_window(query[at : at + WINDOW], pieces, threads)
         order = np.lexsort((-scores, owners))
         best = order[np.searchsorted(owners, np.arange(len(candidates)))]
-        for field, values in zip(result, (scores, semitones, starts), strict=True):
+        for field, values in zip(result[:3], (scores, semitones, starts), strict=True):
             field[:, column] = values[best]
     return result
 

@@ -1,114 +1,109 @@
 """The fine pass: a pair at two frames a second, at several tempi, in the key that the coarse pass chose."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
 
-from samesong.alignment.coarse import WINDOW, read_only, window_starts
-from samesong.alignment.soft import Cells, accumulate, as_columns, as_rows, best_path, make_room, score_cells
-from samesong.features.tonal import FRAME_RATE
-from samesong.types import Segment
+from samesong.alignment.coarse import WINDOW, Placement, read_only
+from samesong.alignment.soft import (
+    THRESHOLD,
+    ZERO,
+    Cells,
+    Rows,
+    accumulate,
+    as_columns,
+    as_rows,
+    best_path,
+    make_room,
+    score_cells,
+)
+from samesong.features.tonal import BANDS, CHORDS, MELODY
 
 STACK = 4
 GAP = 0.7
 TEMPI = (2**-0.25, 1.0, 2**0.25)  # the skipping steps stretch each by up to two more
 
-_SECTIONS = 6  # at most, in one window
-_SECTION_SHARE = 0.3  # of the best section's score, for another to be reported
-_SECTION_SCORE = 30.0  # about what unrelated songs reach
-_SHORTEST_SECTION = 4.0  # seconds
+_NEAR = 6  # frames; a shift this small is still the same alignment
+_RIDGE = 1000.0
 
 
-class Placement(NamedTuple):
-    """Where to look: the first frame of a window on each side, and the key shift."""
+class Fine(NamedTuple):
+    """The best alignment, and two things that tell a shared song from a shared chord pattern.
 
-    query_start: int
-    match_start: int
-    semitones: int
+    `tune` is the correlation of the two melodies along it, less what each side's own chords predict.
+    `loop` is the mean cell score of the best shifted alignment: a loop aligns as well a few bars on.
+    """
 
-
-class Alignment(NamedTuple):
-    semitones: int  # -5 to 6
-    tempo_ratio: float
-    segments: tuple[Segment, ...]
-
-
-def placements(
-    query_frames: int, scores: np.ndarray, semitones: np.ndarray, starts: np.ndarray
-) -> list[Placement]:
-    """The promising windows in one candidate's row of a coarse pass, best first."""
-    query_starts = window_starts(query_frames)
-    return [
-        Placement(query_starts[at], int(starts[at]), int(semitones[at]))
-        for at in np.argsort(-scores, kind="stable")
-        if scores[at] >= 0.5 * scores.max()
-    ]
+    score: float
+    tempo: float
+    frames: int
+    tune: float
+    loop: float
 
 
-def fine_score(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[float, float]:
-    """The best score over the tempi, and the tempo that gave it."""
-    return max((_score(*_windows(query, match, place), tempo), tempo) for tempo in TEMPI)
-
-
-def explain(query: np.ndarray, match: np.ndarray, places: list[Placement], tempo: float) -> Alignment | None:
-    """The aligned sections, which never overlap in the query, and the tempo ratio that they share."""
-    found = [section for place in places for section in _sections(query, match, place, tempo)]
-    if not found:
-        return None
-    found.sort(key=lambda section: -section[0])
-    best_score, best, _ = found[0]
-    segments: list[Segment] = []
-    rise = run = 0.0
-    for score, place, path in found:
-        for taken in segments:
-            path = path[(path[:, 0] < taken.query_start) | (path[:, 0] > taken.query_end)]
-        pieces = np.split(path, np.flatnonzero(np.diff(path[:, 0]) > _SHORTEST_SECTION) + 1)
-        path = max(pieces, key=len)
-        strong = (
-            score >= max(_SECTION_SHARE * best_score, _SECTION_SCORE) and place.semitones == best.semitones
-        )
-        if segments and not (strong and len(path) and np.ptp(path[:, 0]) >= _SHORTEST_SECTION):
-            continue
-        # A cell stands for the frames stacked on it.
-        reach = STACK / FRAME_RATE * np.array([tempo**0.5, tempo**-0.5])
-        start, end = path[0], path[-1] + reach
-        end[0] = min([end[0], *(taken.query_start for taken in segments if taken.query_start > start[0])])
-        segments.append(Segment(*(round(float(time), 2) for time in (start[0], end[0], start[1], end[1]))))
-        query_spread, match_spread = path.std(axis=0) * len(path)
-        rise, run = rise + query_spread, run + match_spread
-    segments.sort(key=lambda segment: segment.query_start)
-    return Alignment(
-        (best.semitones + 5) % 12 - 5, round(float(rise / run if run else tempo), 3), tuple(segments)
+def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement) -> Fine:
+    score, tempo, path, loop, ours, theirs = _align(*_windows(query, match, place), place.semitones)
+    a = np.roll(_unexpected_melody(ours, path[:, 1]), place.semitones, axis=1)
+    b = _unexpected_melody(theirs, path[:, 0])
+    return Fine(
+        score, tempo, len(path), float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1)), loop
     )
 
 
-def _windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np.ndarray, np.ndarray, int]:
-    ours, theirs = query[place.query_start :][:WINDOW], match[place.match_start :][:WINDOW]
-    return read_only(ours), read_only(theirs), place.semitones
+def cells_at(query: np.ndarray, match: np.ndarray, place: Placement, tempo: float) -> Cells:
+    return _cells(*_windows(query, match, place), place.semitones, tempo)[0]
 
 
-def _sections(
-    query: np.ndarray, match: np.ndarray, place: Placement, tempo: float
-) -> Iterator[tuple[float, Placement, np.ndarray]]:
-    """Local alignments, best first: each one's score, and its path as (query, match) seconds."""
-    cells = _cells(*_windows(query, match, place), tempo)
-    for number in range(_SECTIONS):
-        score, path = best_path(cells, GAP)
-        if score <= (_SECTION_SCORE if number else 0):
-            return
-        frames = path[:, ::-1] * [tempo**0.5, tempo**-0.5] + [place.query_start, place.match_start]
-        yield score, place, frames / FRAME_RATE
+def _windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np.ndarray, np.ndarray]:
+    return read_only(query[place.query_start :][:WINDOW]), read_only(match[place.match_start :][:WINDOW])
+
+
+def _unexpected_melody(rows: Rows, frames: np.ndarray) -> np.ndarray:
+    values = rows.words.view(np.uint8).reshape(-1, BANDS, 12)[frames] - np.float64(ZERO)
+    values -= values.sum(axis=0) / max(len(frames), 1)
+    chords, melody = values[:, CHORDS], values[:, MELODY]
+    return melody - chords @ np.linalg.solve(chords.T @ chords + _RIDGE * np.eye(12), chords.T @ melody)
 
 
 @njit(nogil=True, cache=True)
-def _cells(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -> Cells:
+def _cells(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -> tuple[Cells, Rows, Rows]:
     """Each side is stretched half of the way, so that swapping them gives the same score."""
-    rows, columns = as_rows(match, tempo**-0.5), as_columns(as_rows(query, tempo**0.5), semitones)
-    return score_cells(rows, columns, np.int64(STACK), make_room(rows.length, columns.length))
+    ours, theirs = as_rows(query, tempo**0.5), as_rows(match, tempo**-0.5)
+    room = make_room(theirs.length, ours.length)
+    return score_cells(theirs, as_columns(ours, semitones), np.int64(STACK), room), ours, theirs
 
 
 @njit(nogil=True, cache=True)
-def _score(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -> float:
-    return accumulate(_cells(query, match, semitones, tempo), GAP, np.int64(3))[0]
+def _align(
+    query: np.ndarray, match: np.ndarray, semitones: int
+) -> tuple[float, float, np.ndarray, float, Rows, Rows]:
+    best, best_tempo = -1.0, 1.0
+    for tempo in TEMPI:
+        tried = _cells(query, match, semitones, tempo)
+        score = accumulate(tried[0], GAP, np.int64(3))[0]
+        if score > best:
+            best, best_tempo, (cells, ours, theirs) = score, tempo, tried
+    path = best_path(cells, GAP)[1]
+    return best, best_tempo, path, _loop(cells, path), ours, theirs
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _loop(cells: Cells, path: np.ndarray) -> float:
+    """The best mean of Z + THRESHOLD along the path with one side shifted, by up to half of its length."""
+    n, reach = len(path), len(path) // 2
+    sums, counts = np.zeros(2 * reach + 1), np.zeros(2 * reach + 1)
+    for step in range(n):
+        i = path[step, 0]
+        row, scale, shift = cells.sums[i], cells.row_scale[i], cells.row_shift[i] + THRESHOLD
+        for other in range(max(0, step - reach), min(n, step + reach + 1)):
+            j = path[other, 1]
+            sums[other - step + reach] += (
+                row[j] * (scale + cells.column_scale[j]) + shift + cells.column_shift[j]
+            )
+            counts[other - step + reach] += 1
+    best = 0.0
+    for at in range(len(sums)):
+        if abs(at - reach) > _NEAR:
+            best = max(best, sums[at] / counts[at])
+    return best

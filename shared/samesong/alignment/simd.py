@@ -84,7 +84,7 @@ def to_float(_: Any, vector: Any) -> Any:
 
 @intrinsic
 def to_codes(_: Any, low: Any, high: Any) -> Any:
-    """Two vectors of floats in [1, 65536) as one of int16 in the same order: 4 bits of exponent, 11 of mantissa."""
+    """Two vectors of floats in [1, 65536) as one of int16, in the same order: 4 + 11 bits of each."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = ir.VectorType(_INT, 2 * LANES)

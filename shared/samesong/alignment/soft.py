@@ -35,7 +35,7 @@ ZERO = 64  # rows are unsigned
 VARIANCE_FLOOR = 1e5  # so that a drone's rounding noise does not pass for structure
 
 _WORDS = VALUES // 4
-_BARRED = -1e9
+BARRED = -1e9  # as a column's shift: no alignment passes through it
 _FLAGS = {"contract", "arcp", "nsz"}
 
 
@@ -167,7 +167,7 @@ def score_cells(rows: Rows, columns: Columns, stack: int, room: np.ndarray) -> C
     )
     _standardise(cells.row_scale, cells.row_shift, min(columns.audible, m))
     _standardise(cells.column_scale, cells.column_shift, min(rows.audible, n))
-    per_column[width + m : 2 * width] = _BARRED
+    per_column[width + m : 2 * width] = BARRED
     return cells
 
 
@@ -181,7 +181,7 @@ def make_room(rows: int, columns: int) -> np.ndarray:
 
 @njit(nogil=True, cache=True, fastmath=_FLAGS, error_model="numpy")
 def accumulate(cells: Cells, gap: float, depth: int) -> tuple[float, np.ndarray]:
-    """The score, and the last `depth` rows of D (at least 3), with D[i, j] at [(i + 2) % depth, j + LANES]."""
+    """The score, and the last `depth` (3 or more) rows of D: D[i, j] is at [(i + 2) % depth, j + LANES]."""
     n, width = cells.sums.shape
     stride = width + LANES
     table = aligned(depth * stride, np.float32)
@@ -209,7 +209,7 @@ def accumulate(cells: Cells, gap: float, depth: int) -> tuple[float, np.ndarray]
 
 @njit(nogil=True, cache=True)
 def best_path(cells: Cells, gap: float) -> tuple[float, np.ndarray]:
-    """The score, and the (row, column) cells of the best alignment in order. Bars its columns from reuse."""
+    """The score, and the (row, column) cells of the best alignment in order."""
     score, table = accumulate(cells, gap, len(cells.sums) + 3)
     path = np.empty((len(cells.sums), 2), np.int64)
     if score <= 0:
@@ -227,5 +227,4 @@ def best_path(cells: Cells, gap: float) -> tuple[float, np.ndarray]:
             i, j = i - 1, j - 1
         else:
             i, j = (i - 2, j - 1) if down >= across else (i - 1, j - 2)
-    cells.column_shift[path[first, 1] : path[-1, 1] + 1] = _BARRED
     return score, path[first:]

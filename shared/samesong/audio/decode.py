@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
+from typing import Any
 
 import av
 import numpy as np
@@ -26,7 +27,7 @@ class Decoder:
         self.seconds = 0.0
         self.warning: str | None = None
         self._damaged = 0
-        self._last: av.Packet | None = None
+        self._last: av.Packet[Any] | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
         with open_container(self.path) as container:
@@ -84,7 +85,9 @@ def _drain(fifo: av.AudioFifo) -> Iterator[tuple[int, np.ndarray]]:
         return
     # Packed, because PyAV cannot reach the planes of more than seven channels.
     (packed,) = av.AudioResampler("flt").resample(frame)
-    channels = np.frombuffer(packed.planes[0], np.float32, frame.samples * frame.layout.nb_channels)
+    channels = np.frombuffer(
+        memoryview(packed.planes[0]), np.float32, frame.samples * frame.layout.nb_channels
+    )
     yield frame.sample_rate, _mix(channels.reshape(frame.samples, -1))
 
 

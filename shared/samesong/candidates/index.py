@@ -71,9 +71,9 @@ class CandidateIndex:
                 "slots": self._slots.copy(),
                 "outdated": np.array(sorted(self._outdated), np.int64),
             }
-            parts = {
+            parts: dict[str, dict[str, np.ndarray]] = {
                 "audio": self._vectors.to_arrays(),
-                **{name: i.to_arrays() for name, i in self._text.items()},
+                **{str(name): i.to_arrays() for name, i in self._text.items()},
             }
         return arrays | {
             f"{part}.{name}": array for part, held in parts.items() for name, array in held.items()

@@ -40,7 +40,7 @@ class SearchRequest:
 
 @dataclass(frozen=True, slots=True)
 class Hits:
-    """`audio` holds (n, k) arrays, in which key -1 fills gaps. `outdated` counts audio that needs a reindex."""
+    """`audio` holds (n, k) arrays, where key -1 fills gaps. `outdated` counts tracks due a reindex."""
 
     audio: Found | None
     text: Mapping[TextSignal, Found]

@@ -44,7 +44,7 @@ class LocalShard:
 def shortlist(
     shards: Shards, frames: np.ndarray | None, track: Track, signals: Collection[TextSignal], at_least: int
 ) -> Shortlist:
-    """Candidates for packed tonal frames and a track's text: `at_least` for each signal, or its usual number."""
+    """Candidates for tonal frames and a track's text: each signal's usual number, or `at_least`."""
     vectors = None if frames is None else segments.embed(frames, segments.QUERY_TEMPI)
     places = max(AUDIO_SHORTLIST, at_least)
     k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)

@@ -1,6 +1,7 @@
 """The FAISS index of segment embeddings: exact while small, inverted and quantised once large."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import faiss
 import numpy as np
@@ -19,7 +20,7 @@ class VectorIndex:
     """
 
     def __init__(self) -> None:
-        self._index = faiss.IndexIDMap(faiss.IndexFlatIP(DIMENSIONS))
+        self._index: Any = faiss.IndexIDMap(faiss.IndexFlatIP(DIMENSIONS))
 
     @property
     def exact(self) -> bool:

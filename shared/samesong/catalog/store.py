@@ -39,7 +39,7 @@ class Store:
 
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.engine = open_engine(location, create=create)
-        self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[Any]] = {}
+        self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[*tuple[Any, ...]]] = {}
 
     def close(self) -> None:
         self.engine.dispose()
@@ -115,7 +115,9 @@ class Store:
     def summary(self) -> CatalogInfo:
         return CatalogInfo(self.counters().tracks, *self.coverage(), len(self.outdated()), dict(VERSIONS))
 
-    def _rows(self, statement: sa.Select[Any], **parameters: object) -> Sequence[sa.Row[Any]]:
+    def _rows(
+        self, statement: sa.Select[*tuple[Any, ...]], **parameters: object
+    ) -> Sequence[sa.Row[*tuple[Any, ...]]]:
         with reading(self.engine) as connection:
             return connection.execute(statement, parameters).all()
 
@@ -124,10 +126,12 @@ class Store:
             self._selects[by, sets] = _select(by, sets)
         end = 6 + len(TRACK_FIELDS)
         return [
-            Record(
-                *row[:6],  # type: ignore[call-arg]
-                Track(*row[6:end]),
-                {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
+            Record._make(
+                (
+                    *row[:6],
+                    Track(*row[6:end]),
+                    {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
+                )
             )
             for row in self._rows(self._selects[by, sets], value=value)
         ]
@@ -144,7 +148,7 @@ def _current(table: sa.FromClause, name: str) -> sa.ColumnElement[bool]:
     )
 
 
-def _select(by: str, sets: tuple[str, ...]) -> sa.Select[Any]:
+def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(*(tracks.c[name] for name in (*Record._fields[:6], *TRACK_FIELDS))).select_from(tracks)
     for name in sets:
         table = descriptors.alias(name)

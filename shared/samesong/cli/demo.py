@@ -31,9 +31,7 @@ def demo(as_json: options.Json = False) -> None:
     """Synthesise a few songs and covers, and find the covers."""
     from samesong.synthesis import perform, write_wav
 
-    output.note(
-        f"Synthesising {len(_TRACKS)} recordings: five songs and three covers, one of them retitled and one untitled."
-    )
+    output.note("Synthesising five songs and three covers, one of them retitled and one untitled.")
     output.note("Two different songs are called Copper Wire. The first run also compiles the kernels.")
     with tempfile.TemporaryDirectory(prefix="samesong-") as folder, samesong.Catalog(folder) as catalog:
         tracks = []

@@ -24,7 +24,7 @@ _BLOCK = 768  # frames transformed at once
 
 
 def constant_q(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """Magnitudes (frames, 252) of a signal that arrives in blocks of any size. Frame t is centred on t * HOP."""
+    """Magnitudes (frames, 252) of a signal in blocks of any size. Frame t is centred on sample t * HOP."""
     span = (_BLOCK + 2 * _MARGIN) * HOP
     margin = np.zeros(_MARGIN * HOP, np.float32)
     pending, parts = [margin], []

@@ -13,6 +13,7 @@ from samesong.errors import InputError
 from samesong.features import cqt
 from samesong.features.chroma import moving_mean
 
+CHORDS, HARMONY, MELODY, BASS = range(4)
 BANDS = 4
 VALUES = BANDS * 12
 FRAME_BYTES = VALUES // 2

@@ -171,7 +171,7 @@ def _table_records(lines: Iterator[tuple[int, str]], layout: Layout) -> _Records
         if "".join(cells[len(headers) :]).strip():
             yield (
                 line,
-                f"there are {len(cells)} cells under {len(headers)} headers: quote any that holds {delimiter!r}",
+                f"{len(cells)} cells under {len(headers)} headers: quote any that holds {delimiter!r}",
             )
         elif "".join(cells).strip() and cells != headers:
             yield line, {name: cells[at] for name, at in positions.items() if at < len(cells)}

@@ -1,6 +1,7 @@
 """Turns what users name (audio files, folders and manifests) into tracks."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from samesong.types import AddResult, Track
 Source = FilePath | Track
 
 # In a folder, a file that is not audio is passed over, unless its name says that it should be.
-_AUDIO_SUFFIXES = {".aac", ".aif", ".aiff", ".ape", ".flac", ".m4a", ".mka", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".webm", ".wma", ".wv"}  # fmt: skip
+_AUDIO_SUFFIX = re.compile(r"\.(aac|aiff?|ape|flac|m4a|mka|mp3|og[ag]|opus|wav|webm|wma|wv)", re.IGNORECASE)
 
 
 def read_sources(sources: Iterable[Source], layout: Layout | None = None) -> Iterator[Track | AddResult]:
@@ -117,7 +118,7 @@ def _folder(root: Path, layout: Layout, seen: set[Path]) -> Iterator[tuple[str, 
             try:
                 yield from _file(path, layout)
             except InputError as error:
-                if path.suffix.lower() in _AUDIO_SUFFIXES:
+                if _AUDIO_SUFFIX.fullmatch(path.suffix):
                     yield as_text(path), error
     for fault in faults:
         yield as_text(fault.filename), InputError(f"cannot read the folder: {fault.strerror}")

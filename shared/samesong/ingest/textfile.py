@@ -19,7 +19,7 @@ _LINE_END = re.compile(r"\r\n|\r(?!\Z)|\n")
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
-    """Lines that end in a line feed. A byte order mark overrides `encoding`. See `is_garbled` for bad bytes."""
+    """Lines that end in a line feed. A byte order mark overrides `encoding`. For bad bytes: `is_garbled`."""
     with open_file(path) as file:
         stream = gzip.GzipFile(fileobj=file) if path.suffix.lower() == ".gz" else file
         try:

@@ -5,45 +5,55 @@ from collections.abc import Sequence
 import numpy as np
 
 from samesong.alignment.coarse import coarse_pass
-from samesong.alignment.fine import Alignment, Placement, explain, fine_score, placements
+from samesong.alignment.fine import Fine, fine_pass
+from samesong.alignment.sections import Alignment, explain
 from samesong.features.tonal import Tonal
 from samesong.parallel import share
 
-_FINE_GAIN = 0.9  # the usual log ratio of fine to coarse scores, for unrelated pairs
+# What unrelated pairs that align well usually have. The fine pass counts by how far it departs from them.
+_USUAL = Fine(score=0.9, tempo=1, frames=100, tune=0.08, loop=1.1)  # score: the log of fine over coarse
+_FINE_WEIGHT = 0.8
+_TUNE_WEIGHT = 3.5
+_LOOP_WEIGHT = 0.3
 
 
 class AudioVerifier:
     """`strength` holds each candidate's evidence so far, and NaN for one without audio."""
 
     def __init__(self, query: Tonal, candidates: Sequence[bytes | None]) -> None:
-        self._query = query
-        self._tracks = {at: Tonal.from_bytes(data) for at, data in enumerate(candidates) if data}
-        self._rows = {at: row for row, at in enumerate(self._tracks)}
-        self._coarse = coarse_pass(query.frames, [track.frames for track in self._tracks.values()])
+        self._query = query.frames
+        tracks = {at: Tonal.from_bytes(data) for at, data in enumerate(candidates) if data}
+        self._frames = [track.frames for track in tracks.values()]
+        self._rows = {at: row for row, at in enumerate(tracks)}
+        self._coarse = coarse_pass(query.frames, self._frames)
+        self._logs = np.log1p(self._coarse.scores.max(axis=1))
         self._tempi: dict[int, float] = {}
-        nulls = (np.array([track.null for track in self._tracks.values()]) + query.null) / 2
+        nulls = (np.array([track.null for track in tracks.values()]) + query.null) / 2
         self.strength = np.full(len(candidates), np.nan)
-        self.strength[list(self._tracks)] = np.log1p(self._coarse.scores.max(axis=1)) - nulls + _FINE_GAIN / 2
+        self.strength[list(tracks)] = self._logs - nulls + _USUAL.score / 2
 
     def refine(self, chosen: Sequence[int]) -> None:
-        """Make the strength of these candidates the mean of both passes."""
-        chosen = [at for at in chosen if at in self._tracks and at not in self._tempi]
+        chosen = [at for at in chosen if at in self._rows and at not in self._tempi]
 
         def work(part: slice) -> None:
             for at in chosen[part]:
-                score, self._tempi[at] = fine_score(
-                    self._query.frames, self._tracks[at].frames, self._places(at)[0]
+                fine = self._fine(self._rows[at])
+                self._tempi[at] = fine.tempo
+                trust = (fine.frames / (fine.frames + _USUAL.frames)) ** 0.5  # a short tune agrees by chance
+                self.strength[at] += (
+                    _FINE_WEIGHT * (np.log1p(fine.score) - self._logs[self._rows[at]] - _USUAL.score)
+                    + _TUNE_WEIGHT * trust * (fine.tune - _USUAL.tune)
+                    - _LOOP_WEIGHT * trust * (fine.loop - _USUAL.loop)
                 )
-                coarse = self._coarse.scores[self._rows[at]].max()
-                self.strength[at] += (np.log1p(score) - np.log1p(coarse) - _FINE_GAIN) / 2
 
-        share(work, len(chosen), grain=4)
+        share(work, len(chosen), grain=2)
 
     def alignment(self, at: int) -> Alignment | None:
-        if at not in self._tracks:
+        if at not in self._rows:
             return None
-        query, match, places = self._query.frames, self._tracks[at].frames, self._places(at)
-        return explain(query, match, places, self._tempi.get(at) or fine_score(query, match, places[0])[1])
+        row = self._rows[at]
+        tempo = self._tempi.get(at) or self._fine(row).tempo
+        return explain(self._query, self._frames[row], self._coarse.placements(row), tempo)
 
-    def _places(self, at: int) -> list[Placement]:
-        return placements(len(self._query.frames), *(field[self._rows[at]] for field in self._coarse))
+    def _fine(self, row: int) -> Fine:
+        return fine_pass(self._query, self._frames[row], self._coarse.placements(row)[0])

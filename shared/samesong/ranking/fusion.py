@@ -16,8 +16,8 @@ SMALLEST_SIZE = 100  # and so is any smaller catalog, as one of this size
 COVER = 0.8
 POSSIBLE = 0.1
 
-_AUDIO_EVEN = 1.0  # the strength at which covers and unrelated pairs are equally common
-_AUDIO_SLOPE = 6.0
+_AUDIO_EVEN = 1.1  # the strength at which covers and unrelated pairs are equally common
+_AUDIO_SLOPE = 7.0
 _NAMESAKE = -2.0  # the log odds for an equal title, before the audio or lyrics are weighed
 _TITLE_ALONE = 2.0  # added where there are none to weigh
 _TITLE_SLOPE = 14.0

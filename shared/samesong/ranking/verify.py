@@ -77,7 +77,7 @@ def verify(
     lots = [
         zlib.crc32(track.id.encode(errors="replace")) for track in tracks
     ]  # ties ignore the order of arrival
-    order = np.lexsort((lots, -ranked, -scores))
+    order = np.lexsort((np.array(lots), -ranked, -scores))
     findings = []
     for at in order[scores[order] >= min_score][:top].tolist():
         signals = (
