@@ -27,8 +27,8 @@ check-protos: setup $(PROGRAMS)/buf
 	$(BIN)/python tools/generate_protos.py --check
 
 test-services: setup servers
-	$(BIN)/pytest tests/services
+	$(BIN)/pytest -o faulthandler_timeout=300 tests/services
 
 # PARTS picks among parity, throughput, freshness, overhead and overload.
 bench-services: setup servers
-	PYTHONPATH=tests/services $(BIN)/python benchmarks/services.py $(PARTS)
+	PYTHONPATH=tests/services $(BIN)/python -m benchmarks.services $(PARTS)

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from obstore.exceptions import BaseError
+from obstore.exceptions import BaseError, PermissionDeniedError
 from obstore.store import S3Store
 
 from samesong.audio.content import content_hash
@@ -79,6 +79,8 @@ class AudioFiles:
                     download = _bucket(place.bucket).get(place.key)
                 except FileNotFoundError:
                     raise InputError("there is no such object in the bucket") from None
+                except PermissionDeniedError:
+                    raise InputError("S3 denies access to the object, or there is none") from None
                 if download.meta["size"] > self._max_bytes:
                     raise InputError(f"the object is larger than {self._max_bytes:,} bytes")
                 for chunk in download.stream(1 << 20):
@@ -110,8 +112,12 @@ def _inside(place: Path | S3Object, root: Path | S3Object) -> bool:
 
 @cache
 def _bucket(name: str) -> S3Store:
+    # Any client option hides those of the environment. The default timeout is too short for a long file.
+    allow_http = os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("1", "true")
     # The caller backs off and tries again, and unlike the client it can be interrupted.
-    return S3Store(name, client_options={"timeout": "600s"}, retry_config={"max_retries": 1})
+    return S3Store(
+        name, client_options={"timeout": "600s", "allow_http": allow_http}, retry_config={"max_retries": 1}
+    )
 
 
 @contextmanager
