@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from samesong.text.lyrics import lyrics_similarities
-from samesong.types import Track
+from samesong.text.lyrics import Words, words_similarities
 
 FERRY = """The ferry left at seven with my lantern on the stern
 I told the harbour master there was nothing left to burn
@@ -29,7 +28,7 @@ SONGS = [FERRY, ORCHARD, CHINESE, JAPANESE, THAI, KOREAN]
 
 
 def score(a, b):
-    return lyrics_similarities(Track("a", lyrics=a), [Track("b", lyrics=b)])[0]
+    return words_similarities(Words(lyrics=a), [Words(lyrics=b)])[0]
 
 
 def test_markup_case_and_punctuation_do_not_count():
@@ -80,6 +79,22 @@ def test_too_few_words_are_no_evidence(lyrics):
     assert score(lyrics, lyrics) is None
     assert score(lyrics, FERRY) is None
     assert score(FERRY, lyrics) is None
+
+
+def test_the_best_two_texts_decide():
+    misheard = FERRY.replace("ferry", "fairy").replace("harbour master", "barber faster")
+    others = [Words(ORCHARD, FERRY), Words(FERRY, "la la"), Words(None, ORCHARD), Words("la la", ""), Words()]
+    query = Words(CHINESE, misheard)
+    scores = words_similarities(query, others)
+    assert scores == [score(misheard, FERRY), score(misheard, FERRY), 0, None, None]
+    assert scores == [words_similarities(other, [query])[0] for other in others]
+
+
+def test_a_score_does_not_depend_on_the_other_candidates():
+    texts = [song[:length] for length in (0, 3, 60, 90, 150, 999) for song in SONGS] + ["| |", "the"]
+    together = words_similarities(Words(FERRY), [Words(text) for text in texts])
+    assert together == [score(FERRY, text) for text in texts]
+    assert words_similarities(Words(FERRY), []) == []
 
 
 LYRICS = st.text(max_size=200) | st.lists(st.sampled_from("\n".join(SONGS).splitlines())).map(" ".join)

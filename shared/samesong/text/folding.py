@@ -32,7 +32,12 @@ def fold(text: str) -> str:
 
 def words(folded: str) -> list[str]:
     """The words of folded text. An apostrophe does not part a word."""
-    return folded.encode().translate(_ASCII_GAPS, b"'").decode().split()
+    return unpunctuated(folded).split()
+
+
+def unpunctuated(folded: str) -> str:
+    """Folded text with nothing but spaces between its words."""
+    return folded.encode().translate(_ASCII_GAPS, b"'").decode()
 
 
 @lru_cache(maxsize=2**15)
