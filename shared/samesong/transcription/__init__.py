@@ -1,0 +1,1 @@
+"""Lyrics from audio, with Whisper. Needs the `transcribe` extra."""

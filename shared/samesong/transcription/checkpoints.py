@@ -1,0 +1,75 @@
+"""Finds a Whisper model by hub name or folder, and keeps a converted copy in the user's cache."""
+
+import hashlib
+import json
+import shutil
+from pathlib import Path
+from typing import NamedTuple
+
+import ctranslate2
+from filelock import FileLock
+from huggingface_hub import snapshot_download
+from platformdirs import user_cache_path
+
+from samesong.errors import SamesongError
+from samesong.transcription.conversion import CONFIG, GENERATION, TOKENIZER, WEIGHTS, convert
+
+_FILES = (CONFIG, GENERATION, TOKENIZER, WEIGHTS)
+_ADVICE = (
+    "give the Hugging Face name of a Whisper model, such as openai/whisper-base, "
+    f"or a folder that holds its {', '.join(_FILES)}"
+)
+
+
+class Checkpoint(NamedTuple):
+    folder: Path  # in CTranslate2's format
+    heads: int  # of the encoder's attention: 6 in tiny, 8 in base, 12 in small, up to 20 in large
+
+
+def prepare(model: str) -> Checkpoint:
+    """Download and convert `model`, unless that was done before. Many processes may call this at once."""
+    source = _locate(model)
+    if missing := [name for name in _FILES if not any(source.glob(name))]:
+        raise SamesongError(f"the model {model!r} has no {', '.join(missing)}: {_ADVICE}")
+    try:
+        folder = user_cache_path("samesong") / "whisper" / _fingerprint(source)
+        if not folder.exists():
+            _convert_once(source, folder)
+        return Checkpoint(folder, json.loads((source / CONFIG).read_bytes())["encoder_attention_heads"])
+    except OSError as error:
+        raise SamesongError(f"the model {model!r} cannot be converted into the cache: {error}") from error
+    except Exception as error:  # safetensors and tokenizers have no narrower base
+        raise SamesongError(f"{model!r} is not a usable Whisper model ({error!r}): {_ADVICE}") from error
+
+
+def _locate(model: str) -> Path:
+    if model and (folder := Path(model).expanduser()).is_dir():
+        return folder
+    try:  # the hub's client locks its own cache, and falls back on it when offline
+        return Path(snapshot_download(model, allow_patterns=list(_FILES), ignore_patterns="*.fp32*"))
+    except Exception as error:  # those of its HTTP library come through too
+        cause = str(error).strip().partition("\n")[0]
+        raise SamesongError(
+            f"the model {model!r} is not a folder, and cannot be downloaded ({cause}): {_ADVICE}"
+        ) from error
+
+
+def _fingerprint(source: Path) -> str:
+    files = sorted(path.resolve() for name in _FILES for path in source.glob(name))
+    state = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    return hashlib.sha256(repr((ctranslate2.__version__, state)).encode()).hexdigest()[:24]
+
+
+def _convert_once(source: Path, folder: Path) -> None:
+    """One process converts while the others wait, and the folder appears whole or not at all."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    partial = folder.with_suffix(".partial")
+    with FileLock(folder.with_suffix(".lock")):
+        if folder.exists():
+            return
+        partial.mkdir(exist_ok=True)
+        try:
+            convert(source, partial)
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)

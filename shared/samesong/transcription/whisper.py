@@ -1,0 +1,39 @@
+"""Transcribes the words that are sung in a recording. Importing this module does not need the extra."""
+
+from samesong.audio.content import FilePath
+from samesong.errors import SamesongError
+
+DEFAULT_MODEL = "openai/whisper-base"
+
+
+class Transcriber:
+    """A Whisper model, by its Hugging Face name or its folder, on a GPU if there is one.
+
+    The first use of a model downloads and converts it. `threads` is for the CPU.
+
+    >>> Transcriber().transcribe("ferry.mp3")  # doctest: +SKIP
+    'The ferry left at seven with my lantern on the stern'
+    """
+
+    def __init__(self, model: str = DEFAULT_MODEL, threads: int = 1) -> None:
+        if threads < 1:
+            raise ValueError("threads must be at least 1")
+        try:
+            from samesong.transcription.checkpoints import prepare
+            from samesong.transcription.engine import Engine
+        except ImportError as error:
+            raise SamesongError(
+                f"transcription needs an extra ({error}): run `pip install 'samesong[transcribe]'`"
+            ) from error
+        self.model = model
+        self._engine = Engine(prepare(model), threads)
+
+    def transcribe(self, path: FilePath) -> str:
+        """The sung words, a line for each window of audio, in their own language. Empty for an instrumental.
+
+        Raises `InputError` for a file that cannot be decoded.
+        """
+        from samesong.transcription.passages import sung_words
+        from samesong.transcription.windows import read_windows
+
+        return sung_words(self._engine.hear(read_windows(path, self._engine.seconds)))
