@@ -9,8 +9,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-import yaml
-
 from samesong_services.runtime.settings import Settings
 
 ROOT = Path(__file__).parents[2]
@@ -78,14 +76,17 @@ def compose_containers(scratch: Path) -> list[Container]:
 
 
 @cache
-def _built(folder: str) -> str:
-    done = subprocess.run([PROGRAMS / "kubectl", "kustomize", ROOT / "k8s" / folder], capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
-    return done.stdout.decode()
+def _built(folder: str) -> list[str]:
+    """`kubectl kustomize` prints only YAML. An empty local patch gives the same objects as lines of JSON."""
+    command = [PROGRAMS / "kubectl", "patch", "--local", "--type=merge", "--patch={}"]
+    command += ["--kustomize", ROOT / "k8s" / folder, '--output=jsonpath={@}{"\\n"}']
+    done = subprocess.run(command, env={}, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.splitlines()
 
 
 def build(folder: str) -> list[dict]:
-    return list(yaml.safe_load_all(_built(folder)))
+    return [json.loads(line) for line in _built(folder)]
 
 
 def of_kind(objects: list[dict], *kinds: str) -> dict[str, dict]:

@@ -1,5 +1,6 @@
 """The manifests, before a real API server and Compose."""
 
+import json
 import secrets
 import subprocess
 from collections import defaultdict
@@ -8,7 +9,6 @@ from itertools import product
 
 import pytest
 import trustme
-import yaml
 from manifests import (
     COMPONENT,
     OVERLAYS,
@@ -62,7 +62,7 @@ def validate(tmp_path_factory):
         access = [f"--server=https://127.0.0.1:{port}", f"--certificate-authority={tls.authority}"]
         done = subprocess.run(
             [PROGRAMS / "kubectl", *access, f"--token={token}", "--warnings-as-errors", *arguments],
-            input=yaml.safe_dump_all(objects),
+            input="\n".join(map(json.dumps, objects)),
             env={"HOME": str(folder)},
             capture_output=True,
             text=True,
