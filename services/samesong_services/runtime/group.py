@@ -13,7 +13,7 @@ from kafka.errors import KafkaError
 
 from samesong_services.runtime.broker import Broker, Record, Topic
 from samesong_services.runtime.logs import log
-from samesong_services.runtime.metrics import CONSUMER_LAG, RECORD_SECONDS
+from samesong_services.runtime.metrics import CONSUMER_LAG, CONSUMER_READY, RECORD_SECONDS
 from samesong_services.runtime.retries import PASSING, back_off, retrying
 
 T = TypeVar("T")
@@ -37,12 +37,17 @@ class Handler(Protocol[T]):
 class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
     """The partitions that were last assigned. Work goes on through a rebalance, for those that stay."""
 
-    def __init__(self) -> None:
+    def __init__(self, consumer: KafkaConsumer | None = None) -> None:
+        self._consumer = consumer
         self.partitions: frozenset[int] = frozenset()
         self.joined = False
 
     def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         self.joined = False
+        # kafka-python 3.0 abandons a rebalance that new metadata set off, if a poll times out during it.
+        # The member then neither fetches nor rejoins. An explicit request stands until the join is complete.
+        if self._consumer:
+            self._consumer._coordinator.request_rejoin()
 
     def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         self.partitions = frozenset(one.partition for one in assigned)
@@ -72,6 +77,7 @@ class Member(Generic[T]):
         self._retry_at: float | None = None
         self._measured_at = 0.0
         self._connected = False
+        CONSUMER_READY.labels(self._topic).set_function(self.ready)
 
     def ready(self) -> bool:
         """Whether it is in the group, hears from the broker and is not waiting out a fault."""
@@ -86,7 +92,7 @@ class Member(Generic[T]):
     def _consume(self) -> None:
         consumer = self._broker.consumer(self._group)
         try:
-            self._assignment = _Assignment()
+            self._assignment = _Assignment(consumer)
             consumer.partitions_for_topic(self._topic)  # or a first member assigns itself nothing
             consumer.subscribe([self._topic], listener=self._assignment)
             while not self._stopping.is_set():
@@ -133,7 +139,8 @@ class Member(Generic[T]):
             self._pending.clear()
             self._retry_at = None
             self._start(records)
-        wait([future for _, future in self._pending], _GATHER_SECONDS)
+        # A rebalance moves on only during polls, so it is not kept waiting.
+        wait([future for _, future in self._pending], _GATHER_SECONDS * self._assignment.joined)
         done = list(takewhile(lambda entry: entry[1].done(), self._pending))
         # Those before a fault are finished first, so that frequent faults cannot stop all progress.
         good = list(takewhile(lambda entry: not entry[1].exception(), done)) or done

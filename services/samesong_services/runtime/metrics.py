@@ -16,6 +16,7 @@ READY = Gauge("samesong_ready", "1 while the service is ready")
 CALLS = Counter("samesong_calls", "Finished gRPC calls", ["method", "code"])
 CALL_SECONDS = Histogram("samesong_call_seconds", "Duration of admitted gRPC calls", ["method"])
 CONSUMER_LAG = Gauge("samesong_consumer_lag", "Unfinished records in this member's partitions", ["topic"])
+CONSUMER_READY = Gauge("samesong_consumer_ready", "1 while in the group and free of faults", ["topic"])
 RECORD_SECONDS = Histogram(
     "samesong_record_seconds", "From a record's timestamp until it is finished", ["topic"], buckets=_SLOW
 )
