@@ -112,6 +112,20 @@ def test_an_unknown_model_says_what_to_give(tmp_path):
 
 
 @needs_extra
+def test_a_model_that_was_used_needs_no_network(transcriber, monkeypatch):
+    from samesong.transcription import checkpoints
+
+    download = checkpoints.snapshot_download
+
+    def offline(*args, **options):
+        assert options.get("local_files_only")
+        return download(*args, **options)
+
+    monkeypatch.setattr(checkpoints, "snapshot_download", offline)
+    assert checkpoints.prepare(MODEL).heads == 6
+
+
+@needs_extra
 def test_a_damaged_or_foreign_model_is_refused(model_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     (model_folder / "model.safetensors").write_bytes(b"cut short")
@@ -169,16 +183,23 @@ VERSE = Passage(" ♪ The ferry left at seven with my lantern ♪", -0.4, 0.6, 0
 @pytest.mark.parametrize(
     "invented",
     [
-        VERSE._replace(text=" ♪ Oh, oh, oh, yeah, oh, oh"),
+        VERSE._replace(text=" ♪ Dance, dance, dance, dance"),
         VERSE._replace(text=" ♪ L.A.R.A.R.D.A.D.A.R.C.D.K"),
         VERSE._replace(text=" ♪ Piano music playing in the background", log_probability=-1.6),
         VERSE._replace(text=" ♪ Thank you for watching this video", caption=0.7),
     ],
-    ids=["vocalise", "letters", "improbable", "caption"],
+    ids=["loop", "letters", "improbable", "caption"],
 )
 def test_invented_passages_are_dropped(invented):
     assert sung_words([invented, VERSE, invented]) == "The ferry left at seven with my lantern"
     assert sung_words([invented] * 9) == ""
+
+
+def test_runs_of_wordless_singing_are_cut_from_a_verse():
+    verse = VERSE._replace(
+        text=" ♪ Oh, the ferry left at seven, whoa, ooh, Yeah, hey, la la, with no lantern"
+    )
+    assert sung_words([verse]) == "Oh, the ferry left at seven, with no lantern"
 
 
 def test_doubtful_passages_count_only_beside_a_clear_one():

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import shutil
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,7 +34,7 @@ def prepare(model: str) -> Checkpoint:
     if missing := [name for name in _FILES if not any(source.glob(name))]:
         raise SamesongError(f"the model {model!r} has no {', '.join(missing)}: {_ADVICE}")
     try:
-        folder = user_cache_path("samesong") / "whisper" / _fingerprint(source)
+        folder = _converted(source)
         if not folder.exists():
             _convert_once(source, folder)
         return Checkpoint(folder, json.loads((source / CONFIG).read_bytes())["encoder_attention_heads"])
@@ -45,8 +47,13 @@ def prepare(model: str) -> Checkpoint:
 def _locate(model: str) -> Path:
     if model and (folder := Path(model).expanduser()).is_dir():
         return folder
-    try:  # the hub's client locks its own cache, and falls back on it when offline
-        return Path(snapshot_download(model, allow_patterns=list(_FILES), ignore_patterns="*.fp32*"))
+    download = partial(snapshot_download, model, allow_patterns=list(_FILES), ignore_patterns="*.fp32*")
+    with suppress(OSError, ValueError):
+        # A model that was converted is whole, and needs no network.
+        if _converted(cached := Path(download(local_files_only=True))).exists():
+            return cached
+    try:
+        return Path(download())  # the hub's client locks its own cache
     except Exception as error:  # those of its HTTP library come through too
         cause = str(error).strip().partition("\n")[0]
         raise SamesongError(
@@ -54,22 +61,24 @@ def _locate(model: str) -> Path:
         ) from error
 
 
-def _fingerprint(source: Path) -> str:
+def _converted(source: Path) -> Path:
+    """Where the converted copy belongs. A change to any file gives another place."""
     files = sorted(path.resolve() for name in _FILES for path in source.glob(name))
     state = [(str(path), path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    return hashlib.sha256(repr((ctranslate2.__version__, state)).encode()).hexdigest()[:24]
+    digest = hashlib.sha256(repr((ctranslate2.__version__, state)).encode()).hexdigest()
+    return user_cache_path("samesong") / "whisper" / digest[:24]
 
 
 def _convert_once(source: Path, folder: Path) -> None:
     """One process converts while the others wait, and the folder appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    partial = folder.with_suffix(".partial")
+    draft = folder.with_suffix(".draft")
     with FileLock(folder.with_suffix(".lock")):
         if folder.exists():
             return
-        partial.mkdir(exist_ok=True)
+        draft.mkdir(exist_ok=True)
         try:
-            convert(source, partial)
-            partial.rename(folder)
+            convert(source, draft)
+            draft.rename(folder)
         finally:
-            shutil.rmtree(partial, ignore_errors=True)
+            shutil.rmtree(draft, ignore_errors=True)

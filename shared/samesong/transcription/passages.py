@@ -1,12 +1,15 @@
 """Tells sung words from the ones that Whisper invents where nobody sings."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 from samesong.text.folding import fold, words
 
-_MIN_VARIETY = 8  # "oh, oh, yeah" and loops of one syllable have less
+# Whisper fills wordless singing with long runs of these, much the same for every song.
+_VOCALISE = re.compile(r"(?:\b(?:[aou]+h+|o+|[hln]a|hey|m+|no|wh?o+a?h?|yeah)\b\W*){3,}", re.IGNORECASE)
+_MIN_VARIETY = 8  # loops of a word or two have less
 _MIN_LOG_PROBABILITY = -1.2
 _MAX_CAPTION = 0.5
 
@@ -29,10 +32,15 @@ class Passage(NamedTuple):
 
 def sung_words(passages: Sequence[Passage]) -> str:
     """The believable passages, one a line. Nothing, unless one of them is clearly a voice."""
-    believable = [passage for passage in passages if _is_believable(passage)]
+    cleaned = (passage._replace(text=_clean(passage.text)) for passage in passages)
+    believable = [passage for passage in cleaned if _is_believable(passage)]
     if not any(map(_is_clear, believable)):
         return ""
-    return "\n".join(" ".join(passage.text.replace("♪", " ").split()) for passage in believable)
+    return "\n".join(passage.text for passage in believable)
+
+
+def _clean(text: str) -> str:
+    return " ".join(_VOCALISE.sub(" ", text).replace("♪", " ").split())
 
 
 def _is_believable(passage: Passage) -> bool:
