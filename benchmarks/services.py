@@ -10,7 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -59,7 +59,7 @@ def loaded() -> tuple[Cluster, Client, Catalog]:
 
 
 def add_all(target: Catalog | Client, tracks: list[Track], **options) -> None:
-    assert Counter(result.outcome for result in target.add(tracks, **options)) == {"added": len(tracks)}
+    assert [result.outcome for result in target.add(tracks, **options)] == ["added"] * len(tracks)
 
 
 def copies(tracks: list[Track], name: str) -> list[Track]:
@@ -92,26 +92,38 @@ def parity() -> None:
         )
 
 
+def processor_seconds() -> float:
+    """Of this process and all that it has started: the servers, the services and their extractors."""
+    total, me = 0.0, psutil.Process()
+    for process in (me, *me.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            total += sum(process.cpu_times()[:4])
+    return total
+
+
 def throughput() -> None:
-    tracks = [track for n in range(3) for track in copies(labelled(COVERS)[0], f"copy{n}")]
-    with Catalog(servers().folder / "throughput") as catalog, timed(seconds := []):
+    tracks = [track for n in range(2) for track in copies(labelled(COVERS)[0], f"copy{n}")]
+    seconds, busy = [], []
+
+    def cost() -> str:
+        each = busy[-1] / len(tracks) * 1000
+        return f"{len(tracks) / seconds[-1]:.1f} tracks/s at {each:.0f} ms of processor each"
+
+    with Catalog(servers().folder / "throughput") as catalog, timed(seconds), timed(busy, processor_seconds):
         add_all(catalog, tracks)
-    embedded = len(tracks) / seconds[0]
+    embedded = f"embedded `add` {cost()}"
     for label, matching, upload in (
         ("matching off", False, False),
         ("matching off, uploaded", False, True),
         ("matching on", True, False),
     ):
-        with running(matching=matching) as (cluster, client), timed(seconds):
+        with running(matching=matching) as (cluster, client), timed(seconds), timed(busy, processor_seconds):
             add_all(client, tracks, upload=upload)
             client.query(id=tracks[-1].id)
             if matching:
                 cluster.drain()
-        rate = len(tracks) / seconds[-1]
         report(
-            f"Streaming {len(tracks)} tracks, {label}",
-            f"{rate:.1f} tracks/s: {rate / embedded:.0%}",
-            f"embedded `add` {embedded:.1f} tracks/s",
+            f"Streaming {len(tracks)} tracks, {label}", f"{seconds[0] / seconds[-1]:.0%}: {cost()}", embedded
         )
 
 

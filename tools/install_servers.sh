@@ -26,6 +26,6 @@ kafka)
 system)
     need 'java -version' default-jdk-headless
     need 'mvn -version' maven
-    need 'test -x "$(pg_config --bindir)/initdb"' postgresql
+    need 'test -x "$(pg_config --bindir)/initdb"' postgresql libpq-dev
     ;;
 esac

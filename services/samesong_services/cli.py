@@ -110,6 +110,7 @@ def _run(name: str) -> NoReturn:
     # A service shares out its cores itself, and the idle threads of BLAS and OpenMP would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # its children exec at once
     from samesong_services.runtime.process import Process
 
     process = Process(name, _settings(name))

@@ -155,7 +155,11 @@ class Cluster:
         """All that a topic holds."""
         topic, found = f"{self.name}.{topic}", []
         with closing(
-            KafkaConsumer(bootstrap_servers=self.servers.kafka.address, auto_offset_reset="earliest")
+            KafkaConsumer(
+                bootstrap_servers=self.servers.kafka.address,
+                auto_offset_reset="earliest",
+                isolation_level="read_committed",
+            )
         ) as consumer:
             ends = consumer.end_offsets(assign_all(consumer, topic))
             while any(consumer.position(partition) < end for partition, end in ends.items()):

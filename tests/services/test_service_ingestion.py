@@ -8,6 +8,7 @@ from contextlib import closing
 import grpc
 import pytest
 from cluster import Cluster
+from kafka import KafkaProducer
 from servers import wait_until
 
 from samesong import InputError, Track, TrackNotFoundError
@@ -152,6 +153,26 @@ def test_other_producers_may_write_the_topic(cluster, client, codec):
     cluster.produce([put(f"direct-{codec}", title="Direct " * 50)], compression_type=codec)
     cluster.drain(matching=False)
     assert client.info(f"direct-{codec}").state == "indexed"
+
+
+def test_an_aborted_transaction_is_skipped(cluster, client):
+    with closing(
+        KafkaProducer(bootstrap_servers=cluster.servers.kafka.address, transactional_id="test")
+    ) as producer:
+        producer.init_transactions()
+        producer.begin_transaction()
+        key, value = put("aborted", title="Aborted")
+        producer.send(f"{cluster.name}.tracks", value, key).get(30)
+        producer.abort_transaction()
+    assert client.add(Track("aborted", title="Kept"))[0].outcome == "added"
+
+
+def test_a_change_from_a_clock_that_is_ahead_does_not_block_the_next(cluster, client):
+    cluster.produce([put("early", new_revision() + 600 * 10**6, title="Early")])
+    cluster.drain(matching=False)
+    assert client.remove("early") == ["early"]
+    client.add(Track("punctual", title="Punctual"))
+    assert client.info("punctual").revision <= new_revision()
 
 
 def test_records_that_are_no_change_become_dead_letters(cluster, client):

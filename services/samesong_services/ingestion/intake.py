@@ -52,15 +52,16 @@ class Intake:
         return TrackChange(put=track_to_proto(track))
 
     def _emit(self, accepted: list[tuple[Receipt, TrackChange]]) -> None:
-        known = {}
-        with _despite_the_catalog():  # the last change may come from a replica whose clock is ahead
+        latest = {}
+        with _despite_the_catalog():  # a track's last change may come from a clock that is ahead
             known = self._submissions.statuses({receipt.id for receipt, _ in accepted})
-        latest = max((status.revision for status in known.values()), default=0)
+            latest = {id: status.revision for id, status in known.items()}
         sent = []
         with self._order:
             for receipt, message in accepted:
-                self._revision = new_revision(max(self._revision, latest))
-                receipt.revision = message.revision = self._revision
+                self._revision = new_revision(self._revision)
+                revision = latest[receipt.id] = max(self._revision, latest.get(receipt.id, 0) + 1)
+                receipt.revision = message.revision = revision
                 sent.append(self._publisher.send("tracks", receipt.id.encode(), message.SerializeToString()))
         self._publisher.confirm(sent)
 

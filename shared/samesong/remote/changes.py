@@ -25,6 +25,7 @@ from samesong.types import AddResult, Track
 
 R = TypeVar("R")
 T = TypeVar("T")
+Result = tuple[str, str, str | None]  # the id, the effect or "failed", and a message
 
 _BATCH_CHARACTERS = 500_000  # at four bytes each, half of what a server takes in a message
 _BATCH_UPLOADS = 8  # few, so that the workers start on the first while the rest go up
@@ -56,25 +57,39 @@ class Changes:
             request = proto.RemoveTracksRequest(ids=ids[start : start + MAX_BATCH])
             yield from self._call(self._stub.RemoveTracks, request).receipts
 
-    def finished(self, receipts: Iterable[proto.Receipt]) -> Iterator[tuple[str, str, str | None]]:
-        """The id, effect and message of each change, in order. The effect may be "failed"."""
-        waiting = deque(receipts)
+    def finished(self, receipts: Iterable[proto.Receipt]) -> Iterator[Result]:
+        """The result of each change, in order. Early ones come while later ones are still being sent."""
+        waiting: deque[proto.Receipt] = deque()
+        asked = time.monotonic()
+        for receipt in receipts:
+            waiting.append(receipt)
+            if time.monotonic() > asked + 1:
+                yield from self._take_finished(waiting)
+                asked = time.monotonic()
         moved = warned = time.monotonic()
         while waiting:
-            page = list(islice(waiting, MAX_BATCH))
-            request = proto.GetStatesRequest(ids=[receipt.id for receipt in page if not receipt.error])
-            states = {state.id: state for state in self._call(self._stub.GetStates, request).states}
-            for receipt in page:
-                state = states.get(receipt.id, proto.TrackState())
-                if not receipt.error and (state.revision < receipt.revision or state.state == STATE_QUEUED):
-                    still = time.monotonic() - moved
-                    if time.monotonic() - max(moved, warned) > _STALL_SECONDS:
-                        _log.warning("still waiting for a feature worker to finish %s", receipt.id)
-                        warned = time.monotonic()
-                    time.sleep(min(0.02 + len(page) / 500 + still / 10, 0.5))
-                    break
-                yield _result(waiting.popleft(), state)
-                moved = time.monotonic()
+            results = self._take_finished(waiting)
+            yield from results
+            now = time.monotonic()
+            if results:
+                moved = warned = now
+            elif now - warned > _STALL_SECONDS:
+                _log.warning("still waiting for a feature worker to finish %s", waiting[0].id)
+                warned = now
+            if waiting and len(results) < MAX_BATCH:
+                time.sleep(min(0.02 + len(waiting) / 200 + (now - moved) / 10, 0.5))
+
+    def _take_finished(self, waiting: deque[proto.Receipt]) -> list[Result]:
+        page = list(islice(waiting, MAX_BATCH))
+        request = proto.GetStatesRequest(ids=[receipt.id for receipt in page if not receipt.error])
+        states = {state.id: state for state in self._call(self._stub.GetStates, request).states}
+        results = []
+        for receipt in page:
+            state = states.get(receipt.id, proto.TrackState())
+            if not receipt.error and (state.revision < receipt.revision or state.state == STATE_QUEUED):
+                break
+            results.append(_result(waiting.popleft(), state))
+        return results
 
     def _submit(self, tracks: list[Track]) -> list[proto.Receipt]:
         request = proto.SubmitTracksRequest(tracks=map(track_to_proto, tracks))
@@ -149,7 +164,7 @@ def _refusal(result: AddResult) -> proto.Receipt:
     return proto.Receipt(id=id, error=error)
 
 
-def _result(receipt: proto.Receipt, state: proto.TrackState) -> tuple[str, str, str | None]:
+def _result(receipt: proto.Receipt, state: proto.TrackState) -> Result:
     if receipt.error:
         return receipt.id, "failed", receipt.error
     if state.state == STATE_FAILED:
