@@ -76,6 +76,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
     else:
         # Reads are single statements, so they are spared BEGIN and ROLLBACK.
         engine = sa.create_engine(url, pool_pre_ping=True, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        sa.event.listen(engine, "before_cursor_execute", _fetch_binary)
     try:
         _migrate(engine, create=create)
     except CatalogError:
@@ -87,6 +88,13 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
 def _configure_sqlite(connection: Any, _: object) -> None:
     for pragma in ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _fetch_binary(_: object, cursor: Any, *rest: Any) -> None:
+    """As text, PostgreSQL sends descriptors in hexadecimal, which doubles the time to fetch them."""
+    _statement, _parameters, context, _many = rest
+    if context and context.execution_options.get("binary"):
+        cursor.format = 1  # psycopg.pq.Format.BINARY
 
 
 def _migrate(engine: sa.Engine, *, create: bool) -> None:

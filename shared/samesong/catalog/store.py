@@ -153,6 +153,7 @@ def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
     for name in sets:
         table = descriptors.alias(name)
         query = query.outerjoin(table, _current(table, name)).add_columns(table.c.data)
+    query = query.execution_options(binary=True)
     if by == "sequence":
         return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(_PAGE)
     return query.where(tracks.c[by].in_(sa.bindparam("value", expanding=True)), ~tracks.c.removed)
