@@ -29,6 +29,7 @@ check-protos: setup $(PROGRAMS)/buf
 test-services: setup servers
 	$(BIN)/pytest -o faulthandler_timeout=300 tests/services
 
-# PARTS picks among parity, throughput, freshness, overhead and overload.
+# PARTS picks among parity, throughput, freshness, overhead and overload. The embedded catalog
+# gets the same thread settings as the services give themselves.
 bench-services: setup servers
-	PYTHONPATH=tests/services $(BIN)/python -m benchmarks.services $(PARTS)
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive PYTHONPATH=tests/services $(BIN)/python -m benchmarks.services $(PARTS)

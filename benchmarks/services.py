@@ -27,7 +27,7 @@ from samesong.remote.v1.verification_pb2 import FindCoversRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 
 COVERS = "covers50/tracks.csv"
-OVERLOAD_SECONDS = 30
+OVERLOAD_SECONDS = 24
 
 _resources = ExitStack()
 
@@ -150,28 +150,35 @@ def overhead() -> None:
     cluster, client, catalog = loaded()
     tracks = labelled(COVERS)[0]
     aliases = [replace(track, id=f"{track.id}-{n}") for n in range(4) for track in tracks]
-    for extra in ([], aliases):  # the second catalog fills the shortlist
-        add_all(catalog, extra)
-        add_all(client, extra, upload=False)
-        cluster.drain()
-        ours, theirs = [], []
-        for track in tracks * 4:
-            for target, seconds in ((client, ours), (catalog, theirs)):
-                with timed(seconds):
-                    target.query(id=track.id)
-        ours, theirs = np.array(ours[len(tracks) :]), np.array(theirs[len(tracks) :])
-        reference = f"gRPC {milliseconds(ours)}; embedded {milliseconds(theirs)}"
-        report(f"Added to a query by id, {len(catalog)} tracks", milliseconds(ours - theirs), reference)
-    for target in (client, catalog):
-        target.remove(track.id for track in aliases)
-    cluster.drain()
+    with Catalog(cluster.catalog) as direct:
+        for extra in ([], aliases):  # the second catalog fills the shortlist
+            add_all(catalog, extra)
+            add_all(direct, extra)
+            ours, theirs, busy = [], [], []
+            for track in tracks[:10] + tracks:
+                for target, seconds in ((client, ours), (catalog, theirs)):
+                    with timed(seconds):
+                        target.query(id=track.id)
+            for target in (client, catalog):
+                with timed(busy, processor_seconds):
+                    for track in tracks[::2]:
+                        target.query(id=track.id)
+            ours, theirs = np.array(ours[10:]), np.array(theirs[10:])
+            more = (busy[0] - busy[1]) / len(tracks[::2]) * 1000
+            report(
+                f"Added to a query by id, {len(catalog)} tracks",
+                f"{milliseconds(ours - theirs)}; {more:.0f} ms of processor",
+                f"gRPC {milliseconds(ours)}; embedded on SQLite {milliseconds(theirs)}",
+            )
+        for target in (direct, catalog):
+            target.remove(track.id for track in aliases)
 
 
 def overload() -> None:
     cluster, client, _ = loaded()
     ids = [track.id for track in labelled(COVERS)[0]]
     with ThreadPoolExecutor(8) as pool, timed(seconds := []):
-        answered = len(list(pool.map(lambda id: client.query(id=id), ids * 6)))
+        answered = len(list(pool.map(lambda id: client.query(id=id), ids * 3)))
     capacity = answered / seconds[0]
 
     codes, latencies, memory, lock = Counter(), [], [], threading.Lock()
