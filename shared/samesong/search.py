@@ -48,7 +48,6 @@ class Searcher:
 
         A `survey` goes on past `top` to the end of the shortlist, and leaves out keys, tempi and segments.
         """
-        tracks = self.store.counters().tracks
         heard = "audio" in options.use and TONAL in query.sets
         frames = Tonal.from_bytes(query.sets[TONAL]).frames if heard else None
         signals: list[TextSignal] = [signal for signal in options.use if signal != "audio"]
@@ -59,7 +58,7 @@ class Searcher:
             query,
             [Subject(record.track, record.sets) for record in records],
             use=options.use,
-            size=tracks if size is None else size,
+            size=self.store.counters().tracks if size is None else size,
             top=len(records) if survey else options.top,
             min_score=POSSIBLE if options.min_score is None else options.min_score,
             relevance={

@@ -56,20 +56,30 @@ def cancel_with(context: Context, onward: Any) -> None:
 
 
 class Turns:
-    """Lets a fixed number of calls compute at a time. The others wait, unless their caller leaves."""
+    """Lets so many calls compute at a time. The others wait in order, unless their caller leaves."""
 
     def __init__(self, count: int) -> None:
-        self._free = threading.Semaphore(count)
+        self._count = count
+        self._line: list[threading.Event] = []  # the first `count` have their turn
+        self._lock = threading.Lock()
 
     @contextmanager
     def take(self, context: Context) -> Iterator[None]:
-        while not self._free.acquire(timeout=_POLL_SECONDS):
-            check_active(context)
+        turn = threading.Event()
+        self._move(self._line.append, turn)
         try:
+            while not turn.wait(_POLL_SECONDS):
+                check_active(context)
             check_active(context)
             yield
         finally:
-            self._free.release()
+            self._move(self._line.remove, turn)
+
+    def _move(self, change: Callable[[threading.Event], None], turn: threading.Event) -> None:
+        with self._lock:
+            change(turn)
+            for first in self._line[: self._count]:
+                first.set()
 
 
 class Guard(grpc.ServerInterceptor):

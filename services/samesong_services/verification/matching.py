@@ -54,7 +54,9 @@ class Matcher:
     def _find(self, record: Record) -> list[Link]:
         counters = self._store.counters()
         searcher = Searcher(self._store, FanOut(self._fleet, counters))
-        search = searcher.search(_subject(record), QueryOptions(), leave_out=record.track.id, survey=True)
+        search = searcher.search(
+            _subject(record), QueryOptions(), leave_out=record.track.id, size=counters.tracks, survey=True
+        )
         found = [search.candidates[finding.position] for finding in search.findings]
         # An update must not lose the links that only the other side's search had found.
         if former := set(self._links.partners(record.key)) - {other.key for other in found}:

@@ -88,8 +88,10 @@ class Verification(VerificationServiceServicer):
     def _search(
         self, subject: Subject, asked: proto.QueryOptions, context: Context, leave_out: str | None = None
     ) -> proto.QueryResult:
-        shards = FanOut(self._fleet, self._store.counters(), context, allow_partial=asked.allow_partial)
-        result = Searcher(self._store, shards).search(subject, _options(asked), leave_out=leave_out).result()
+        counters = self._store.counters()
+        shards = FanOut(self._fleet, counters, context, allow_partial=asked.allow_partial)
+        searcher = Searcher(self._store, shards)
+        result = searcher.search(subject, _options(asked), leave_out=leave_out, size=counters.tracks).result()
         warnings = (*result.warnings, *shards.missing.values())
         return convert.result_to_proto(replace(result, partial=bool(shards.missing), warnings=warnings))
 
