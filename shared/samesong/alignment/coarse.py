@@ -23,7 +23,10 @@ from samesong.parallel import share
 STEP = 2.0  # tonal frames to a coarse one
 STACK = 2
 GAP = 0.5
-KEYS = 3
+KEYS = 4  # at most
+
+_KEY_MARGIN = 0.15  # a key is tried if its profiles fit this nearly as well as the best
+_PROFILE = 65  # coarse frames
 
 # Longer recordings are aligned in overlapping windows, which bounds memory and lets the key move.
 WINDOW = 1100  # tonal frames: 8.5 minutes
@@ -103,29 +106,54 @@ def read_only(frames: np.ndarray) -> np.ndarray:
     return view
 
 
-@njit(nogil=True, cache=True)
-def _profile(rows: Rows) -> np.ndarray:
+@njit(nogil=True, cache=True, fastmath=True)
+def _profiles(rows: Rows) -> np.ndarray:
+    """The mean frame of each minute or so, as unit vectors."""
     values = rows.words.view(np.uint8)
-    profile = np.full(VALUES, -ZERO * rows.length, np.int32)
-    for row in range(rows.length):
+    count = max(1, (rows.length + _PROFILE // 2) // _PROFILE)
+    profiles, sums = np.empty((count, VALUES), np.float32), np.empty(VALUES, np.int32)
+    for block in range(count):
+        first, last = block * rows.length // count, (block + 1) * rows.length // count
+        sums[:] = -ZERO * (last - first)
+        for row in range(first, last):
+            for value in range(VALUES):
+                sums[value] += values[row, value]
+        squares = 1.0
         for value in range(VALUES):
-            profile[value] += values[row, value]
-    return profile
+            squares += np.float64(sums[value]) ** 2
+        for value in range(VALUES):
+            profiles[block, value] = sums[value] / np.sqrt(squares)
+    return profiles
 
 
 @njit(nogil=True, cache=True)
 def _in_every_key(query: np.ndarray) -> tuple[np.ndarray, np.ndarray, Columns]:
     rows = as_rows(query, STEP)
-    own, profile = as_columns(rows, np.int64(0)), _profile(rows)
+    own, profiles = as_columns(rows, np.int64(0)), _profiles(rows)
     words = aligned(12 * own.words.size, np.int32).reshape(12, *own.words.shape)
-    profiles = np.empty((12, VALUES), np.int64)
+    moved = np.empty((12, len(profiles), VALUES), np.float32)
     for key in range(12):
         source, target = as_columns(rows, key).words.ravel(), words[key].ravel()
         for at in range(len(source)):
             target[at] = source[at]
-        for value in range(VALUES):
-            profiles[key, value // 12 * 12 + (value + key) % 12] = profile[value]
-    return words, profiles, own
+        for block in range(len(profiles)):
+            for value in range(VALUES):
+                moved[key, block, value // 12 * 12 + (value + key) % 12] = profiles[block, value]
+    return words, moved, own
+
+
+@njit(nogil=True, cache=True, fastmath=True)
+def _key_fits(ours: np.ndarray, theirs: np.ndarray, fits: np.ndarray) -> None:
+    """For each key, the best cosine of any two profiles: a medley has a key for each of its songs."""
+    for key in range(12):
+        best = np.float32(-1)
+        for a in range(ours.shape[1]):
+            for b in range(len(theirs)):
+                cosine = np.float32(0)
+                for value in range(VALUES):
+                    cosine += ours[key, a, value] * theirs[b, value]
+                best = max(best, cosine)
+        fits[key] = best
 
 
 @njit(nogil=True, cache=True)
@@ -139,20 +167,18 @@ def _align_all(
     semitones: np.ndarray,
 ) -> None:
     room = make_room(int(WINDOW / STEP), query.length)
-    fit = np.empty(12)
+    fits = np.empty(12)
     for candidate in range(len(ends)):
         rows = as_rows(frames[ends[candidate - 1] if candidate else 0 : ends[candidate]], STEP)
-        profile = _profile(rows)
-        for key in range(12):
-            product = 0
-            for value in range(VALUES):
-                product += profiles[key, value] * profile[value]
-            fit[key] = product
+        _key_fits(profiles, _profiles(rows), fits)
+        least = -np.inf
         for _ in range(KEYS):
             key = 0
             for other in range(12):
-                key = other if fit[other] > fit[key] else key
-            fit[key] = -np.inf
+                key = other if fits[other] > fits[key] else key
+            if fits[key] < least:
+                break
+            least, fits[key] = max(least, fits[key] - _KEY_MARGIN), -np.inf
             columns = Columns(words[key], query.offsets, query.length, query.audible)
             score, _ = accumulate(score_cells(rows, columns, np.int64(STACK), room), GAP, np.int64(3))
             if score > scores[candidate]:

@@ -29,8 +29,9 @@ _RIDGE = 1000.0
 
 
 class Fine(NamedTuple):
-    """The best alignment, and two things that tell a shared song from a shared chord pattern.
+    """The best alignment, and what tells a shared song from a shared chord pattern.
 
+    `likeness` is the cosine of all the frames along it, which is high for copies of one recording.
     `tune` is the correlation of the two melodies along it, less what each side's own chords predict.
     `loop` is the mean cell score of the best shifted alignment: a loop aligns as well a few bars on.
     """
@@ -38,16 +39,16 @@ class Fine(NamedTuple):
     score: float
     tempo: float
     frames: int
+    likeness: float
     tune: float
     loop: float
 
 
 def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement) -> Fine:
     score, tempo, path, loop, ours, theirs = _align(*_windows(query, match, place), place.semitones)
-    a = np.roll(_unexpected_melody(ours, path[:, 1]), place.semitones, axis=1)
-    b = _unexpected_melody(theirs, path[:, 0])
+    a, b = np.roll(_values(ours, path[:, 1]), place.semitones, axis=2), _values(theirs, path[:, 0])
     return Fine(
-        score, tempo, len(path), float(np.vdot(a, b) / (np.linalg.norm(a) * np.linalg.norm(b) + 1)), loop
+        score, tempo, len(path), _cosine(a, b), _cosine(_unexpected_melody(a), _unexpected_melody(b)), loop
     )
 
 
@@ -59,9 +60,16 @@ def _windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np
     return read_only(query[place.query_start :][:WINDOW]), read_only(match[place.match_start :][:WINDOW])
 
 
-def _unexpected_melody(rows: Rows, frames: np.ndarray) -> np.ndarray:
-    values = rows.words.view(np.uint8).reshape(-1, BANDS, 12)[frames] - np.float64(ZERO)
-    values -= values.sum(axis=0) / max(len(frames), 1)
+def _values(rows: Rows, frames: np.ndarray) -> np.ndarray:
+    return rows.words.view(np.uint8).reshape(-1, BANDS, 12)[frames] - np.float64(ZERO)
+
+
+def _cosine(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.vdot(a, b) / (np.sqrt(np.vdot(a, a) * np.vdot(b, b)) + 1))
+
+
+def _unexpected_melody(values: np.ndarray) -> np.ndarray:
+    values = values - values.sum(axis=0) / max(len(values), 1)
     chords, melody = values[:, CHORDS], values[:, MELODY]
     return melody - chords @ np.linalg.solve(chords.T @ chords + _RIDGE * np.eye(12), chords.T @ melody)
 

@@ -12,8 +12,8 @@ from samesong.features.tonal import FRAME_RATE
 from samesong.types import Segment
 
 _SECTIONS = 6  # at most, in one window
-_SHARE = 0.3  # of the best section's score, for another to be reported
-_CHANCE = 30.0  # about the score that unrelated songs reach
+_SHARE = 0.35  # of the best section's score, for another to be reported
+_CHANCE = 65.0  # a score that few stretches of unrelated songs reach
 _SHORTEST = 4.0  # seconds
 
 
