@@ -26,7 +26,7 @@ class Together:
     def find(self, number):
         for index in self.indexes:
             index.catch_up(self.store)
-        return shortlist(self, frames(number), put(number).track, ["title"], 1)
+        return shortlist(self, frames(number), put(number).track, ["title"], 30, 1)
 
 
 def frames(number):
@@ -37,7 +37,7 @@ def put(number, id=None):
     track = Track(
         id or str(number), title=f"{['River', 'Copper Rain', 'Paper River'][number % 3]} {number % 7}th"
     )
-    return Put(track, audio=Audio(str(number), Features(160, describe(frames(number)))))
+    return Put(track, audio=Audio(str(number), Features(160, describe(frames(number), 2, b""))))
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +50,7 @@ def ids(store, keys):
     return [names[key] for key in keys]
 
 
-def test_shards_shortlist_as_one_index_would(empty, puts, monkeypatch):
-    monkeypatch.setattr("samesong.candidates.shortlist.AUDIO_SHORTLIST", 30)
+def test_shards_shortlist_as_one_index_would(empty, puts):
     empty.store.write(puts)
     one, three = (Together(empty.store, shards).find(17) for shards in (1, 3))
     assert ids(empty.store, one.audio)[0] == "17"

@@ -113,3 +113,17 @@ def test_evaluate(cli, tmp_path):
 def test_mistakes_are_explained(arguments, status, message, cli):
     cli(*arguments.split(), status=status)
     assert message in cli.errors
+
+
+def test_dedup_review_and_groups(cli, tmp_path):
+    assert [(group["kind"], group["keep"]) for group in cli("dedup", "--json")] == [
+        ("work", "one"),
+        ("work", "two"),
+    ]
+    (tmp_path / "review.csv").write_text(
+        "A;B;Decision\none;one-cover;Rejected\nthree;four;\ntwo;nobody;yes\ntwo;four;perhaps\n"
+    )
+    assert cli("review", tmp_path / "review.csv", "--json", status=1) == [{"recorded": 1, "failed": 2}]
+    assert "line 4: no track" in cli.errors
+    assert [row.split(",")[2] for row in cli("groups", "--csv").splitlines()] == ["track", "two", "two-cover"]
+    assert "keep  two" in cli("groups", "two-cover")

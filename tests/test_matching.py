@@ -112,12 +112,12 @@ unit = st.floats(0, 1)
 
 @given(st.floats(-1, 5), unit, unit, st.integers(1, 10**8), st.floats(0, 1))
 def test_more_evidence_never_lowers_a_score_and_more_tracks_never_raise_it(audio, title, lyrics, size, more):
-    score = fusion.judge(PairEvidence(audio, title, lyrics), size)
-    assert 0 <= fusion.judge(PairEvidence(audio, title, lyrics), size * 10) <= score <= 1
-    assert score <= fusion.judge(PairEvidence(audio + more, max(title, more), max(lyrics, more)), size)
+    score = fusion.judge(PairEvidence(audio, title, lyrics), size)[0]
+    assert 0 <= fusion.judge(PairEvidence(audio, title, lyrics), size * 10)[0] <= score <= 1
+    assert score <= fusion.judge(PairEvidence(audio + more, max(title, more), max(lyrics, more)), size)[0]
 
 
 @given(st.floats(-1, 5), unit, st.integers(1, 10**8))
 def test_a_title_alone_is_at_most_possible_and_never_counts_against(audio, title, size):
-    assert fusion.verdict(fusion.judge(PairEvidence(title=title), size)) != "cover"
-    assert fusion.judge(PairEvidence(audio, title), size) >= fusion.judge(PairEvidence(audio), size)
+    assert fusion.judge(PairEvidence(title=title), size)[1] != "cover"
+    assert fusion.judge(PairEvidence(audio, title), size)[0] >= fusion.judge(PairEvidence(audio), size)[0]

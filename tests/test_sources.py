@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from samesong import AddResult, InputError, Layout, Track
+from samesong import AddResult, Layout, Track
 from samesong.ingest.sources import read_sources
 
 CLEAN = 'id,title,artist,year,work\n007,"Señor, NA",None,1999,w1\n8,1999,,,w2\n'
@@ -47,8 +47,7 @@ def test_other_headers_and_encodings_can_be_named(tmp_path):
     unnamed = read(tmp_path, content, columns={"title": "chanson"})
     assert ("line 2" in unnamed[0].id, "UTF-8" in unnamed[0].message, unnamed[1]) == (True, True, TRACKS[1])
     assert read(tmp_path, content, columns={"title": "chanson"}, encoding="cp1252") == TRACKS
-    with pytest.raises(InputError, match="not a field"):
-        Layout(columns={"tilte": "x"})
+    assert "not a field" in read(tmp_path, content, columns={"tilte": "x"})[0].message
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from samesong.errors import CatalogError, InputError, SamesongError, TrackNotFoundError
-from samesong.types import AddResult, CatalogInfo, Evidence, Match, QueryResult, Segment, Track, TrackInfo
+from samesong.types import (
+    AddResult,
+    CatalogInfo,
+    Evidence,
+    Group,
+    Match,
+    QueryResult,
+    Segment,
+    Track,
+    TrackInfo,
+)
 
 if TYPE_CHECKING:
     from samesong.alignment.classic import qmax
     from samesong.api import Catalog, compare
     from samesong.evaluation.run import evaluate
-    from samesong.ingest.manifest import Layout
+    from samesong.ingest.tables import Layout
 
 # Imported on first use, so that the command line starts at once.
 _LAZY = {
     "Catalog": "api",
-    "Layout": "ingest.manifest",
+    "Layout": "ingest.tables",
     "compare": "api",
     "evaluate": "evaluation.run",
     "qmax": "alignment.classic",
@@ -27,6 +37,7 @@ __all__ = [
     "CatalogError",
     "CatalogInfo",
     "Evidence",
+    "Group",
     "InputError",
     "Layout",
     "Match",

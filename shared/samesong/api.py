@@ -13,17 +13,28 @@ from samesong.candidates import snapshot
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import LocalShard
 from samesong.catalog.changes import Remove
-from samesong.catalog.database import Location
+from samesong.catalog.database import Location, pages
+from samesong.catalog.decisions import decide
+from samesong.catalog.links import Links
 from samesong.catalog.store import Store, storable
 from samesong.errors import InputError
-from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, flatten, parse_signals
+from samesong.features.descriptors import EXTRACTED, TRANSCRIPT
+from samesong.options import (
+    DEFAULT_CATALOG,
+    DEFAULT_TOP,
+    QueryOptions,
+    flatten,
+    parse_decision,
+    parse_model,
+    parse_signals,
+)
 from samesong.ranking.verify import compare_subjects
 from samesong.search import Searcher
 from samesong.subjects import file_subject, stored_subject, with_text
-from samesong.types import SIGNALS, AddResult, CatalogInfo, Match, QueryResult, Track, TrackInfo
+from samesong.types import SIGNALS, AddResult, CatalogInfo, Group, Match, QueryResult, Track, TrackInfo
 
 if TYPE_CHECKING:
-    from samesong.ingest.manifest import Layout
+    from samesong.ingest.tables import Layout
 
 Progress = Callable[[AddResult, int], None]  # called with each result, and the number to expect in all
 
@@ -64,14 +75,19 @@ class Catalog:
     def add(
         self,
         *sources: FilePath | Track | Iterable[FilePath | Track],
+        transcribe: bool | str = False,
         jobs: int | None = None,
         layout: "Layout | None" = None,
         progress: Progress | None = None,
     ) -> list[AddResult]:
-        """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result."""
+        """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result.
+
+        `transcribe`, here and elsewhere, is True for the default Whisper model, or a model's name or folder.
+        """
         from samesong.ingest.sources import read_sources
 
-        return self.add_items(list(read_sources(flatten(sources), layout)), jobs=jobs, progress=progress)
+        items = list(read_sources(flatten(sources), layout))
+        return self.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress)
 
     def query(
         self,
@@ -84,6 +100,7 @@ class Catalog:
         use: str | Iterable[str] = SIGNALS,
         top: int = DEFAULT_TOP,
         min_score: float | None = None,
+        transcribe: bool | str = False,
     ) -> QueryResult:
         """Find the versions of a file, of a stored track (which is left out), or of a title or lyrics.
 
@@ -92,9 +109,11 @@ class Catalog:
         options = QueryOptions(parse_signals(use), top, min_score)
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
+        if transcribe and path is None:
+            raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
         subject = None
         if path is not None:
-            subject = file_subject(path, options.use, self.store)
+            subject = file_subject(path, options.use, self.store, parse_model(transcribe))
         elif id is not None:
             subject = stored_subject(self.store, id, options.use)
         return (
@@ -108,17 +127,52 @@ class Catalog:
             stored_subject(self.store, a, signals), stored_subject(self.store, b, signals), signals
         )
 
+    def dedup(
+        self,
+        *,
+        use: str | Iterable[str] = SIGNALS,
+        again: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[Group]:
+        """Link the tracks that no earlier run has (or all `again`), and give every group. It deletes nothing.
+
+        `progress` is called with the number of tracks done, and the number to do.
+        """
+        from samesong.dedup.linking import check_all
+
+        check_all(self.searcher(), parse_signals(use), again=again, progress=progress)
+        return self.groups(use=use)
+
+    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
+        """The groups by the links found so far: all of them, or those of one track."""
+        from samesong.dedup.groups import find_groups
+
+        return find_groups(self.store, parse_signals(use), id)
+
+    def links(self, id: str) -> tuple[Match, ...]:
+        """A track's stored matches, best first."""
+        return tuple(Links(self.store).matches(self.store.record(id).track.id))
+
+    def review(self, a: str, b: str, decision: str) -> None:
+        """Overrule the evidence on a pair, for good: confirm, reject, duplicate, cover, or forget that."""
+        decide(self.store, a, b, parse_decision(decision))
+
     def remove(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove tracks, in one transaction. Returns the ids that were there. No audio file is touched."""
         flat = list(filter(storable, flatten(ids)))
         effects = self.store.write([Remove(id) for id in flat])
         return [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
 
-    def reindex(self, *, jobs: int | None = None, progress: Progress | None = None) -> list[AddResult]:
-        """Extract again where descriptors are of another version, and rebuild the candidate index."""
-        results = self.add_items(
-            [self.store.record(id).track for id in self.store.outdated()], jobs=jobs, progress=progress
-        )
+    def reindex(
+        self, *, transcribe: bool | str = False, jobs: int | None = None, progress: Progress | None = None
+    ) -> list[AddResult]:
+        """Extract again where descriptors are of another version, and rebuild the candidate index.
+
+        With `transcribe`, also transcribe the tracks that have no transcript. Run it again to resume.
+        """
+        ids = self.store.outdated((*EXTRACTED, TRANSCRIPT) if transcribe else EXTRACTED)
+        tracks = [record.track for page in pages(ids) for record in self.store.by_id(page)]
+        results = self.add_items(tracks, transcribe=transcribe, jobs=jobs, progress=progress)
         index = CandidateIndex()
         index.catch_up(self.store)
         self._index = index
@@ -145,13 +199,18 @@ class Catalog:
             return Searcher(self.store, LocalShard(self._index))
 
     def add_items(
-        self, items: Sequence[Track | AddResult], *, jobs: int | None = None, progress: Progress | None = None
+        self,
+        items: Sequence[Track | AddResult],
+        *,
+        transcribe: bool | str = False,
+        jobs: int | None = None,
+        progress: Progress | None = None,
     ) -> list[AddResult]:
         """`add`, for what `read_sources` has already read and checked."""
         from samesong.ingest.adding import add_tracks
 
         results = []
-        for result in add_tracks(self.store, items, jobs):
+        for result in add_tracks(self.store, items, jobs, parse_model(transcribe)):
             results.append(result)
             if progress:
                 progress(result, len(items))
@@ -175,7 +234,10 @@ class Catalog:
             _log.warning("cannot save the index at %s: %s", self._snapshot, error.strerror)
 
 
-def compare(a: FilePath, b: FilePath, *, use: str | Iterable[str] = SIGNALS) -> Match:
+def compare(
+    a: FilePath, b: FilePath, *, use: str | Iterable[str] = SIGNALS, transcribe: bool | str = False
+) -> Match:
     """Audio file `b` as a match of audio file `a`, judged as in a catalog of 1,000 tracks."""
     signals = parse_signals(use)
-    return compare_subjects(file_subject(a, signals), file_subject(b, signals), signals)
+    first, second = (file_subject(path, signals, model=parse_model(transcribe)) for path in (a, b))
+    return compare_subjects(first, second, signals)

@@ -1,16 +1,25 @@
 """A query's options, checked in one place for every interface."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from os import PathLike
 from typing import Any
 
 from samesong.errors import InputError
-from samesong.types import SIGNALS, Signal, Track
+from samesong.transcription.whisper import DEFAULT_MODEL
+from samesong.types import SIGNALS, Decision, Signal, Track
 
 DEFAULT_CATALOG = "samesong.catalog"
 DEFAULT_TOP = 10
 MAX_TOP = 10_000
+
+_DECISIONS: dict[str, Decision | None] = {
+    **dict.fromkeys(("confirm", "confirmed", "accept", "accepted", "yes"), "confirm"),
+    **dict.fromkeys(("reject", "rejected", "no"), "reject"),
+    "duplicate": "duplicate",
+    "cover": "cover",
+    "forget": None,
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +45,20 @@ def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:
     return tuple(signal for signal in SIGNALS if signal in names)
 
 
+def parse_decision(word: str) -> Decision | None:
+    """None forgets an earlier decision."""
+    if word.lower() not in _DECISIONS:
+        raise InputError(f"{word[:40]!r} is not a decision: use confirm, reject, duplicate, cover or forget")
+    return _DECISIONS[word.lower()]
+
+
+def parse_model(transcribe: bool | str) -> str | None:
+    """The Whisper model that `transcribe` asks for: True is the default one."""
+    return DEFAULT_MODEL if transcribe is True else os.fspath(transcribe) if transcribe else None
+
+
 def flatten(arguments: Iterable[Any]) -> list[Any]:
     """Ids, paths or tracks that were given singly, in collections or both ways."""
     return [
-        one for many in arguments for one in ([many] if isinstance(many, str | PathLike | Track) else many)
+        one for many in arguments for one in ([many] if isinstance(many, str | os.PathLike | Track) else many)
     ]

@@ -1,10 +1,13 @@
 """Shares compiled work, which holds no GIL, among the cores."""
 
 import os
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count
+
+_local = threading.local()
 
 
 @cache
@@ -15,15 +18,20 @@ def cores() -> int:
     return int(cpu_count())
 
 
+def work_alone() -> None:
+    """This thread is one of a set that fills the cores already, so it will share out nothing."""
+    _local.threads = 1
+
+
 def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int | None = None) -> None:
     """Call `work` on slices of `grain` items, in this thread and in as many others as are free."""
-    starts = count(0, grain)
+    starts, threads = count(0, grain), threads or getattr(_local, "threads", cores())
 
     def drain() -> None:
         while (start := next(starts)) < items:
             work(slice(start, start + grain))
 
-    helpers = [_pool().submit(drain) for _ in range(min(threads or cores(), -(-items // grain)) - 1)]
+    helpers = [_pool().submit(drain) for _ in range(min(threads, -(-items // grain)) - 1)]
     drain()
     for helper in helpers:
         if not helper.cancel():

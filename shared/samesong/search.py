@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from samesong.candidates.messages import Shards
-from samesong.candidates.shortlist import shortlist
+from samesong.candidates.shortlist import AUDIO_SHORTLIST, shortlist
+from samesong.catalog.decisions import decisions_about
 from samesong.catalog.store import Record, Store
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
+from samesong.features.transcript import with_all_words
 from samesong.options import QueryOptions
 from samesong.ranking.fusion import POSSIBLE
 from samesong.ranking.verify import Finding, Subject, verify
+from samesong.subjects import record_subject, sets_for
 from samesong.text.index import TextSignal
 from samesong.types import QueryResult
 
@@ -32,41 +35,49 @@ class Search:
 
 @dataclass(frozen=True, slots=True)
 class Searcher:
+    """`breadth` is the length of the shortlist by audio."""
+
     store: Store
     shards: Shards
+    breadth: int = AUDIO_SHORTLIST
 
     def search(
-        self,
-        query: Subject,
-        options: QueryOptions,
-        *,
-        leave_out: str | None = None,
-        size: int | None = None,
-        survey: bool = False,
+        self, query: Subject, options: QueryOptions, *, leave_out: str | None = None, survey: bool = False
     ) -> Search:
-        """Find the query's matches, but for the id `leave_out`. `size` stands in for the catalog's own.
+        """Find the query's matches. `leave_out` is its own id, where it is a track of the catalog.
 
-        A `survey` goes on past `top` to the end of the shortlist, and leaves out keys, tempi and segments.
+        A `survey` goes on past `top` to the end of the shortlist, and gives the evidence's own view: it heeds
+        no reviewer, and leaves out keys, tempi and segments.
         """
-        tracks = self.store.counters().tracks
-        heard = "audio" in options.use and TONAL in query.sets
-        frames = Tonal.from_bytes(query.sets[TONAL]).frames if heard else None
+        frames = (
+            Tonal.from_bytes(query.sets[TONAL]).frames
+            if "audio" in options.use and TONAL in query.sets
+            else None
+        )
         signals: list[TextSignal] = [signal for signal in options.use if signal != "audio"]
-        found = shortlist(self.shards, frames, query.track, signals, options.top + 1)
-        records = self.store.by_key(found.keys(), (TONAL,) if heard else ())
-        records = [record for record in records if record.track.id != leave_out]
+        text = with_all_words(query.track, query.sets)
+        found = shortlist(
+            self.shards, frames, text, signals, max(self.breadth, options.top + 1), options.top + 1
+        )
+        sets = sets_for(signals if frames is None else options.use)
+        records = {record.track.id: record for record in self.store.by_key(found.keys(), sets)}
+        decisions = decisions_about(self.store, leave_out) if leave_out is not None and not survey else {}
+        if unlisted := decisions.keys() - records.keys():
+            records |= {record.track.id: record for record in self.store.by_id(unlisted, sets)}
+        candidates = [record for id, record in records.items() if id != leave_out]
         findings = verify(
             query,
-            [Subject(record.track, record.sets) for record in records],
+            [record_subject(self.store, record) for record in candidates],
             use=options.use,
-            size=tracks if size is None else size,
-            top=len(records) if survey else options.top,
+            size=self.store.counters().tracks,
+            top=len(candidates) if survey else options.top,
             min_score=POSSIBLE if options.min_score is None else options.min_score,
             relevance={
-                signal: np.array([scores.get(record.key, 0.0) for record in records])
+                signal: np.array([scores.get(record.key, 0.0) for record in candidates])
                 for signal, scores in found.text.items()
             },
+            decisions=decisions,
             explain=not survey,
         )
         stale = f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
-        return Search(query.track.id, findings, records, (stale,) if found.outdated else ())
+        return Search(query.track.id, findings, candidates, (stale,) if found.outdated else ())

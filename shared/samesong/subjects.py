@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from samesong.audio.content import FilePath, content_hash
-from samesong.catalog.store import Store
+from samesong.audio.content import FilePath, content_hash, file_stamp
+from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
-from samesong.features.descriptors import TONAL, Features
+from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
+from samesong.ingest.job import Job
 from samesong.ingest.validation import validate
 from samesong.ranking.verify import Subject
 from samesong.types import Signal, Track
@@ -16,28 +18,39 @@ from samesong.types import Signal, Track
 _log = logging.getLogger(__name__)
 
 
+def sets_for(use: Collection[Signal]) -> tuple[str, ...]:
+    """The descriptor sets that every comparison on these signals reads."""
+    return (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use)
+
+
+def record_subject(store: Store, record: Record) -> Subject:
+    return Subject(record.track, record.sets, partial(store.descriptor, record.content))
+
+
 def stored_subject(store: Store, id: str, use: Collection[Signal]) -> Subject:
-    record = store.record(id, (TONAL,))
-    if record.content and not record.sets and "audio" in use:
+    record = store.record(id, sets_for(use))
+    if record.content and "audio" in use and TONAL not in record.sets:
         raise InputError(f"the descriptors of {id!r} are of another version: run `samesong reindex`")
-    return Subject(record.track, record.sets)
+    return record_subject(store, record)
 
 
-def file_subject(path: FilePath, use: Collection[Signal], store: Store | None = None) -> Subject:
-    """With its tags and lyrics. A store that knows the content spares the extraction."""
+def file_subject(
+    file: FilePath, use: Collection[Signal], store: Store | None = None, model: str | None = None
+) -> Subject:
+    """With its tags, lyrics and transcript by `model`. A store that knows the content spares the work."""
     from samesong.ingest.sources import file_track  # a query by id has no need of FFmpeg
 
+    path, model = Path(file), model if "lyrics" in use else None
     try:
-        track, fault = file_track(Path(path))
+        track, fault = file_track(path)
         if fault:
             _log.warning("%s: %s", *fault)
-        if "audio" not in use:
-            return Subject(track, {})
-        features = (store and store.features(content_hash(path))) or _extract(path)
+        known = store.features(content_hash(path)) if store else None
+        features = Job(path, file_stamp(path), known, model).run() if "audio" in use or model else known
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    if features.warning:
-        _log.warning("%s: %s", path, features.warning)
+        raise InputError(f"{file}: {error}") from error
+    if features and features.warning:
+        _log.warning("%s: %s", file, features.warning)
     return subject_of(track, features)
 
 
@@ -50,14 +63,5 @@ def with_text(subject: Subject | None, title: str | None, artist: str | None, ly
     subject = subject or Subject(Track((title or "").strip()[:100] or "lyrics"), {})
     old = subject.track
     new = replace(old, title=title or old.title, artist=artist or old.artist, lyrics=lyrics or old.lyrics)
-    return (
-        subject
-        if new == old and (old.path or old.title or old.lyrics)
-        else Subject(validate(new), subject.sets)
-    )
-
-
-def _extract(path: FilePath) -> Features:
-    from samesong.features.extract import extract
-
-    return extract(path)
+    unchanged = new == old and (old.path or old.title or old.lyrics)
+    return subject if unchanged else replace(subject, track=validate(new))

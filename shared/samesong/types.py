@@ -6,8 +6,11 @@ from typing import Literal
 Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
 
-Verdict = Literal["cover", "possible", "none"]
+Verdict = Literal["duplicate", "cover", "possible", "none"]
 Outcome = Literal["added", "updated", "unchanged", "failed", "queued"]
+GroupKind = Literal["recording", "work"]
+# confirm: one work, and the audio says whether one recording. cover: one work, but two recordings.
+Decision = Literal["confirm", "duplicate", "cover", "reject"]
 State = Literal["queued", "indexed", "failed", "removed"]
 
 
@@ -34,6 +37,7 @@ class TrackInfo:
     revision: int
     duration: float | None = None
     message: str | None = None
+    transcript: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,3 +114,17 @@ class QueryResult:
     matches: tuple[Match, ...]
     partial: bool = False
     warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Copies of one recording, or performances of one work. `reason` says why `keep` is the one to keep.
+
+    The id lasts while tracks come and go. `keep` is first in `tracks`.
+    """
+
+    kind: GroupKind
+    id: str
+    tracks: tuple[str, ...]
+    keep: str
+    reason: str

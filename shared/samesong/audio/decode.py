@@ -19,19 +19,22 @@ _BLOCK = 1 << 17  # samples a channel; small enough to stay in cache
 
 
 class Decoder:
-    """Iterate for float32 blocks at `rate`. Afterwards, `seconds` and `warning` describe the file."""
+    """Iterate for float32 blocks at `rate`. Afterwards, the other attributes describe the file."""
 
     def __init__(self, path: FilePath, rate: int) -> None:
         self.path = path
         self.rate = rate
         self.seconds = 0.0
         self.warning: str | None = None
-        self._damaged = 0
+        self.codec: str | None = None
+        self.bit_rate: int | None = None
+        self._bytes = self._damaged = 0
         self._last: av.Packet[Any] | None = None
 
     def __iter__(self) -> Iterator[np.ndarray]:
         with open_container(self.path) as container:
             declared, is_mp3 = declared_seconds(container), container.format.name == "mp3"
+            self.codec = container.streams.audio[0].codec_context.codec.canonical_name
             _check_length(declared if declared is not None else _scan_length(self.path))
             # Files joined end to end can change their rate on the way.
             for rate, blocks in groupby(self._blocks(container), key=itemgetter(0)):
@@ -43,6 +46,7 @@ class Decoder:
                 yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
         if not self.seconds:
             raise InputError("the file is corrupt: no audio could be decoded")
+        self.bit_rate = round(8 * self._bytes / self.seconds)
         if declared and self.seconds < declared - max(1.0, 0.01 * declared):
             self.warning = f"truncated or damaged: {self.seconds:.0f} s of {declared:.0f} s could be read"
         elif ends_early(self.path) or (is_mp3 and is_partial_mp3_frame(bytes(self._last or b""))):
@@ -69,8 +73,8 @@ class Decoder:
         decode = stream.codec_context.decode
         try:
             for packet in container.demux(stream):
-                if packet.size:
-                    self._last = packet
+                if size := packet.size:
+                    self._last, self._bytes = packet, self._bytes + size
                 try:
                     yield from decode(packet)
                 except av.FFmpegError:

@@ -10,7 +10,8 @@ from samesong.candidates.messages import Found, Hits, SearchRequest, TermCounts
 from samesong.candidates.vectors import VectorIndex
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
-from samesong.features.descriptors import SEGMENTS
+from samesong.features.descriptors import SEGMENTS, TRANSCRIPT
+from samesong.features.transcript import with_all_words
 from samesong.text.index import TextIndex, TextSignal
 
 _TEXT_SIGNALS: tuple[TextSignal, ...] = ("title", "lyrics")
@@ -38,7 +39,7 @@ class CandidateIndex:
         """Take in every change that is committed. Returns how many there were."""
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, (SEGMENTS,)):
+            for page in store.changes(self.sequence, (SEGMENTS, TRANSCRIPT)):
                 with self._lock.exclusive():
                     self._apply([record for record in page if record.key % self.shards == self.shard])
                     self.sequence = page[-1].sequence
@@ -61,6 +62,15 @@ class CandidateIndex:
                 slots, scores = self._text[signal].search(*query)
                 text[signal] = Found(self._keys[slots], scores)
             return Hits(audio, text, len(self._outdated))
+
+    def sizes(self) -> dict[str, int]:
+        """Bytes for each signal. The maps between slots and keys count with the audio."""
+        with self._lock.shared():
+            maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes
+            return {
+                "audio": self._vectors.nbytes + maps,
+                **{str(name): i.nbytes for name, i in self._text.items()},
+            }
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         with self._following:  # searches go on meanwhile
@@ -108,9 +118,10 @@ class CandidateIndex:
         self._keys, self._live = _grown(self._keys, self._used), _grown(self._live, self._used // 8 + 1)
         self._keys[slots], self._slots[keys // self.shards] = keys, slots + 1
         np.bitwise_or.at(self._live, slots // 8, (1 << slots % 8).astype(np.uint8))
-        self._outdated |= {record.key for record in live if record.content and not record.sets}
+        self._outdated |= {record.key for record in live if record.content and SEGMENTS not in record.sets}
+        tracks = [with_all_words(record.track, record.sets) for record in live]
         for index in self._text.values():
-            index.add(slots, [record.track for record in live])
+            index.add(slots, tracks)
         if data := [record.sets.get(SEGMENTS, b"") for record in live]:
             counts = [len(one) // segments.DIMENSIONS for one in data]
             self._vectors.add(np.repeat(slots, counts), segments.from_bytes(b"".join(data)))

@@ -11,8 +11,8 @@ from samesong.features import segments
 from samesong.text.index import SHORTLIST, TextSignal, query_terms, weigh
 from samesong.types import Track
 
-AUDIO_SHORTLIST = 400
-_HITS = 50  # that the query's vectors fetch between them, for each place on the shortlist
+AUDIO_SHORTLIST = 800
+_HITS = 25  # that the query's vectors fetch between them, for each place on the shortlist
 _VOTES = 5  # a track scores the sum of this many of its best hits
 
 
@@ -42,13 +42,20 @@ class LocalShard:
 
 
 def shortlist(
-    shards: Shards, frames: np.ndarray | None, track: Track, signals: Collection[TextSignal], at_least: int
+    shards: Shards,
+    frames: np.ndarray | None,
+    track: Track,
+    signals: Collection[TextSignal],
+    places: int,
+    at_least: int,
 ) -> Shortlist:
-    """Candidates for tonal frames and a track's text: each signal's usual number, or `at_least`."""
+    """`places` candidates for packed tonal frames, and each text signal's usual number, or `at_least`."""
+    # Text candidates get aligned too, so a short list by audio shortens theirs.
+    share = 1 if frames is None else min(1, places / AUDIO_SHORTLIST)
+    wanted = {signal: max(round(SHORTLIST[signal] * share), at_least) for signal in signals}
     vectors = None if frames is None else segments.embed(frames, segments.QUERY_TEMPI)
-    places = max(AUDIO_SHORTLIST, at_least)
     k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)
-    request = SearchRequest(vectors, k, _text_queries(shards, track, signals, at_least))
+    request = SearchRequest(vectors, k, _text_queries(shards, track, wanted))
     answers = shards.search(request)
     audio = [answer.audio for answer in answers if answer.audio is not None]
     text = {}
@@ -61,17 +68,15 @@ def shortlist(
 
 
 def _text_queries(
-    shards: Shards, track: Track, signals: Collection[TextSignal], at_least: int
+    shards: Shards, track: Track, wanted: Mapping[TextSignal, int]
 ) -> dict[TextSignal, TextQuery]:
-    raw = {signal: found for signal in signals if len((found := query_terms(signal, track))[0])}
+    raw = {signal: found for signal in wanted if len((found := query_terms(signal, track))[0])}
     counts = shards.statistics({signal: terms for signal, (terms, _) in raw.items()}) if raw else []
     queries = {}
     for signal, (terms, weights) in raw.items():
         documents = sum(shard[signal].documents for shard in counts)
         frequencies = np.sum([shard[signal].frequencies for shard in counts], axis=0)
-        queries[signal] = TextQuery(
-            *weigh(signal, terms, weights, documents, frequencies), max(SHORTLIST[signal], at_least)
-        )
+        queries[signal] = TextQuery(*weigh(signal, terms, weights, documents, frequencies), wanted[signal])
     return queries
 
 

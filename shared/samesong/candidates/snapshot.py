@@ -9,7 +9,7 @@ import numpy as np
 
 from samesong.candidates.index import CandidateIndex
 from samesong.catalog.store import Store
-from samesong.features.descriptors import SEGMENTS, VERSIONS
+from samesong.features.descriptors import SEGMENTS, TRANSCRIPT, VERSIONS
 from samesong.text.index import VERSION as TEXT_VERSION
 
 _VERSION = 1
@@ -55,4 +55,5 @@ _DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZip
 
 
 def _label(store: Store, shard: int, shards: int) -> str:
-    return f"{store.counters().identity} {shard}/{shards} {_VERSION}.{VERSIONS[SEGMENTS]}.{TEXT_VERSION}"
+    versions = _VERSION, VERSIONS[SEGMENTS], VERSIONS[TRANSCRIPT], TEXT_VERSION
+    return f"{store.counters().identity} {shard}/{shards} {versions}"

@@ -26,6 +26,10 @@ class VectorIndex:
     def exact(self) -> bool:
         return isinstance(self._index, faiss.IndexIDMap)
 
+    @property
+    def nbytes(self) -> int:
+        return int(faiss.serialize_index(self._index).nbytes)
+
     def add(self, slots: np.ndarray, vectors: np.ndarray) -> None:
         self._index.add_with_ids(vectors, slots)
         if self.exact and self._index.ntotal > EXACT_LIMIT:

@@ -13,6 +13,7 @@ from samesong.features.descriptors import Features
 from samesong.types import Track
 
 TRACK_FIELDS = tuple(field.name for field in fields(Track))
+AUDIO_FACTS = ("duration", "warning", "codec", "bit_rate")  # of `Features`
 
 # "stale": a change at least as new is stored. "absent": there was no such track to remove.
 Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale"]
@@ -127,24 +128,25 @@ def _effect(old: dict[str, Any] | None, new: dict[str, Any], extracted: bool) ->
 
 
 def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
-    """Store the sets that are missing or of another version. Says whether there were any."""
+    """Store the sets that are missing or differ. Says whether there were any."""
     if audio is None:
         return False
     mine = descriptors.c.content == audio.content
-    stored = dict(connection.execute(sa.select(descriptors.c.name, descriptors.c.version).where(mine)).all())
+    held = connection.execute(sa.select(descriptors.c["name", "version", "data"]).where(mine))
+    stored = {name: (version, data) for name, version, data in held}
     features = audio.features
     if features is None:
         if not stored:
             raise CatalogError("the track's audio left the catalog while it was being added: add it again")
         return False
-    fresh = [one for one in features.sets.values() if stored.get(one.name) != one.version]
+    fresh = [one for one in features.sets.values() if stored.get(one.name) != (one.version, one.data)]
     if not fresh:
         return False
     if stored:
         connection.execute(descriptors.delete().where(mine, descriptors.c.name.in_([s.name for s in fresh])))
     else:
-        content = {"hash": audio.content, "duration": features.duration, "warning": features.warning}
-        connection.execute(contents.insert(), content)
+        facts = {name: getattr(features, name) for name in AUDIO_FACTS}
+        connection.execute(contents.insert(), {"hash": audio.content, **facts})
     rows = [
         {
             "content": audio.content,

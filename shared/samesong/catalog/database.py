@@ -1,20 +1,22 @@
 """Opens a catalog's database, and brings its schema up to date."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from samesong.errors import CatalogError
 
+T = TypeVar("T")
 Location = str | os.PathLike[str]
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x73616D65  # a PostgreSQL advisory lock
 _BUSY_SECONDS = 120
+PAGE = 5000  # rows; well within what one statement can bind
 
 
 def parse_location(location: Location) -> sa.URL:
@@ -59,6 +61,10 @@ def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
             connection.execution_options(isolation_level="READ COMMITTED")
         yield connection
         connection.commit()
+
+
+def pages(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (values[start : start + PAGE] for start in range(0, len(values), PAGE))
 
 
 def open_engine(location: Location, *, create: bool) -> sa.Engine:

@@ -4,7 +4,7 @@ A link names the versions of the two tracks that it was made from, and counts on
 So an update or a removal takes its links out of sight at once, however late they are written.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from samesong.catalog.changes import TRACK_FIELDS
 from samesong.catalog.database import reading, writing
+from samesong.catalog.decisions import decisions_about
 from samesong.catalog.schema import metadata, tracks
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
@@ -27,7 +28,7 @@ links = sa.Table(
     sa.Column("second", sa.BigInteger, primary_key=True, index=True),
     sa.Column("first_sequence", sa.BigInteger, nullable=False),
     sa.Column("second_sequence", sa.BigInteger, nullable=False),
-    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics")),
+    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "query_share", "match_share")),
     sa.Column("semitones", sa.Integer),
     sa.Column("tempo_ratio", sa.Double),
     sa.Column("segments", sa.JSON, nullable=False),
@@ -42,6 +43,13 @@ class Link(NamedTuple):
     evidence: PairEvidence
 
 
+_EVIDENCE = [links.c[field.name] for field in fields(PairEvidence)]
+
+
+def _is_current(track: sa.FromClause, side: str) -> sa.ColumnElement[bool]:
+    return (track.c.key == links.c[side]) & (track.c.sequence == links.c[f"{side}_sequence"])
+
+
 def _side(mine: str, other: str) -> sa.Select[Any]:
     """The current links in which the track with the bound id is `mine`."""
     me = tracks.alias("me")
@@ -49,16 +57,30 @@ def _side(mine: str, other: str) -> sa.Select[Any]:
         sa.select(
             sa.literal(mine == "second"),
             *(tracks.c[name] for name in TRACK_FIELDS),
-            *(links.c[field.name] for field in fields(PairEvidence)),
+            *_EVIDENCE,
         )
         .select_from(links)
-        .join(me, (me.c.key == links.c[mine]) & (me.c.sequence == links.c[f"{mine}_sequence"]))
-        .join(tracks, (tracks.c.key == links.c[other]) & (tracks.c.sequence == links.c[f"{other}_sequence"]))
+        .join(me, _is_current(me, mine))
+        .join(tracks, _is_current(tracks, other))
         .where(me.c.id == sa.bindparam("id"))
     )
 
 
 _CURRENT = sa.union_all(_side("first", "second"), _side("second", "first"))
+_PARTNERS = sa.union_all(
+    *(
+        sa.select(
+            links.c[other],
+            (links.c[f"{mine}_sequence"] == sa.bindparam("sequence")) & _is_current(tracks, other),
+        )
+        .join(tracks, tracks.c.key == links.c[other])
+        .where(links.c[mine] == sa.bindparam("key"))
+        for mine, other in (("first", "second"), ("second", "first"))
+    )
+)
+_BETWEEN = sa.select(links.c.first, links.c.second, *_EVIDENCE).where(
+    *(sa.exists().where(_is_current(tracks, side)) for side in ("first", "second"))
+)
 _KEY = sa.select(tracks.c.key).where(tracks.c.id == sa.bindparam("track")).scalar_subquery()
 _DROP_EARLIER = links.delete().where(
     ((links.c.first == _KEY) & (links.c.first_sequence < sa.bindparam("sequence")))
@@ -97,27 +119,37 @@ class Links:
                     _DROP_EARLIER, [{"track": id, "sequence": at} for id, at in checked.items()]
                 )
 
-    def partners(self, key: int) -> list[int]:
-        """The keys that any version of this track is linked with."""
-        query = sa.union(
-            sa.select(links.c.second).where(links.c.first == key),
-            sa.select(links.c.first).where(links.c.second == key),
+    def partners(self, record: Record) -> tuple[set[int], set[int]]:
+        """The keys that this version of a track has a current link with, and those that any version has."""
+        with reading(self._store.engine) as connection:
+            rows = connection.execute(_PARTNERS, {"key": record.key, "sequence": record.sequence}).all()
+        return {key for key, current in rows if current}, {key for key, _ in rows}
+
+    def current(self, keys: Sequence[int] | None = None) -> Iterator[tuple[int, int, PairEvidence]]:
+        """The two keys and the evidence of every current link, or of those that touch `keys`."""
+        query = (
+            _BETWEEN if keys is None else _BETWEEN.where(links.c.first.in_(keys) | links.c.second.in_(keys))
         )
         with reading(self._store.engine) as connection:
-            return list(connection.scalars(query))
+            for first, second, *evidence in connection.execute(query):
+                yield first, second, _evidence(evidence)
 
     def matches(self, id: str) -> list[Match]:
         """A track's links that are at least `possible` at the catalog's present size, best first."""
-        size = self._store.counters().tracks
+        size, decisions = self._store.counters().tracks, decisions_about(self._store, id)
         with reading(self._store.engine) as connection:
             rows = connection.execute(_CURRENT, {"id": id}).all()
-        matches = []
-        for swapped, *row, segments in rows:
-            track, rest = Track(*row[: len(TRACK_FIELDS)]), row[len(TRACK_FIELDS) :]
-            evidence = replace(PairEvidence(*rest), segments=tuple(Segment(**one) for one in segments))
-            matches.append(
-                fusion.as_match(
-                    track, evidence.swapped() if swapped else evidence, fusion.judge(evidence, size)
-                )
-            )
-        return sorted((one for one in matches if one.verdict != "none"), key=lambda one: (-one.score, one.id))
+        found = {record.track: PairEvidence() for record in self._store.by_id(decisions)} if decisions else {}
+        for swapped, *row in rows:
+            evidence = _evidence(row[len(TRACK_FIELDS) :])
+            found[Track(*row[: len(TRACK_FIELDS)])] = evidence.swapped() if swapped else evidence
+        matches = (
+            fusion.as_match(track, evidence, *fusion.judge(evidence, size, decisions.get(track.id)))
+            for track, evidence in found.items()
+        )
+        kept = (one for one in matches if one.verdict != "none")
+        return sorted(kept, key=lambda one: (-one.score, one.verdict != "duplicate", one.id))
+
+
+def _evidence(columns: Sequence[Any]) -> PairEvidence:
+    return replace(PairEvidence(*columns[:-1]), segments=tuple(Segment(**one) for one in columns[-1]))

@@ -23,6 +23,8 @@ contents = sa.Table(
     sa.Column("hash", sa.Text, primary_key=True),
     sa.Column("duration", sa.Double, nullable=False),
     sa.Column("warning", sa.Text),
+    sa.Column("codec", sa.Text),
+    sa.Column("bit_rate", sa.Integer),
 )
 
 descriptors = sa.Table(
@@ -53,4 +55,31 @@ tracks = sa.Table(
     sa.Column("isrc", sa.Text),
     sa.Column("year", sa.Integer),
     sa.Column("lyrics", sa.Text),
+)
+
+# The version of each track whose links have been looked for, and by which signals (a bit each).
+checks = sa.Table(
+    "checks",
+    metadata,
+    sa.Column("key", Key, primary_key=True, autoincrement=False),
+    sa.Column("sequence", sa.BigInteger, nullable=False),
+    sa.Column("signals", sa.Integer, nullable=False),
+)
+
+# `first` is the lesser id.
+decisions = sa.Table(
+    "decisions",
+    metadata,
+    sa.Column("first", sa.Text, primary_key=True),
+    sa.Column("second", sa.Text, primary_key=True, index=True),
+    sa.Column("decision", sa.Text, nullable=False),
+)
+
+# The group that each track was last seen in. Groups are derived from links: this only keeps their ids.
+memberships = sa.Table(
+    "memberships",
+    metadata,
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("group_id", sa.Text, nullable=False, index=True),
 )

@@ -5,14 +5,17 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from samesong.catalog.changes import TRACK_FIELDS, Change, Effect, apply
-from samesong.catalog.database import Location, open_engine, reading, writing
+from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
+from samesong.catalog.database import PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
-from samesong.features.descriptors import VERSIONS, DescriptorSet, Features
+from samesong.features.descriptors import EXTRACTED, TRANSCRIPT, VERSIONS, DescriptorSet, Features
+from samesong.features.transcript import heard_words
 from samesong.types import CatalogInfo, Track, TrackInfo
 
-_PAGE = 5000
+_DESCRIPTOR = sa.select(descriptors.c.data).filter_by(
+    **{name: sa.bindparam(name) for name in ("content", "name", "version")}
+)
 
 
 class Counters(NamedTuple):
@@ -47,8 +50,7 @@ class Store:
     def write(self, changes: Sequence[Change]) -> list[Effect]:
         """Apply all the changes or none, durably. One that is not newer than what is stored is ignored."""
         with writing(self.engine) as connection:
-            pages = (changes[start : start + _PAGE] for start in range(0, len(changes), _PAGE))
-            return [effect for page in pages for effect in apply(connection, page)]
+            return [effect for page in pages(changes) for effect in apply(connection, page)]
 
     def counters(self) -> Counters:
         return Counters(*self._rows(sa.select(counters))[0])
@@ -70,14 +72,14 @@ class Store:
         """Pages of the tracks and tombstones that changed after a sequence number, oldest change first."""
         while page := self._records("sequence", sets, after):
             yield page
-            if len(page) < _PAGE:
+            if len(page) < PAGE:
                 return
             after = page[-1].sequence
 
     def ids(self) -> Iterator[str]:
         """The id of every live track, in the order of first arrival."""
         page = (
-            sa.select(tracks.c.key, tracks.c.id).where(~tracks.c.removed).order_by(tracks.c.key).limit(_PAGE)
+            sa.select(tracks.c.key, tracks.c.id).where(~tracks.c.removed).order_by(tracks.c.key).limit(PAGE)
         )
         last = 0
         while rows := self._rows(page.where(tracks.c.key > last)):
@@ -85,11 +87,14 @@ class Store:
             last = rows[-1].key
 
     def info(self, id: str) -> TrackInfo:
-        record = self.record(id)
+        record = self.record(id, (TRANSCRIPT,))
         audio = self._rows(
             sa.select(contents.c.duration, contents.c.warning).where(contents.c.hash == record.content)
         )
-        return TrackInfo(record.track, "indexed", record.revision, *(audio[0] if audio else ()))
+        duration, warning = audio[0] if audio else (None, None)
+        return TrackInfo(
+            record.track, "indexed", record.revision, duration, warning, heard_words(record.sets)
+        )
 
     def features(self, content: str) -> Features | None:
         """The stored features of this content, unless a current set is missing."""
@@ -98,11 +103,18 @@ class Store:
         )
         current = (row for row in rows if VERSIONS.get(row.name) == row.version)
         sets = {row.name: DescriptorSet(row.name, row.version, row.frame_rate, row.data) for row in current}
-        return Features(rows[0].duration, sets, rows[0].warning) if len(sets) == len(VERSIONS) else None
+        if not sets.keys() >= set(EXTRACTED):
+            return None
+        return Features(sets=sets, **{name: getattr(rows[0], name) for name in AUDIO_FACTS})
 
-    def outdated(self) -> list[str]:
-        """The ids of tracks whose audio lacks a current descriptor set."""
-        lacking = [~sa.exists().where(_current(descriptors, name)) for name in VERSIONS]
+    def descriptor(self, content: str | None, name: str) -> bytes | None:
+        """The bytes of one set, if it is stored and current."""
+        rows = self._rows(_DESCRIPTOR, content=content, name=name, version=VERSIONS[name]) if content else ()
+        return rows[0].data if rows else None
+
+    def outdated(self, sets: Sequence[str] = EXTRACTED) -> list[str]:
+        """The ids of tracks whose audio lacks a current version of any of the sets."""
+        lacking = [~sa.exists().where(_current(descriptors, name)) for name in sets]
         query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))
         return [row.id for row in self._rows(query)]
 
@@ -154,5 +166,5 @@ def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
         table = descriptors.alias(name)
         query = query.outerjoin(table, _current(table, name)).add_columns(table.c.data)
     if by == "sequence":
-        return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(_PAGE)
+        return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(PAGE)
     return query.where(tracks.c[by].in_(sa.bindparam("value", expanding=True)), ~tracks.c.removed)

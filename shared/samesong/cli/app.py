@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samesong.cli import demo, evaluate, manage, output, query
+from samesong.cli import dedup, demo, evaluate, manage, output, query
 from samesong.errors import SamesongError
 
 app = typer.Typer(
@@ -41,6 +41,9 @@ for command in (
     manage.add,
     query.query,
     query.compare,
+    dedup.dedup,
+    dedup.groups,
+    dedup.review,
     manage.remove,
     manage.reindex,
     manage.info,

@@ -15,6 +15,8 @@ from samesong.types import AddResult
 def evaluate(
     manifest: Annotated[Path, typer.Argument(help="With a `work` column as ground truth.", readable=False)],
     use: options.Use = options.ALL_SIGNALS,
+    transcribe: options.Transcribe = False,
+    model: options.Model = None,
     sample: Annotated[
         int | None, typer.Option(min=1, help="Run only so many queries, chosen by a seed.")
     ] = None,
@@ -41,6 +43,7 @@ def evaluate(
             metrics = samesong.evaluate(
                 manifest,
                 use=use,
+                transcribe=options.transcription(transcribe, model),
                 sample=sample,
                 catalog=catalog,
                 jobs=jobs,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -23,6 +23,8 @@ def add(
     server: options.Server = None,
     upload: Annotated[bool, typer.Option(help="With --server: send the files, or only their paths.")] = True,
     wait: Annotated[bool, typer.Option(help="With --server: return once indexed, or once queued.")] = True,
+    transcribe: options.Transcribe = False,
+    model: options.Model = None,
     jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
@@ -32,12 +34,13 @@ def add(
     layout = options.layout(encoding, columns)
     if server is None and not (upload and wait):
         raise typer.BadParameter("--no-upload and --no-wait need --server")
-    remote = {} if server is None else {"upload": upload, "wait": wait}
+    local = {"transcribe": options.transcription(transcribe, model, server)}
+    particular: dict[str, Any] = local if server is None else {"upload": upload, "wait": wait}
     with (
         options.open_catalog(catalog, server, create=True) as opened,
         _reporting("Adding", as_json) as report,
     ):
-        results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **remote)
+        results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **particular)
     _conclude(results, as_json)
 
 
@@ -61,11 +64,17 @@ def remove(
 
 
 def reindex(
-    catalog: options.CatalogOption = DEFAULT_CATALOG, jobs: options.Jobs = None, as_json: options.Json = False
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    transcribe: options.Transcribe = False,
+    model: options.Model = None,
+    jobs: options.Jobs = None,
+    as_json: options.Json = False,
 ) -> None:
     """Bring descriptors up to date, and rebuild the indexes."""
     with samesong.Catalog(catalog, create=False) as opened, _reporting("Extracting", as_json) as report:
-        results = opened.reindex(jobs=jobs, progress=report)
+        results = opened.reindex(
+            transcribe=options.transcription(transcribe, model), jobs=jobs, progress=report
+        )
         output.note(f"indexed {len(opened):,} tracks")
     _conclude(results, as_json)
 

@@ -12,7 +12,7 @@ from samesong.options import DEFAULT_CATALOG, parse_signals
 
 if TYPE_CHECKING:
     from samesong.api import Catalog
-    from samesong.ingest.manifest import Layout
+    from samesong.ingest.tables import Layout
     from samesong.remote import Client
 
 ALL_SIGNALS = "audio,title,lyrics"
@@ -33,13 +33,25 @@ def _signals(text: str) -> str:
 
 
 def layout(encoding: str, columns: list[str] | None) -> "Layout":
-    from samesong.ingest.manifest import Layout
+    from samesong.ingest.manifest import SCHEMA
+    from samesong.ingest.tables import Layout
 
     pairs = [column.partition("=") for column in columns or ()]
     if not all(header for _, _, header in pairs):
         raise typer.BadParameter("--column takes FIELD=HEADER, such as title=Song")
+    chosen = Layout(encoding, {field.strip().lower(): header for field, _, header in pairs})
     with usage():
-        return Layout(encoding, {field.strip().lower(): header for field, _, header in pairs})
+        SCHEMA.check(chosen)
+    return chosen
+
+
+def transcription(transcribe: bool, model: str | None, server: str | None = None) -> bool | str:
+    """What the Python interface takes as `transcribe`."""
+    if transcribe and server is not None:
+        raise typer.BadParameter("the services transcribe by their own setting, SAMESONG_TRANSCRIBE")
+    if model is not None and not transcribe:
+        raise typer.BadParameter("--model needs --transcribe")
+    return model or transcribe
 
 
 def open_catalog(
@@ -64,6 +76,10 @@ CatalogOption = Annotated[
     typer.Option(
         "--catalog", envvar="SAMESONG_CATALOG", metavar="FOLDER|URL", help="A folder, or a PostgreSQL URL."
     ),
+]
+Transcribe = Annotated[bool, typer.Option("--transcribe", help="Get lyrics from the audio, with Whisper.")]
+Model = Annotated[
+    str | None, typer.Option(metavar="NAME|FOLDER", help="The Whisper model to transcribe with.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Files to extract at once.  [default: every core]")]

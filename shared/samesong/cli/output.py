@@ -125,8 +125,11 @@ def _aligned(match: Match) -> str:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, int], None]]:
-    """Gives a function to call after each step, with the name of the phase and its number of steps."""
+def progress() -> Iterator[Callable[..., None]]:
+    """Gives a function to call after each step, with the name of the phase and its number of steps.
+
+    Where steps come several at a time, a third argument says how many are done.
+    """
     done: Counter[str] = Counter()
     last = time.monotonic()
     with ExitStack() as stack:
@@ -139,9 +142,9 @@ def progress() -> Iterator[Callable[[str, int], None]]:
             bar = Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty())
             task = stack.enter_context(bar).add_task("Reading", total=None)
 
-        def step(phase: str, total: int) -> None:
+        def step(phase: str, total: int, so_far: int | None = None) -> None:
             nonlocal last
-            done[phase] += 1
+            done[phase] = done[phase] + 1 if so_far is None else so_far
             if bar:
                 bar.update(task, description=phase, total=total, completed=done[phase])
             elif time.monotonic() - last >= _LOG_SECONDS:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,6 +24,8 @@ def query(
     use: options.Use = options.ALL_SIGNALS,
     top: Annotated[int, typer.Option(help="The most matches for a query.")] = DEFAULT_TOP,
     min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
+    transcribe: options.Transcribe = False,
+    model: options.Model = None,
     encoding: options.Encoding = "utf-8",
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
@@ -38,6 +40,10 @@ def query(
         raise typer.BadParameter("give one of FILE, --id, --all, or --title and --lyrics")
     with options.usage():
         QueryOptions(top=top, min_score=min_score)
+    if transcribe and file is None:
+        raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
+    wanted = options.transcription(transcribe, model, server)
+    particular: dict[str, Any] = {"transcribe": wanted} if wanted else {}
     words = None
     if lyrics is not None:
         from samesong.ingest.files import read_lyrics
@@ -60,6 +66,7 @@ def query(
                     use=use,
                     top=top,
                     min_score=min_score,
+                    **particular,
                 )
             except InputError as error:
                 output.note(f"error: {error}")
@@ -80,11 +87,15 @@ def compare(
         str | None, typer.Option(metavar="FOLDER|URL", help="Take A and B as ids in it.")
     ] = None,
     server: options.Server = None,
+    transcribe: options.Transcribe = False,
+    model: options.Model = None,
     as_json: options.Json = False,
 ) -> None:
     """Say whether two recordings are versions of one song, and why."""
     if catalog is None and server is None:
-        match = samesong.compare(a, b, use=use)
+        match = samesong.compare(a, b, use=use, transcribe=options.transcription(transcribe, model))
+    elif transcribe or model:
+        raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
     else:
         with options.open_catalog(catalog, server) as opened:
             match = opened.compare(a, b, use=use)

@@ -14,8 +14,8 @@ from samesong.audio.content import FilePath
 from samesong.catalog.database import Location
 from samesong.errors import InputError
 from samesong.evaluation.metrics import Metrics, Ranking, summarise
-from samesong.ingest.manifest import Layout
 from samesong.ingest.sources import read_rows
+from samesong.ingest.tables import Layout
 from samesong.options import QueryOptions, parse_signals
 from samesong.subjects import stored_subject
 from samesong.types import SIGNALS, AddResult, Signal, Track
@@ -25,6 +25,7 @@ def evaluate(
     manifest: FilePath,
     *,
     use: str | Iterable[str] = SIGNALS,
+    transcribe: bool | str = False,
     sample: int | None = None,
     catalog: Location | None = None,
     jobs: int | None = None,
@@ -41,9 +42,12 @@ def evaluate(
     rows = list(read_rows(Path(manifest), layout or Layout()))
     if not any(work for _, work in rows):
         raise InputError("the manifest has no `work` column to evaluate against, or it is blank")
-    items = [item if catalog or isinstance(item, AddResult) else _only(item, signals) for item, _ in rows]
+    items = [
+        item if catalog or transcribe or isinstance(item, AddResult) else _only(item, signals)
+        for item, _ in rows
+    ]
     with tempfile.TemporaryDirectory(prefix="samesong-") as folder, Catalog(catalog or folder) as opened:
-        results = opened.add_items(items, jobs=jobs, progress=progress)
+        results = opened.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress)
         works = {r.id: work for r, (_, work) in zip(results, rows, strict=True) if r.outcome != "failed"}
         rankings, skipped = rank_labelled(opened, works, signals, sample, queried)
     return summarise("+".join(signals), rankings, skipped)

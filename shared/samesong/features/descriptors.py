@@ -5,9 +5,12 @@ from dataclasses import dataclass
 
 TONAL = "tonal"  # frames that alignment reads
 SEGMENTS = "segments"  # embeddings that the shortlist searches
+IDENTITY = "identity"  # spectral peaks, which tell one recording from another
+TRANSCRIPT = "transcript"  # the sung words, where they were asked for
+EXTRACTED = (TONAL, SEGMENTS, IDENTITY)  # all audio has these
 
 # Raise a version whenever its bytes change in meaning. Sets of another version are never compared.
-VERSIONS: Mapping[str, int] = {TONAL: 1, SEGMENTS: 1}
+VERSIONS: Mapping[str, int] = {TONAL: 1, SEGMENTS: 1, IDENTITY: 1, TRANSCRIPT: 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,3 +28,5 @@ class Features:
     duration: float
     sets: Mapping[str, DescriptorSet]
     warning: str | None = None
+    codec: str | None = None
+    bit_rate: int | None = None  # bits a second

@@ -6,9 +6,9 @@ from samesong.alignment.coarse import coarse_pass
 from samesong.audio.content import FilePath
 from samesong.audio.decode import Decoder
 from samesong.errors import InputError
-from samesong.features import chroma, cqt, segments, tonal
+from samesong.features import chroma, cqt, identity, segments, tonal
 from samesong.features.crema import crema
-from samesong.features.descriptors import SEGMENTS, TONAL, VERSIONS, DescriptorSet, Features
+from samesong.features.descriptors import IDENTITY, SEGMENTS, TONAL, VERSIONS, DescriptorSet, Features
 from samesong.features.fitted import fitted
 
 MIN_SECONDS = 5
@@ -21,7 +21,10 @@ def extract(path: FilePath) -> Features:
     if decoder.seconds < MIN_SECONDS:
         reason = f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
         raise InputError(f"{reason} ({decoder.warning})" if decoder.warning else reason)
-    return Features(decoder.seconds, describe(tonal_frames(magnitudes)), decoder.warning)
+    peaks = identity.identity_bytes(magnitudes)
+    frames = tonal_frames(magnitudes)
+    sets = describe(frames, null_level(frames), peaks)
+    return Features(decoder.seconds, sets, decoder.warning, decoder.codec, decoder.bit_rate)
 
 
 def tonal_frames(magnitudes: np.ndarray) -> np.ndarray:
@@ -32,14 +35,16 @@ def tonal_frames(magnitudes: np.ndarray) -> np.ndarray:
     return tonal.tonal_frames(bands, audible)
 
 
-def describe(frames: np.ndarray) -> dict[str, DescriptorSet]:
-    """The sets that derive from packed tonal frames."""
-    # Long and repetitive music aligns well with anything. A fixed cohort measures by how much.
-    null = np.log1p(
-        coarse_pass(frames, list(fitted("cohort")["frames"]), threads=1).scores.max(axis=1)
-    ).mean()
+def null_level(frames: np.ndarray) -> float:
+    """Long and repetitive music aligns well with anything. A fixed cohort measures how well."""
+    scores = coarse_pass(frames, list(fitted("cohort")["frames"]), threads=1).scores
+    return float(np.log1p(scores.max(axis=1)).mean())
+
+
+def describe(frames: np.ndarray, null: float, peaks: bytes) -> dict[str, DescriptorSet]:
     sets = (
         (TONAL, tonal.FRAME_RATE, tonal.Tonal(frames, null).to_bytes()),
         (SEGMENTS, segments.FRAME_RATE, segments.to_bytes(segments.embed(frames))),
+        (IDENTITY, identity.FRAME_RATE, peaks),
     )
     return {name: DescriptorSet(name, VERSIONS[name], rate, data) for name, rate, data in sets}

@@ -11,6 +11,8 @@ from samesong.catalog.changes import Audio, Put
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
+from samesong.features.transcript import transcriber
+from samesong.ingest.job import Job
 from samesong.ingest.paths import local_path
 from samesong.ingest.workers import Extraction, Workers
 from samesong.parallel import cores
@@ -29,9 +31,14 @@ class _Plan:
 
 
 def add_tracks(
-    store: Store, items: Sequence[Track | AddResult], jobs: int | None = None
+    store: Store, items: Sequence[Track | AddResult], jobs: int | None = None, model: str | None = None
 ) -> Iterator[AddResult]:
-    """A result for each item, in order. Items that have failed already pass through."""
+    """A result for each item, in order. Items that have failed already pass through.
+
+    With a Whisper `model`, audio that it has not transcribed yet is transcribed.
+    """
+    if model:
+        transcriber(model)  # a missing extra or model fails the batch at once, and a download happens once
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
     running: dict[str, Extraction] = {}  # by content
     queue: deque[_Plan | AddResult] = deque()
@@ -43,7 +50,7 @@ def add_tracks(
             }
             for item in batch:
                 queue.append(
-                    _plan(store, item, stored.get(item.id), workers, running)
+                    _plan(store, item, stored.get(item.id), workers, running, model)
                     if isinstance(item, Track)
                     else item
                 )
@@ -54,7 +61,12 @@ def add_tracks(
 
 
 def _plan(
-    store: Store, track: Track, stored: Record | None, workers: Workers, running: dict[str, Extraction]
+    store: Store,
+    track: Track,
+    stored: Record | None,
+    workers: Workers,
+    running: dict[str, Extraction],
+    model: str | None,
 ) -> _Plan | AddResult:
     if track.path is None:
         return _Plan(track)
@@ -65,9 +77,10 @@ def _plan(
         content = (stored.content if stored and untouched else None) or content_hash(path)
     except InputError as error:
         return _failed(track, error)
-    features = running.get(content) or store.features(content)
+    features: Features | Extraction | None = running.get(content)
     if features is None:
-        features = running[content] = workers.start(path, stamp)
+        job = Job(path, stamp, store.features(content), model)
+        features = job.ready or running.setdefault(content, workers.start(job))
     return _Plan(track, content, stamp, features)
 
 

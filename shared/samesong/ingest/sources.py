@@ -9,8 +9,9 @@ from pathlib import Path
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
 from samesong.ingest.files import LYRICS_SUFFIXES, lyrics_file, read_lyrics, tagged_track
-from samesong.ingest.manifest import BadRow, Layout, Row, is_manifest, read_manifest
+from samesong.ingest.manifest import Row, is_manifest, read_manifest
 from samesong.ingest.paths import as_text, is_uri
+from samesong.ingest.tables import BadRow, Layout
 from samesong.ingest.validation import validate
 from samesong.types import AddResult, Track
 

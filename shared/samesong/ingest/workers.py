@@ -1,14 +1,14 @@
 """Runs extraction on every core. Decoding holds the GIL for each packet, so the workers are processes."""
 
+import signal
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Future
-from pathlib import Path
 
 from loky import ProcessPoolExecutor
 
-from samesong.audio.content import file_stamp
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
+from samesong.ingest.job import Job
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _IDLE_SECONDS = 20  # after which a worker leaves, also where its parent was killed
@@ -41,17 +41,15 @@ class Workers:
         self.jobs = jobs
         self._pool: ProcessPoolExecutor | None = None
 
-    def start(self, path: Path, stamp: str) -> Extraction:
+    def start(self, job: Job) -> Extraction:
         if self.jobs == 1:
-            return Extraction(None, lambda: extract_unchanged(path, stamp))
+            return Extraction(None, job.run)
         self._pool = self._pool or _pool(self.jobs)
         try:
-            return Extraction(
-                self._pool.submit(extract_unchanged, path, stamp), lambda: _extract_apart(path, stamp)
-            )
+            return Extraction(self._pool.submit(job.run), lambda: _extract_apart(job))
         except BrokenExecutor:
             self._pool = None
-            return self.start(path, stamp)
+            return self.start(job)
 
     def close(self) -> None:
         if self._pool:
@@ -63,29 +61,13 @@ def _pool(jobs: int) -> ProcessPoolExecutor:
 
 
 def _ignore_interrupts() -> None:
-    import signal
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears Ctrl-C too, and ends the workers
 
 
-def _extract_apart(path: Path, stamp: str) -> Features:
+def _extract_apart(job: Job) -> Features:
     with _pool(1) as pool:
         try:
-            features: Features = pool.submit(extract_unchanged, path, stamp).result()
+            features: Features = pool.submit(job.run).result()
         except BrokenExecutor as error:
             raise InputError("the decoder crashed on this file, or ran out of memory") from error
-    return features
-
-
-def extract_unchanged(path: Path, stamp: str) -> Features:
-    from samesong.features.extract import extract  # only the workers pay for these imports
-
-    try:
-        features = extract(path)
-    except InputError:
-        raise
-    except Exception as error:  # one strange file must not end the batch
-        raise InputError(f"extraction failed: {error!r}") from error
-    if file_stamp(path) != stamp:
-        raise InputError("the file changed while it was being read")
     return features

@@ -11,10 +11,14 @@ from samesong.features.tonal import Tonal
 from samesong.parallel import share
 
 # What unrelated pairs that align well usually have. The fine pass counts by how far it departs from them.
-_USUAL = Fine(score=0.9, tempo=1, frames=100, tune=0.08, loop=1.1)  # score: the log of fine over coarse
+_USUAL = Fine(
+    score=0.9, tempo=1, frames=100, likeness=0.4, tune=0.08, loop=1.1
+)  # score: the log of fine over coarse
 _FINE_WEIGHT = 0.8
 _TUNE_WEIGHT = 3.5
 _LOOP_WEIGHT = 0.3
+_COPY_LIKENESS = 0.55
+_COPY_STRENGTH = 1.6
 
 
 class AudioVerifier:
@@ -27,18 +31,17 @@ class AudioVerifier:
         self._rows = {at: row for row, at in enumerate(tracks)}
         self._coarse = coarse_pass(query.frames, self._frames)
         self._logs = np.log1p(self._coarse.scores.max(axis=1))
-        self._tempi: dict[int, float] = {}
+        self._refined: dict[int, Fine] = {}
         nulls = (np.array([track.null for track in tracks.values()]) + query.null) / 2
         self.strength = np.full(len(candidates), np.nan)
         self.strength[list(tracks)] = self._logs - nulls + _USUAL.score / 2
 
     def refine(self, chosen: Sequence[int]) -> None:
-        chosen = [at for at in chosen if at in self._rows and at not in self._tempi]
+        chosen = [at for at in chosen if at in self._rows and at not in self._refined]
 
         def work(part: slice) -> None:
             for at in chosen[part]:
-                fine = self._fine(self._rows[at])
-                self._tempi[at] = fine.tempo
+                fine = self._refined[at] = self._fine(self._rows[at])
                 trust = (fine.frames / (fine.frames + _USUAL.frames)) ** 0.5  # a short tune agrees by chance
                 self.strength[at] += (
                     _FINE_WEIGHT * (np.log1p(fine.score) - self._logs[self._rows[at]] - _USUAL.score)
@@ -48,11 +51,22 @@ class AudioVerifier:
 
         share(work, len(chosen), grain=2)
 
+    def lookalikes(self) -> list[int]:
+        """The refined candidates that may be the query's own recording, likeliest first."""
+        found = []
+        for at, fine in self._refined.items():
+            shorter = min(len(self._query), len(self._frames[self._rows[at]]))
+            if fine.likeness >= _COPY_LIKENESS and (
+                self.strength[at] >= _COPY_STRENGTH or fine.frames >= shorter / 3
+            ):
+                found.append(at)
+        return sorted(found, key=lambda at: -self.strength[at])
+
     def alignment(self, at: int) -> Alignment | None:
         if at not in self._rows:
             return None
         row = self._rows[at]
-        tempo = self._tempi.get(at) or self._fine(row).tempo
+        tempo = (self._refined.get(at) or self._fine(row)).tempo
         return explain(self._query, self._frames[row], self._coarse.placements(row), tempo)
 
     def _fine(self, row: int) -> Fine:

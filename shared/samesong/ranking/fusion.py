@@ -9,7 +9,7 @@ and an unlike one costs nothing. In arrays, NaN is a signal that is missing.
 import numpy as np
 
 from samesong.ranking.evidence import PairEvidence
-from samesong.types import Evidence, Match, Track, Verdict
+from samesong.types import Decision, Evidence, Match, Track, Verdict
 
 COMPARE_SIZE = 1000  # two lone files are judged as in a catalog of this many tracks
 SMALLEST_SIZE = 100  # and so is any smaller catalog, as one of this size
@@ -29,7 +29,7 @@ def log_odds(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int
     prior = np.logaddexp(-np.log(max(size, SMALLEST_SIZE)), namesake)
     # Other words count little against a pair, since covers get translated.
     sung = 2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)
-    # Like words outweigh unlike audio: a free arrangement aligns no better than another song.
+    # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
     return np.asarray(prior + np.nan_to_num(played) + np.nan_to_num(sung))
 
@@ -45,25 +45,34 @@ def scores(own: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     return np.clip(probability(ranked), bounds[band], np.nextafter(bounds[band + 1], 0))
 
 
-def verdict(score: float) -> Verdict:
-    return "cover" if score >= COVER else "possible" if score >= POSSIBLE else "none"
-
-
-def judge(evidence: PairEvidence, size: int) -> float:
-    """The score of a pair in a catalog of `size` tracks."""
+def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:
+    """The score and verdict of a pair in a catalog of `size` tracks."""
     audio, title, lyrics = np.array([[evidence.audio], [evidence.title], [evidence.lyrics]], float)
-    return float(probability(log_odds(audio, title, lyrics, size))[0])
+    return conclude(
+        float(probability(log_odds(audio, title, lyrics, size))[0]), evidence.same_recording, decision
+    )
 
 
-def as_match(track: Track, evidence: PairEvidence, score: float) -> Match:
+def conclude(score: float, same_recording: bool, decision: Decision | None) -> tuple[float, Verdict]:
+    """A reviewer's decision comes first, then the same audio, and then the score."""
+    if decision == "reject":
+        return 0.0, "none"
+    if decision == "duplicate" or (same_recording and decision != "cover"):
+        return 1.0, "duplicate"
+    if decision:
+        return 1.0, "cover"
+    return score, "cover" if score >= COVER else "possible" if score >= POSSIBLE else "none"
+
+
+def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdict) -> Match:
     """What users see. Its audio evidence is the score that `compare` would give on audio alone."""
-    audio = None if evidence.audio is None else judge(PairEvidence(evidence.audio), COMPARE_SIZE)
+    audio = None if evidence.audio is None else judge(evidence.only(["audio"]), COMPARE_SIZE)[0]
     return Match(
         track.id,
         track.title,
         track.artist,
         score,
-        verdict(score),
+        verdict,
         evidence.semitones,
         evidence.tempo_ratio,
         evidence.segments,

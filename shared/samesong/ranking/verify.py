@@ -1,31 +1,47 @@
 """The verification stage: judges a query against its candidates, and ranks them."""
 
 import zlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from samesong.features.descriptors import TONAL
+from samesong.features.descriptors import IDENTITY, TONAL
 from samesong.features.tonal import Tonal
+from samesong.features.transcript import heard_words
 from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
 from samesong.text.index import TextSignal, blend
-from samesong.text.lyrics import lyrics_similarities
+from samesong.text.lyrics import Words, words_similarities
 from samesong.text.titles import title_similarities
-from samesong.types import Match, Signal, Track
+from samesong.types import Decision, Match, Signal, Track, Verdict
 
-_REFINED = 24  # the best so many always get the fine pass
-_PROMISING = -2.5  # and so does any whose log odds would reach this in the smallest catalog
+if TYPE_CHECKING:
+    from samesong.ranking.audio import AudioVerifier
+
+_ALWAYS_REFINED = 2  # the best so many get the fine pass
+_REFINED = 20  # and so many, if it could lift them to the least score asked for
+_LIFT = 7.0  # the most that it usually adds to the log odds
+_MOST_COPIES = 200  # that one query checks for being the same recording
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """One side of a comparison: a track, and the bytes of its descriptor sets."""
+    """One side of a comparison: a track, and the bytes of its descriptor sets.
+
+    `fetch` gets a set that is not among them, for those that few comparisons need.
+    """
 
     track: Track
     sets: Mapping[str, bytes]
+    fetch: Callable[[str], bytes | None] | None = None
+
+    def peaks(self) -> bytes | None:
+        return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)
+
+    def words(self) -> Words:
+        return Words(self.track.lyrics, heard_words(self.sets))
 
 
 class Finding(NamedTuple):
@@ -33,9 +49,10 @@ class Finding(NamedTuple):
     track: Track
     evidence: PairEvidence
     score: float
+    verdict: Verdict
 
     def match(self) -> Match:
-        return fusion.as_match(self.track, self.evidence, self.score)
+        return fusion.as_match(self.track, self.evidence, self.score, self.verdict)
 
 
 def verify(
@@ -47,48 +64,93 @@ def verify(
     top: int,
     min_score: float,
     relevance: Mapping[TextSignal, np.ndarray] | None = None,
+    decisions: Mapping[str, Decision] | None = None,
     explain: bool = True,
 ) -> list[Finding]:
     """The best `top` candidates that reach `min_score` in a catalog of `size` tracks, best first.
 
     `relevance` is the text index's view of each candidate. It orders matches, but never sways a verdict.
-    Without `explain`, findings have no key, tempo or segments.
+    `decisions` are a reviewer's, by candidate id. Without `explain`, key, tempo and segments may be unset.
     """
     tracks = [candidate.track for candidate in candidates]
-    missing = np.full(len(tracks), np.nan)
-    title = np.array(title_similarities(query.track, tracks), float) if "title" in use else missing
-    lyrics = np.array(lyrics_similarities(query.track, tracks), float) if "lyrics" in use else missing
+    audio = title = lyrics = np.full(len(tracks), np.nan)
+    if "title" in use:
+        title = np.array(title_similarities(query.track, tracks), float)
+    if "lyrics" in use:
+        lyrics = np.array(words_similarities(query.words(), [one.words() for one in candidates]), float)
+    verifier, copies = None, {}
+    if "audio" in use and TONAL in query.sets and any(TONAL in one.sets for one in candidates):
+        verifier = _listen(query, candidates, title, lyrics, size, min_score)
+        audio, copies = verifier.strength, _copies(query, candidates, verifier.lookalikes()[:_MOST_COPIES])
+
     text: dict[TextSignal, np.ndarray] = {"title": title, "lyrics": lyrics}
-    blended = text | {
-        signal: blend(signal, text[signal], found) for signal, found in (relevance or {}).items()
-    }
-
-    audio, verifier = missing, None
-    if "audio" in use and TONAL in query.sets and any(TONAL in candidate.sets for candidate in candidates):
-        from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
-
-        verifier = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [c.sets.get(TONAL) for c in candidates])
-        audio = verifier.strength
-        early = fusion.log_odds(audio, title, lyrics, fusion.SMALLEST_SIZE)
-        verifier.refine(np.argsort(-early)[: max(_REFINED, np.count_nonzero(early >= _PROMISING))].tolist())
-
-    ranked = fusion.log_odds(audio, blended["title"], blended["lyrics"], size)
-    scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked)
-    lots = [
-        zlib.crc32(track.id.encode(errors="replace")) for track in tracks
-    ]  # ties ignore the order of arrival
-    order = np.lexsort((np.array(lots), -ranked, -scores))
+    text |= {signal: blend(signal, text[signal], found) for signal, found in (relevance or {}).items()}
+    ranked = fusion.log_odds(audio, text["title"], text["lyrics"], size)
+    scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked).tolist()
+    judged = [
+        fusion.conclude(score, at in copies and copies[at].same_recording, (decisions or {}).get(track.id))
+        for at, (score, track) in enumerate(zip(scores, tracks, strict=True))
+    ]
+    # Ties ignore the order of arrival.
+    order = sorted(
+        (-score, verdict != "duplicate", -odds, zlib.crc32(tracks[at].id.encode(errors="replace")), at)
+        for at, ((score, verdict), odds) in enumerate(zip(judged, ranked.tolist(), strict=True))
+        if score >= min_score
+    )
     findings = []
-    for at in order[scores[order] >= min_score][:top].tolist():
-        signals = (
-            None if values[at] != values[at] else float(values[at]) for values in (audio, title, lyrics)
-        )
-        alignment = verifier.alignment(at) if verifier and explain else None
-        evidence = PairEvidence(*signals, *alignment or ())  # type: ignore[arg-type]
-        findings.append(Finding(at, tracks[at], evidence, float(scores[at])))
+    signals = np.stack([audio, title, lyrics], axis=1).tolist()
+    for *_, at in order[:top]:
+        evidence = PairEvidence(*(None if value != value else value for value in signals[at]))
+        if verifier and explain and (alignment := verifier.alignment(at)):
+            evidence = replace(evidence, **alignment._asdict())
+        if at in copies:
+            evidence = _as_copy(evidence, copies[at])
+        findings.append(Finding(at, tracks[at], evidence, *judged[at]))
     return findings
 
 
 def compare_subjects(query: Subject, other: Subject, use: Collection[Signal]) -> Match:
     """`other` as a match of `query`, judged as in a catalog of 1,000 tracks."""
     return verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0)[0].match()
+
+
+def _listen(
+    query: Subject,
+    candidates: Sequence[Subject],
+    title: np.ndarray,
+    lyrics: np.ndarray,
+    size: int,
+    min_score: float,
+) -> "AudioVerifier":
+    from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
+
+    verifier = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
+    hope = fusion.probability(fusion.log_odds(verifier.strength, title, lyrics, size) + _LIFT)
+    rank = np.argsort(np.argsort(-verifier.strength))
+    # Any that could become a cover is refined, so that this verdict does not depend on its rivals.
+    chosen = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (hope >= min_score)) | (hope >= fusion.COVER)
+    verifier.refine(np.flatnonzero(chosen).tolist())
+    return verifier
+
+
+def _copies(query: Subject, candidates: Sequence[Subject], lookalikes: list[int]) -> dict[int, PairEvidence]:
+    """What the peaks say of each lookalike that shares audio with the query."""
+    ours = query.peaks() if lookalikes else None
+    if not ours:
+        return {}
+    from samesong.alignment.identity import same_recording
+
+    peaks = {at: theirs for at in lookalikes if (theirs := candidates[at].peaks())}
+    found = {theirs: same_recording(ours, theirs) for theirs in set(peaks.values())}
+    copies = {at: PairEvidence(**same._asdict()) for at, theirs in peaks.items() if (same := found[theirs])}
+    # Equal descriptors are one recording, also where it has too few peaks to go by.
+    equal = (at for at, theirs in peaks.items() if theirs == ours and at not in copies)
+    return copies | {at: PairEvidence(query_share=1.0, match_share=1.0, tempo_ratio=1.0) for at in equal}
+
+
+def _as_copy(evidence: PairEvidence, copy: PairEvidence) -> PairEvidence:
+    """Peaks give finer times than tonal frames, and tell one chorus from the next."""
+    evidence = replace(evidence, query_share=copy.query_share, match_share=copy.match_share)
+    if not copy.same_recording:
+        return evidence
+    return replace(evidence, tempo_ratio=copy.tempo_ratio, segments=copy.segments or evidence.segments)

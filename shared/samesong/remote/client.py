@@ -25,7 +25,7 @@ from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 from samesong.types import SIGNALS, AddResult, CatalogInfo, Match, Outcome, QueryResult, Track, TrackInfo
 
 if TYPE_CHECKING:
-    from samesong.ingest.manifest import Layout
+    from samesong.ingest.tables import Layout
 
 R = TypeVar("R")
 T = TypeVar("T")

@@ -22,6 +22,8 @@ def upgrade() -> None:
         sa.Column("hash", sa.Text, primary_key=True),
         sa.Column("duration", sa.Double, nullable=False),
         sa.Column("warning", sa.Text),
+        sa.Column("codec", sa.Text),
+        sa.Column("bit_rate", sa.Integer),
     )
     op.create_table(
         "descriptors",

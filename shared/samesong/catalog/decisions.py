@@ -1,0 +1,54 @@
+"""Reviewers' decisions on pairs of tracks. They are kept by id, so they outlast updates and removals."""
+
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from samesong.catalog.database import reading, writing
+from samesong.catalog.schema import decisions, tracks
+from samesong.catalog.store import Store
+from samesong.catalog.upsert import upsert
+from samesong.errors import InputError
+from samesong.types import Decision
+
+_ID = sa.bindparam("id")
+_ABOUT = sa.union_all(
+    sa.select(decisions.c.second, decisions.c.decision).where(decisions.c.first == _ID),
+    sa.select(decisions.c.first, decisions.c.decision).where(decisions.c.second == _ID),
+)
+
+
+def decide(store: Store, a: str, b: str, decision: Decision | None) -> None:
+    """Record a decision in place of any earlier one. None forgets it."""
+    if a == b:
+        raise InputError("a decision needs two different tracks")
+    first, second = sorted(store.record(id).track.id for id in (a, b))
+    with writing(store.engine) as connection:
+        if decision is None:
+            connection.execute(decisions.delete().filter_by(first=first, second=second))
+        else:
+            upsert(
+                connection,
+                decisions,
+                [{"first": first, "second": second, "decision": decision}],
+                lambda _: sa.true(),
+            )
+
+
+def decisions_about(store: Store, id: str) -> dict[str, Decision]:
+    """By the other track's id."""
+    with reading(store.engine) as connection:
+        return dict(connection.execute(_ABOUT, {"id": id}).all())
+
+
+def decided_pairs(store: Store, keys: Sequence[int] | None = None) -> dict[tuple[int, int], Decision]:
+    """The decisions between live tracks, by their keys: all of them, or those that touch `keys`."""
+    a, b = tracks.alias("a"), tracks.alias("b")
+    query = (
+        sa.select(a.c.key, b.c.key, decisions.c.decision)
+        .join(a, (a.c.id == decisions.c.first) & ~a.c.removed)
+        .join(b, (b.c.id == decisions.c.second) & ~b.c.removed)
+    )
+    wanted = query if keys is None else sa.union(*(query.where(side.c.key.in_(keys)) for side in (a, b)))
+    with reading(store.engine) as connection:
+        return {(first, second): decision for first, second, decision in connection.execute(wanted)}

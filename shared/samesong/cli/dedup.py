@@ -1,0 +1,97 @@
+"""The commands that group a catalog, and that overrule its links."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from samesong.cli import options, output
+from samesong.errors import InputError
+from samesong.options import DEFAULT_CATALOG
+from samesong.types import Group
+
+Csv = Annotated[bool, typer.Option("--csv", help="Print a row for each track of each group.")]
+
+
+def dedup(
+    use: options.Use = options.ALL_SIGNALS,
+    again: Annotated[
+        bool, typer.Option("--again", help="Also check the tracks that earlier runs did.")
+    ] = False,
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+    as_csv: Csv = False,
+) -> None:
+    """Group the copies of each recording, and the performances of each work. It deletes nothing."""
+    _one_format(as_json, as_csv)
+    with options.open_catalog(catalog, server) as opened, output.progress() as step:
+        found = opened.dedup(use=use, again=again, progress=lambda done, total: step("Linking", total, done))
+    _print(found, as_json, as_csv)
+
+
+def groups(
+    id: Annotated[str | None, typer.Argument(help="Only the groups of this track.")] = None,
+    use: options.Use = options.ALL_SIGNALS,
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+    as_csv: Csv = False,
+) -> None:
+    """Show the groups by the links found so far, without looking for more."""
+    _one_format(as_json, as_csv)
+    with options.open_catalog(catalog, server) as opened:
+        _print(opened.groups(id, use=use), as_json, as_csv)
+
+
+def review(
+    file: Annotated[Path, typer.Argument(help="A table with the columns a, b and decision.", readable=False)],
+    encoding: options.Encoding = "utf-8",
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Import decisions on pairs of ids: confirm, reject, duplicate, cover or forget."""
+    from samesong.dedup.review import read_reviews
+    from samesong.ingest.tables import BadRow, Layout
+
+    try:
+        rows = list(read_reviews(file, Layout(encoding)))
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+    failed = 0
+    with options.open_catalog(catalog, server) as opened:
+        for row in rows:
+            try:
+                if isinstance(row, BadRow):
+                    raise InputError(row.reason)
+                opened.review(row.a, row.b, row.decision or "forget")
+            except InputError as error:
+                output.note(f"failed: {file}, line {row.line}: {error}")
+                failed += 1
+    output.print_record({"recorded": len(rows) - failed, "failed": failed}, as_json)
+    raise typer.Exit(int(failed > 0))
+
+
+def _one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise typer.BadParameter("give --json or --csv, not both")
+
+
+def _print(found: Sequence[Group], as_json: bool, as_csv: bool) -> None:
+    if as_csv:
+        from samesong.dedup.export import write_csv
+
+        write_csv(found, sys.stdout)
+    for group in () if as_csv else found:
+        if as_json:
+            output.print_json(asdict(group))
+        else:
+            print(f"{group.kind} {group.id}\n  keep  {output.plain(group.keep)}  ({group.reason})")
+            print(*(f"        {output.plain(id)}\n" for id in group.tracks[1:]), sep="")
+    counts = Counter(group.kind for group in found)
+    output.note(f"{counts['recording']:,} recording groups, {counts['work']:,} work groups")

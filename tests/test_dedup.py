@@ -1,0 +1,155 @@
+import csv
+import io
+
+import numpy as np
+import pytest
+import soxr
+from encoding import encode
+
+import samesong
+from samesong import Track
+from samesong.catalog import checks
+from samesong.dedup import linking
+from samesong.dedup.export import write_csv
+from samesong.synthesis import RATE, perform, write_wav
+
+
+@pytest.fixture(scope="module")
+def copies(tmp_path_factory):
+    folder, song = tmp_path_factory.mktemp("copies"), perform(1)
+    return {
+        "mp3": encode(folder / "a.mp3", 0.3 * song, RATE, "mp3"),
+        "faster": write_wav(folder / "b.wav", soxr.resample(song, 1.17 * RATE, RATE)),
+        "edit": write_wav(
+            folder / "c.wav", np.concatenate([np.zeros(RATE), song[: 17 * RATE], song[29 * RATE :]])
+        ),
+        "faithful": write_wav(folder / "d.wav", perform(1, band=7)),
+    }
+
+
+@pytest.fixture
+def crowded(catalog, copies):
+    catalog.add([Track(id, str(path)) for id, path in copies.items()], jobs=1)
+    return catalog
+
+
+def shapes(groups):
+    return [(group.kind, set(group.tracks)) for group in groups]
+
+
+RECORDING = ("recording", {"one", "mp3", "faster", "edit"})
+WORKS = [("work", {"one", "mp3", "faster", "edit", "faithful", "one-cover"}), ("work", {"two", "two-cover"})]
+
+
+def test_queries_tell_copies_from_covers(crowded):
+    matches = {match.id: match for match in crowded.query(id="one").matches}
+    assert [match.verdict for match in matches.values()] == ["duplicate"] * 3 + ["cover"] * 2
+    assert matches["faithful"].verdict == "cover"
+    assert matches["faster"].tempo_ratio == pytest.approx(1.17, abs=0.005)
+
+
+def test_groups_and_what_to_keep(crowded):
+    groups = crowded.dedup()
+    assert shapes(groups) == [RECORDING, *WORKS]
+    assert (groups[0].keep, groups[0].reason) == (
+        "one",
+        "the most complete; at the speed that most copies have; lossless",
+    )
+    assert crowded.groups("edit") == groups[:2]
+    assert crowded.groups("three") == []
+
+
+def test_the_earliest_version_is_the_one_to_keep(catalog, songs):
+    catalog.add(
+        Track("two", str(songs["two"]), year=1999), Track("two-cover", str(songs["two-cover"]), year=1971)
+    )
+    assert (catalog.dedup()[1].keep, catalog.dedup()[1].reason) == ("two-cover", "the earliest")
+
+
+def test_metadata_alone_groups_nothing(empty, songs):
+    same = {"title": "Copper River", "artist": "The Tests", "isrc": "XX1"}
+    empty.add(
+        [Track(id, str(songs[id]), **same) for id in ("three", "four")],
+        Track("a", **same),
+        Track("b", **same),
+        jobs=1,
+    )
+    assert empty.dedup() == []
+
+
+def test_ids_last_while_tracks_come_and_go(catalog, songs, copies):
+    (first, second) = (group.id for group in catalog.dedup())
+    catalog.add(
+        [Track(id, str(path)) for id, path in copies.items()],
+        Track("two", str(songs["two"]), "Retitled"),
+        jobs=1,
+    )
+    recording, *works = catalog.dedup()
+    assert [group.id for group in works] == [first, second]
+    catalog.remove("one", "two-cover")
+    healed = catalog.groups()
+    assert [group.id for group in healed] == [recording.id, first]
+    assert shapes(healed) == [(kind, tracks - {"one"}) for kind, tracks in (RECORDING, WORKS[0])]
+    assert healed[0].keep == "mp3"
+
+
+def test_a_group_that_splits_leaves_its_id_with_the_larger_part(catalog):
+    catalog.review("one", "three", "confirm")
+    catalog.review("three", "two", "confirm")
+    catalog.review("one", "four", "confirm")
+    (whole,) = catalog.dedup()
+    catalog.remove("three")
+    assert catalog.groups("two")[0].id != whole.id == catalog.groups("one")[0].id
+
+
+def test_decisions_outlast_reruns_updates_and_removal(catalog, songs):
+    catalog.dedup()
+    catalog.review("one-cover", "one", "reject")
+    catalog.review("three", "four", "confirm")
+    catalog.remove("one")
+    catalog.add(Track("one", str(songs["one"]), "Back"), jobs=1)
+    assert shapes(catalog.dedup(again=True)) == [WORKS[1], ("work", {"three", "four"})]
+    assert catalog.query(id="one").matches == catalog.links("one") == ()
+    assert [(m.id, m.verdict) for m in (*catalog.query(id="four").matches, *catalog.links("four"))] == [
+        ("three", "cover")
+    ] * 2
+    catalog.review("one", "one-cover", "forget")
+    assert len(catalog.groups()) == 3
+    with pytest.raises(samesong.TrackNotFoundError):
+        catalog.review("one", "nobody", "reject")
+
+
+def test_a_run_resumes_where_it_was_stopped(crowded, monkeypatch):
+    monkeypatch.setattr(checks, "UNIT", 3)
+    searched, real = [], linking.find_links
+
+    def failing(searcher, record, use):
+        if record.track.id == "faithful" and "again" not in searched:
+            raise KeyboardInterrupt
+        searched.append(record.track.id)
+        return real(searcher, record, use)
+
+    monkeypatch.setattr(linking, "find_links", failing)
+    with pytest.raises(KeyboardInterrupt):
+        crowded.dedup()
+    searched[:] = ["again"]
+    assert shapes(crowded.dedup()) == [RECORDING, *WORKS]
+    assert searched == ["again", "edit", "faithful"]
+
+
+def test_many_copies_make_few_links_and_one_group(empty, songs, monkeypatch):
+    monkeypatch.setattr(linking, "LINKS_PER_VERDICT", 3)
+    empty.add(
+        [Track(f"{name}{n}", str(songs[name])) for name in ("one", "one-cover") for n in range(15)], jobs=1
+    )
+    assert [len(group.tracks) for group in empty.dedup()] == [15, 15, 30]
+    assert sum(len(empty.links(id)) for id in empty.ids()) / 2 <= 30 * 6
+
+
+def test_exported_ids_do_not_run_in_a_spreadsheet():
+    write_csv([samesong.Group("work", "w-1", ("=1+1", "007", 'a,"b'), "=1+1", "why")], file := io.StringIO())
+    assert [row[2:4] for row in csv.reader(io.StringIO(file.getvalue()))][1:] == [
+        ["'=1+1", "yes"],
+        ["007", "no"],
+        ['a,"b', "no"],
+    ]
