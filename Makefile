@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup test lint bench bench-setup check-package
+.PHONY: demo setup test lint bench bench-scale bench-verdicts bench-setup check-package
 
 demo: setup
 	$(BIN)/samesong demo
@@ -30,7 +30,13 @@ bench-setup: $(UV)
 bench: bench-setup
 	$(BIN)/python -m benchmarks.core $(PARTS)
 
+bench-scale: bench-setup
+	$(BIN)/python -m benchmarks.scale $(PARTS)
+
+bench-verdicts: bench-setup
+	$(BIN)/python -m benchmarks.verdicts $(PARTS)
+
 check-package: $(UV)
 	tools/check_package.sh $(abspath $(UV))
 
-include services.mk
+include services.mk deploy.mk

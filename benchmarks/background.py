@@ -2,7 +2,7 @@
 
 A track's sections are strings of snippets, 3 to 7 s long, from many unrelated pieces brought to one key.
 They repeat in a song's form, with noise and a drifting tempo. Titles are real. Lyrics are runs of three
-words from ballads, with a refrain.
+words from ballads, with a refrain. There are no spectral peaks, so none is a duplicate of anything.
 """
 
 from functools import cache
@@ -11,8 +11,13 @@ import numpy as np
 
 from benchmarks.common import labelled
 from benchmarks.material import game_frames, midi_frames
+from samesong.catalog.changes import Audio, Put
 from samesong.features import tonal
+from samesong.features.descriptors import Features
+from samesong.features.extract import describe, null_level
 from samesong.types import Track
+
+EXACT_NULLS = 100_000  # later tracks share a typical null, to be built sooner
 
 _FORMS = ("DABABCBB", "DAABABCABD", "AABAABCAB", "DABCABCBC", "ABABABDAB", "DAABACA", "ABCDBCDD")
 _MAJOR = np.array([5, 0, 3, 0, 4, 3, 0, 5, 0, 3, 0, 2]) - 25 / 12
@@ -80,3 +85,18 @@ def track(number: int) -> Track:
         ]
         lyrics = "\n".join(lines[4:12] + lines[:4] + lines[12:20] + lines[:4] + lines[20:] + lines[:4])
     return Track(f"background-{number}", title=title, artist=source.artist, lyrics=lyrics)
+
+
+def puts(numbers: range) -> list[Put]:
+    songs = [frames(number) for number in numbers]
+    if numbers.start < EXACT_NULLS:
+        nulls = map(null_level, songs)
+    else:
+        nulls = [np.mean([null_level(song) for song in songs[:8]])] * len(songs)
+    features = (
+        Features(len(song) / tonal.FRAME_RATE, describe(song, null, b""))
+        for song, null in zip(songs, nulls, strict=True)
+    )
+    return [
+        Put(track(n), audio=Audio(f"synthetic-{n}", one)) for n, one in zip(numbers, features, strict=True)
+    ]

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from samesong.ingest.manifest import Layout
 from samesong.ingest.sources import read_rows
+from samesong.ingest.tables import Layout
 from samesong.parallel import cores
 from samesong.types import Track
 
 CACHE = user_cache_path("samesong-bench")
+COVERS = "covers50/tracks.csv"
 COMMAND = str(Path(sys.executable).with_name("samesong"))
 
 

@@ -14,15 +14,13 @@ from threadpoolctl import threadpool_limits
 
 import samesong
 from benchmarks import text_peers
-from benchmarks.common import CACHE, COMMAND, data, labelled, report, run_parts, timed
+from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, report, run_parts, timed
 from samesong.alignment.coarse import coarse_pass
 from samesong.evaluation.metrics import Ranking, summarise
 from samesong.evaluation.run import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
-
-COVERS = "covers50/tracks.csv"
 
 
 def peer_map(rankings, works, queries, total) -> float:
@@ -152,9 +150,7 @@ def kernels() -> None:
             for query in frames:
                 coarse_pass(query, shortlist, threads=threads)
         rates[threads] = len(frames) * len(shortlist) / seconds[0]
-    report(
-        "Coarse pass, three keys, one thread", f"{rates[1]:,.0f} pairs/s: {rates[1] / peer:,.0f} x essentia"
-    )
+    report("Coarse pass, one thread", f"{rates[1]:,.0f} pairs/s: {rates[1] / peer:,.0f} x essentia")
     report("Coarse pass, two threads", f"{rates[2]:,.0f} pairs/s: {rates[2] / rates[1]:.2f} x one")
 
 

@@ -1,0 +1,211 @@
+"""Verdicts, clips, medleys and what each signal adds, on covers50. Run by `make bench-verdicts`."""
+
+import os
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import soxr
+
+import samesong
+from benchmarks import midi
+from benchmarks.catalogs import background_folder, plant
+from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts
+from benchmarks.material import lakh_works, midi_frames
+from samesong.audio.decode import Decoder
+from samesong.candidates.shortlist import shortlist
+from samesong.features.descriptors import TONAL
+from samesong.features.tonal import Tonal
+from samesong.options import parse_model
+from samesong.ranking import audio
+from samesong.synthesis import RATE, write_wav
+
+MODELS = os.environ.get("SAMESONG_MODELS", parse_model(True)).split(",")
+
+
+def opened(name: str, tracks: list[samesong.Track], **options) -> samesong.Catalog:
+    catalog = samesong.Catalog(CACHE / f"verdicts-{name}")
+    assert not [result for result in catalog.add(tracks, **options) if result.outcome == "failed"]
+    return catalog
+
+
+def matches(catalog: samesong.Catalog, works: dict, use: str) -> dict:
+    return {id: catalog.query(id=id, use=use, top=len(works), min_score=0).matches for id in works}
+
+
+def interval(ranked: dict[str, list[str]], works: dict) -> str:
+    """MAP where each query has one cover, with a 95% interval from resampling works."""
+    by_work = {}
+    for id, row in ranked.items():
+        rank = next((at for at, other in enumerate(row, 1) if works[other] == works[id]), np.inf)
+        by_work.setdefault(works[id], []).append(1 / rank)
+    means = np.array([np.mean(values) for values in by_work.values()])
+    low, high = np.percentile(
+        np.random.default_rng(0).choice(means, (5000, len(means))).mean(axis=1), [2.5, 97.5]
+    )
+    return f"MAP {means.mean():.3f} ({low:.3f} to {high:.3f})"
+
+
+def judged(found: dict, works: dict) -> str:
+    covers = {
+        frozenset((id, m.id)) for id, row in found.items() for m in row if m.verdict in ("cover", "duplicate")
+    }
+    right = sum(len({works[id] for id in pair}) == 1 for pair in covers)
+    ranked = {id: [match.id for match in row] for id, row in found.items()}
+    return (
+        f"{interval(ranked, works)}; `cover` recall {2 * right / len(works):.2f}, {len(covers) - right} false"
+    )
+
+
+def cross_validated(found: dict, works: dict) -> str:
+    """The threshold is set on half of the works, to allow one false pair, and applied to the other half."""
+    scores = {(id, m.id): m.score for id, row in found.items() for m in row if id < m.id}
+    rng, recalls, false = np.random.default_rng(0), [], []
+    for _ in range(200):
+        half = set(rng.permutation(sorted(set(works.values())))[: len(works) // 4])
+        fit, test = (
+            {p: s for p, s in scores.items() if all((works[id] in half) == side for id in p)}
+            for side in (True, False)
+        )
+        threshold = max(s for (a, b), s in fit.items() if works[a] != works[b])
+        recalls.append(np.mean([s > threshold for (a, b), s in test.items() if works[a] == works[b]]))
+        false.append(np.mean([s > threshold for (a, b), s in test.items() if works[a] != works[b]]))
+    return f"by cross-validation: recall {np.mean(recalls):.2f} at {np.mean(false) * 4900:.1f} false in 4,900"
+
+
+def ablation() -> None:
+    tracks, works = labelled(COVERS)
+    with opened("audio", tracks) as catalog:
+        searcher, records = catalog.searcher(), catalog.store.by_id(works, (TONAL,))
+        names, ranked = {record.key: record.track.id for record in records}, {}
+        for record in records:
+            keys = shortlist(
+                searcher.shards, Tonal.from_bytes(record.sets[TONAL]).frames, record.track, [], 100, 1
+            ).audio
+            ranked[record.track.id] = [names[key] for key in keys if key != record.key]
+        report("Segment embeddings alone", interval(ranked, works))
+        for label, weights in (
+            ("Coarse pass", (0, 0, 0)),
+            ("+ fine pass", (audio._FINE_WEIGHT, 0, 0)),
+            ("+ tune", (audio._FINE_WEIGHT, audio._TUNE_WEIGHT, 0)),
+        ):
+            with mock.patch.multiple(
+                audio, **dict(zip(("_FINE_WEIGHT", "_TUNE_WEIGHT", "_LOOP_WEIGHT"), weights, strict=True))
+            ):
+                report(label, judged(matches(catalog, works, "audio"), works))
+        found = matches(catalog, works, "audio")
+        report("+ loop penalty: audio only", judged(found, works), cross_validated(found, works))
+        report("Audio and true titles", judged(matches(catalog, works, "audio,title"), works))
+    # Each title is shared by two recordings of different works.
+    shifted = [replace(track, title=tracks[(at + 1) % len(tracks)].title) for at, track in enumerate(tracks)]
+    titles = {track.id: track.title for track in shifted}
+    with opened("namesakes", shifted) as catalog:
+        found = matches(catalog, works, "audio,title")
+    fooled = sum(m.verdict == "cover" and m.title == titles[id] for id, row in found.items() for m in row)
+    report(
+        "Audio, with unrelated songs given the same title",
+        judged(found, works),
+        f"{fooled // 2} of 50 namesakes are `cover`",
+    )
+
+
+def transcripts() -> None:
+    tracks, works = labelled(COVERS)
+    for model in MODELS:
+        with opened(Path(model).name, tracks, transcribe=model) as catalog:
+            report(f"`{model}` transcripts alone", judged(matches(catalog, works, "lyrics"), works))
+            found = matches(catalog, works, "audio,lyrics")
+            report(f"Audio and `{model}` transcripts", judged(found, works), cross_validated(found, works))
+
+
+def rendered() -> None:
+    """A second labelled set, which is synthetic: two MIDI arrangements of each song."""
+    songs, works = midi_frames("lakh"), lakh_works()
+    kept = [works[id] for id in songs]
+    works = {id: works[id] for id in songs if kept.count(works[id]) == 2}
+    files = midi.read_archive(data("midi/lakh.tar.xz"))
+    tracks = [
+        samesong.Track(id, str(midi.render(files[f"{id}.mid"], CACHE / "lakh" / f"{id}.wav"))) for id in works
+    ]
+    with opened("lakh", tracks) as catalog:
+        report(
+            f"{len(tracks)} rendered MIDI files, audio only", judged(matches(catalog, works, "audio"), works)
+        )
+
+
+def excerpts() -> None:
+    tracks, works = labelled(COVERS)
+    rng, audio = np.random.default_rng(0), {t.id: np.concatenate(list(Decoder(t.path, RATE))) for t in tracks}
+
+    def cut(id: str, seconds: int) -> tuple[float, np.ndarray]:
+        start = rng.integers(len(audio[id]) - seconds * RATE)
+        return start / RATE, audio[id][start : start + seconds * RATE]
+
+    with opened("audio", tracks) as catalog, tempfile.TemporaryDirectory() as folder:
+
+        def query(samples: np.ndarray, **options) -> tuple[samesong.Match, ...]:
+            return catalog.query(
+                write_wav(Path(folder, "query.wav"), samples), use="audio", **options
+            ).matches
+
+        placed = covered = 0
+        for id in works:
+            start, clip = cut(id, 30)
+            found = query(clip, min_score=0)
+            placed += (
+                found[0].id == id
+                and abs(found[0].segments[0].match_start - found[0].segments[0].query_start - start) <= 1
+            )
+            covered += works[next(match.id for match in found if match.id != id)] == works[id]
+        report(
+            "30 s clips",
+            f"own recording first and within 1 s: {placed}%; without it, the cover first: {covered}%",
+        )
+
+        spans, strays = [], 0
+        for medley in range(10):
+            ids = [track.id for track in tracks[medley % 2 :: 2][medley * 5 : medley * 5 + 5]]
+            parts = {works[id]: (id, at * 90) for at, id in enumerate(ids)}
+            for match in query(np.concatenate([cut(id, 90)[1] for id in ids]), top=30):
+                if works[match.id] in parts:
+                    id, start = parts[works[match.id]]
+                    inside = all(
+                        start - 10 <= s.query_start and s.query_end <= start + 100 for s in match.segments
+                    )
+                    spans.append((match.id == id, inside))
+                strays += works[match.id] not in parts and match.verdict != "possible"
+        own, other = ([inside for same, inside in spans if same == kind] for kind in (True, False))
+        value = f"{len(own)} of 50 recordings, {sum(own)} within their span; {len(other)} of their covers, {sum(other)} within it"
+        report("Ten medleys of five 90 s excerpts", value, f"{strays} unrelated tracks are `cover`")
+
+        keys, errors = 0, []
+        for id in list(works)[::2]:
+            shift = int(rng.integers(-4, 5))
+            # Resampling moves the key, and dropping or repeating grains then sets the tempo.
+            moved, tempo = soxr.resample(audio[id], RATE * 2 ** (shift / 12), RATE), rng.uniform(0.75, 1.3)
+            starts = np.arange(0, len(moved) - RATE // 4, RATE // 8 * tempo / 2 ** (shift / 12)).astype(int)
+            grains = moved[starts[:, None] + np.arange(RATE // 4)] * np.hanning(RATE // 4)
+            stretched = (grains[1:, : RATE // 8] + grains[:-1, RATE // 8 :]).ravel()
+            match = next(match for match in query(stretched, min_score=0) if match.id == id)
+            keys += match.semitones == -shift
+            errors.append(abs(match.tempo_ratio * tempo - 1))
+        report("50 known shifts and stretches", f"key exact in {keys}; tempo within {max(errors):.1%}")
+
+
+def unrelated() -> None:
+    """With no other version in the catalog, every `cover` is false."""
+    tracks, works = labelled(COVERS)
+    with samesong.Catalog(background_folder(100_000)) as catalog:
+        plant(catalog, tracks)
+        found = {id: catalog.query(id=id).matches for id in works}
+    false = sum(
+        any(m.verdict in ("cover", "duplicate") and works.get(m.id) != works[id] for m in row)
+        for id, row in found.items()
+    )
+    report("covers50 against 100,000 tracks, all signals", f"{false} of 100 queries get a false `cover`")
+
+
+if __name__ == "__main__":
+    run_parts({part.__name__: part for part in (ablation, excerpts, rendered, unrelated, transcripts)})
