@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup test lint bench bench-scale bench-verdicts bench-setup check-package
+.PHONY: demo setup test-setup test lint bench bench-scale bench-verdicts bench-setup check-package
 
 demo: setup
 	$(BIN)/samesong demo
@@ -15,17 +15,20 @@ $(UV):
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet 'uv>=0.9'
 
-test: setup
+test-setup: $(UV)
+	$(SYNC) --extra transcribe
+
+test: test-setup
 	$(BIN)/pytest --ignore tests/services --ignore tests/deploy
 
-lint: setup
+lint: test-setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 bench-setup: $(UV)
-	$(SYNC) --group bench
+	$(SYNC) --group bench --extra transcribe
 
 bench: bench-setup
 	$(BIN)/python -m benchmarks.core $(PARTS)

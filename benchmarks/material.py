@@ -76,7 +76,7 @@ def _cached(name: str, sources: dict[str, Callable[[], Path]]) -> dict[str, np.n
 
 def _frames(source: Callable[[], Path]) -> np.ndarray:
     try:
-        return tonal_frames(cqt.constant_q(Decoder(source(), cqt.SAMPLE_RATE)))
+        return tonal_frames(cqt.constant_q(Decoder(source(), cqt.SAMPLE_RATE)).magnitudes)
     except (
         InputError,
         EOFError,

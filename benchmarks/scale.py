@@ -144,16 +144,17 @@ def dedup() -> None:
                 if match.verdict == "cover" and match.id in works
             }
         (missed, mixed), checked = copies_found(found, made), sample + len(tracks) + len(made)
+        strays = sum(any(id.startswith("background") for id in group.tracks) for group in found)
         report(
             f"`dedup` at {size:,} tracks, {checked:,} of them checked",
             f"{checked / seconds[0]:.0f} tracks/s; {1 - len(missed) / len(made):.1%} of the copies; "
             f"{len(called & pairs_in(found, 'work'))} of the {len(called)} pairs that `query` calls `cover`",
-            f"{mixed} groups mix recordings; {sum(any(id.startswith('background') for id in g.tracks) for g in found)} hold background tracks",
+            f"{mixed} groups mix recordings; {strays} hold background tracks",
         )
 
 
 def changes() -> None:
-    """Each add is of a new file, and is followed by bringing the index up to date, as the next query would."""
+    """Each add is of a new file. Both include bringing the index up to date, as the next query would."""
     tracks = labelled(COVERS)[0][:20]
     lyrics = background.track(0).lyrics
     for size in (1000, LARGE):

@@ -87,16 +87,23 @@ def ablation() -> None:
             ranked[record.track.id] = [names[key] for key in keys if key != record.key]
         report("Segment embeddings alone", interval(ranked, works))
         for label, weights in (
-            ("Coarse pass", (0, 0, 0)),
-            ("+ fine pass", (audio._FINE_WEIGHT, 0, 0)),
-            ("+ tune", (audio._FINE_WEIGHT, audio._TUNE_WEIGHT, 0)),
+            ("Coarse pass", (0, 0, 0, 0)),
+            ("+ fine pass", (audio._FINE_WEIGHT, 0, 0, 0)),
+            ("+ tune", (audio._FINE_WEIGHT, audio._TUNE_WEIGHT, 0, 0)),
         ):
             with mock.patch.multiple(
-                audio, **dict(zip(("_FINE_WEIGHT", "_TUNE_WEIGHT", "_LOOP_WEIGHT"), weights, strict=True))
+                audio,
+                **dict(
+                    zip(
+                        ("_FINE_WEIGHT", "_TUNE_WEIGHT", "_LOOP_WEIGHT", "_LENGTH_WEIGHT"),
+                        weights,
+                        strict=True,
+                    )
+                ),
             ):
                 report(label, judged(matches(catalog, works, "audio"), works))
         found = matches(catalog, works, "audio")
-        report("+ loop penalty: audio only", judged(found, works), cross_validated(found, works))
+        report("+ loop and length penalties: audio only", judged(found, works), cross_validated(found, works))
         report("Audio and true titles", judged(matches(catalog, works, "audio,title"), works))
     # Each title is shared by two recordings of different works.
     shifted = [replace(track, title=tracks[(at + 1) % len(tracks)].title) for at, track in enumerate(tracks)]
@@ -177,7 +184,8 @@ def excerpts() -> None:
                     spans.append((match.id == id, inside))
                 strays += works[match.id] not in parts and match.verdict != "possible"
         own, other = ([inside for same, inside in spans if same == kind] for kind in (True, False))
-        value = f"{len(own)} of 50 recordings, {sum(own)} within their span; {len(other)} of their covers, {sum(other)} within it"
+        value = f"{len(own)} of 50 recordings, {sum(own)} within their span; "
+        value += f"{len(other)} of their covers, {sum(other)} within it"
         report("Ten medleys of five 90 s excerpts", value, f"{strays} unrelated tracks are `cover`")
 
         keys, errors = 0, []

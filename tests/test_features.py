@@ -12,6 +12,10 @@ from samesong.synthesis import perform, write_wav
 RATE = cqt.SAMPLE_RATE
 
 
+def constant_q(blocks):
+    return cqt.constant_q(blocks).magnitudes
+
+
 def notes(pitches, seconds=6):
     """MIDI pitches, struck once a second."""
     time = np.arange(seconds * RATE) / RATE
@@ -22,21 +26,21 @@ def notes(pitches, seconds=6):
 def test_constant_q_agrees_with_librosa():
     samples = perform(1, form="A", rate=RATE)
     expected = np.abs(librosa.cqt(samples, sr=RATE, hop_length=1024, n_bins=252, bins_per_octave=36)).T
-    assert np.linalg.norm(cqt.constant_q([samples]) - expected) < 0.02 * np.linalg.norm(expected)
+    assert np.linalg.norm(constant_q([samples]) - expected) < 0.02 * np.linalg.norm(expected)
 
 
 @settings(max_examples=4)
 @given(st.lists(st.integers(0, 80 * RATE), max_size=6))
 def test_constant_q_has_no_seams(cuts):
     samples = np.random.default_rng(0).normal(size=80 * RATE).astype(np.float32)
-    whole, later = cqt.constant_q(np.split(samples, sorted(cuts))), cqt.constant_q([samples[600 * cqt.HOP :]])
+    whole, later = constant_q(np.split(samples, sorted(cuts))), constant_q([samples[600 * cqt.HOP :]])
     assert len(whole) == 1 + len(samples) // cqt.HOP
     np.testing.assert_allclose(whole[620:], later[20:], atol=0.02)
 
 
 @pytest.mark.parametrize("cents", [-45, -20, 0, 33])
 def test_tuning_is_measured_and_corrected(cents):
-    magnitudes = cqt.constant_q([perform(2, form="AB", semitones=cents / 100, rate=RATE)])
+    magnitudes = constant_q([perform(2, form="AB", semitones=cents / 100, rate=RATE)])
     assert chroma.tuning(magnitudes) * 100 / 3 == pytest.approx(cents, abs=6)
     chroma.retune(magnitudes)
     assert chroma.tuning(magnitudes) * 100 / 3 == pytest.approx(0, abs=6)
@@ -44,7 +48,7 @@ def test_tuning_is_measured_and_corrected(cents):
 
 @pytest.mark.parametrize(("root", "third"), [(0, 4), (2, 3), (7, 4), (10, 3)])
 def test_crema_and_the_bands_hear_a_triad(root, third):
-    magnitudes = cqt.constant_q([notes([36 + root, 60 + root, 60 + root + third, 67 + root])])
+    magnitudes = constant_q([notes([36 + root, 60 + root, 60 + root + third, 67 + root])])
     triad = {root, (root + third) % 12, (root + 7) % 12}
     harmony, _, bass = chroma.band_chroma(magnitudes).mean(axis=0)
     assert set(np.flatnonzero(crema.crema(magnitudes).mean(axis=0) > 0.5)) == triad
@@ -57,12 +61,12 @@ def test_the_melody_band_follows_a_line_over_a_held_chord():
     samples = np.concatenate([notes([pitch], 1)[: RATE // 2] for pitch in line])
     time = np.arange(len(samples)) / RATE
     samples += 0.15 * np.sin(2 * np.pi * librosa.midi_to_hz([[48], [55]]) * time).sum(axis=0)
-    melody = chroma.band_chroma(cqt.constant_q([samples]))[:, 1]
+    melody = chroma.band_chroma(constant_q([samples]))[:, 1]
     assert [melody[int((n + 0.5) / 2 * cqt.FRAME_RATE)].argmax() for n in range(8)] == [p % 12 for p in line]
 
 
 def test_chunks_do_not_show(monkeypatch):
-    magnitudes = cqt.constant_q([perform(3, rate=RATE)])
+    magnitudes = constant_q([perform(3, rate=RATE)])
     pitches, bands = crema.crema(magnitudes), chroma.band_chroma(magnitudes)
     monkeypatch.setattr(crema, "_CHUNK", 200)
     monkeypatch.setattr(chroma, "_CHUNK", 100)
@@ -72,14 +76,14 @@ def test_chunks_do_not_show(monkeypatch):
 
 def test_silence_is_masked_and_keeps_its_place():
     song = perform(1, form="A", rate=RATE)
-    values = tonal.unpack(tonal_frames(cqt.constant_q([song, np.zeros(10 * RATE, np.float32), song])))
+    values = tonal.unpack(tonal_frames(constant_q([song, np.zeros(10 * RATE, np.float32), song])))
     silent = np.flatnonzero(~values.any(axis=(1, 2))) / tonal.FRAME_RATE
     assert (silent.min(), silent.max()) == pytest.approx((8.3, 18), abs=0.8)
 
 
 def test_gain_changes_nothing():
     song = perform(1, form="AB", rate=RATE)
-    loud, quiet = (tonal.unpack(tonal_frames(cqt.constant_q([song * gain]))) for gain in (1, 0.01))
+    loud, quiet = (tonal.unpack(tonal_frames(constant_q([song * gain]))) for gain in (1, 0.01))
     assert np.abs(loud - quiet).mean() < 0.01
 
 

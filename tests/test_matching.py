@@ -63,6 +63,69 @@ def test_a_song_is_found_deep_in_a_long_file(songs, tmp_path):
     assert (there.segments[0].match_start, back.segments[0].query_start) == pytest.approx((700, 700), abs=3)
 
 
+def test_a_clip_finds_its_recording_and_its_place(catalog, tmp_path):
+    clip = write_wav(tmp_path / "clip.wav", perform(2)[round(21.3 * RATE) :][: 15 * RATE])
+    own, cover = catalog.query(clip, min_score=0, top=2).matches
+    assert (own.id, own.verdict, cover.id) == ("two", "duplicate", "two-cover")
+    assert own.segments[0].match_start - own.segments[0].query_start == pytest.approx(21.3, abs=0.1)
+
+
+def test_a_medley_gives_each_work_its_own_span(catalog, tmp_path):
+    parts = [perform(song, band=4, semitones=shift)[: 48 * RATE] for song, shift in ((3, 1), (8, 0), (4, -4))]
+    matches = catalog.query(write_wav(tmp_path / "medley.wav", np.concatenate(parts))).matches
+    spans = {m.id: (m.semitones, m.segments[0].query_start, m.segments[-1].query_end) for m in matches}
+    assert spans == {"three": pytest.approx((-1, 0, 48), abs=3), "four": pytest.approx((4, 96, 144), abs=3)}
+
+
+def on_chords(chords, tune):
+    """Eighty seconds of a chord pattern, a bar each, under a tune of its own."""
+    rng, time = np.random.default_rng(tune), np.arange(RATE // 2) / RATE
+    melody = rng.choice([0, 2, 4, 5, 7, 9, 11], 4 * len(chords) * (2 if len(chords) == 4 else 1)) + 66
+    beats = []
+    for beat in range(160):
+        root, third = chords[beat // 4 % len(chords)]
+        pitches = np.array([42 + root, 54 + root, 54 + root + third, 61 + root, melody[beat % len(melody)]])
+        waves = np.sin(
+            2 * np.pi * 440 * 2 ** ((pitches[:, None] - 69) / 12) * time * np.arange(1, 4)[:, None, None]
+        )
+        beats.append(
+            np.einsum("h,p,hpt->t", rng.uniform(0.5, 1, 3) / [1, 2, 4], [1, 0.5, 0.5, 0.5, 1], waves)
+            * np.exp(-3 * time)
+        )
+    return np.concatenate(beats) / 7
+
+
+def applause(seed):
+    rng = np.random.default_rng(seed)
+    claps = np.convolve(rng.random(40 * RATE) < 0.002, np.exp(-np.arange(200) / 40), "same")
+    return 0.2 * claps * rng.normal(size=len(claps))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda seed: on_chords([(0, 4), (7, 4), (9, 3), (5, 4)], seed),
+        lambda seed: on_chords([(root, 4) for root in (0, 0, 0, 0, 5, 5, 0, 0, 7, 5, 0, 0)], seed),
+        lambda seed: np.random.default_rng(seed).normal(0, 0.1, 60 * RATE),
+        applause,
+        lambda seed: np.pad(perform(seed + 20, form="A"), 90 * RATE),
+        lambda seed: 0.3 * np.sin(2 * np.pi * 220 * (1 + seed) * np.arange(60 * RATE) / RATE),
+    ],
+    ids=["four chords", "twelve-bar blues", "noise", "applause", "mostly silence", "drone"],
+)
+def test_what_songs_merely_have_in_common_is_no_cover(make, empty, tmp_path):
+    empty.add(
+        [
+            Track(str(seed), str(write_wav(tmp_path / f"{seed}.wav", make(seed))), "Same Title")
+            for seed in range(4)
+        ],
+        jobs=1,
+    )
+    verdicts = [match.verdict for id in "012" for match in empty.query(id=id, min_score=0).matches]
+    assert len(verdicts) == 9
+    assert set(verdicts) <= {"none", "possible"}
+
+
 def test_covers_are_found_and_nothing_else(catalog):
     found = {
         id: [(match.id, match.verdict) for match in catalog.query(id=id).matches] for id in catalog.ids()

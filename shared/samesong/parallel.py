@@ -23,9 +23,13 @@ def work_alone() -> None:
     _local.threads = 1
 
 
+def threads_to_use() -> int:
+    return int(getattr(_local, "threads", cores()))
+
+
 def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int | None = None) -> None:
     """Call `work` on slices of `grain` items, in this thread and in as many others as are free."""
-    starts, threads = count(0, grain), threads or getattr(_local, "threads", cores())
+    starts, threads = count(0, grain), threads or threads_to_use()
 
     def drain() -> None:
         while (start := next(starts)) < items:

@@ -23,7 +23,7 @@ def compose(song: int) -> list[Section]:
     rng = np.random.default_rng([song, 0])
     sections = []
     for _ in range(4):
-        degrees = rng.integers(7, size=8)[:, None] + [0, 2, 4]
+        degrees = np.add.outer(rng.integers(7, size=8), [0, 2, 4])
         borrowed = rng.choice([0, 0, 0, 1, 3, 8], size=(8, 1))  # chords from other keys
         chords = (_MAJOR[degrees % 7] + borrowed) % 12
         tones = chords[np.repeat(np.arange(8), 2), rng.integers(3, size=BEATS_PER_SECTION)]

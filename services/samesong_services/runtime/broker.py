@@ -10,7 +10,7 @@ from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError
 
 from samesong_services.runtime.settings import Settings
 
-Topic = Literal["tracks", "indexed", "matches", "dead-letters"]
+Topic = Literal["tracks", "indexed", "matches", "dead-letters", "dedup-units"]
 
 MAX_RECORD_BYTES = 900_000  # above the largest valid change, and below Kafka's default limit
 
@@ -128,7 +128,7 @@ class Publisher:
             future.get(self._broker.timeout_ms / 1000 + 1)
 
     def publish(self, topic: Topic, messages: Iterable[tuple[str, Message]]) -> None:
-        """Send (track id, message) pairs, and wait for Kafka to acknowledge them."""
+        """Send (key, message) pairs, and wait for Kafka to acknowledge them."""
         self.confirm([self.send(topic, id.encode(), message.SerializeToString()) for id, message in messages])
 
     def close(self) -> None:

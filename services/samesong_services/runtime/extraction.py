@@ -18,7 +18,8 @@ from samesong.catalog.changes import Audio
 from samesong.catalog.store import Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
-from samesong.ingest.workers import ONE_THREAD, extract_unchanged
+from samesong.ingest.job import Job
+from samesong.ingest.workers import ONE_THREAD
 from samesong_services.runtime.metrics import EXTRACTIONS
 from samesong_services.runtime.retries import Stopping
 
@@ -28,8 +29,8 @@ _ATTEMPTS = 3  # a child may also be killed through no fault of the file
 class Extractor:
     """Each child works on one file at a time, so a crash is put down to the right file."""
 
-    def __init__(self, jobs: int, stopping: threading.Event) -> None:
-        self._stopping = stopping
+    def __init__(self, jobs: int, model: str | None, stopping: threading.Event) -> None:
+        self._model, self._stopping = model, stopping
         self._children = [_child() for _ in range(jobs)]
         self._idle: LifoQueue[int] = LifoQueue()
         for number in reversed(range(jobs)):
@@ -37,27 +38,26 @@ class Extractor:
 
     def warm_up(self, children: int) -> Features:
         """Start so many children now. Gives the features of the synthetic clip that they practise on."""
-        started = [child.submit(_practise) for child in self._children[:children]]
+        started = [child.submit(_practise, self._model) for child in self._children[:children]]
         features: list[Features] = [future.result() for future in started]
         return features[0]
 
     def audio(self, file: Path, store: Store) -> Audio:
         """A file's audio. Content that the catalog knows is not extracted again."""
         stamp, content = file_stamp(file), content_hash(file)
-        return Audio(content, store.features(content) or self._extract(file, stamp))
+        job = Job(file, stamp, store.features(content), self._model)
+        return Audio(content, job.ready or self._extract(job))
 
     def close(self) -> None:
         for child in self._children:
             child.shutdown(kill_workers=True)
 
-    def _extract(self, file: Path, stamp: str) -> Features:
+    def _extract(self, job: Job) -> Features:
         number = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
                 try:
-                    features: Features = (
-                        self._children[number].submit(extract_unchanged, file, stamp).result()
-                    )
+                    features: Features = self._children[number].submit(job.run).result()
                 except RuntimeError as error:
                     if self._stopping.is_set():
                         raise Stopping from None
@@ -89,9 +89,9 @@ def _follow(parent: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _practise() -> Features:
+def _practise(model: str | None) -> Features:
     from samesong.synthesis import perform, write_wav
 
     with tempfile.TemporaryDirectory() as folder:
         file = write_wav(Path(folder, "clip.wav"), perform(0, form="AB"))
-        return extract_unchanged(file, file_stamp(file))
+        return Job(file, file_stamp(file), None, model).run()

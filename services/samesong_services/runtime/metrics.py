@@ -25,7 +25,8 @@ EXTRACTIONS = Counter("samesong_extractions", "Audio files that descriptors were
 DEAD_LETTERS = Counter("samesong_dead_letters", "Records sent to the dead-letter topic")
 INDEX_LAG = Gauge("samesong_index_lag", "Changes to the catalog that this shard has not read")
 SHARD_FAILURES = Counter("samesong_shard_failures", "Calls that no replica of a shard answered", ["shard"])
-UNMATCHED = Counter("samesong_unmatched", "Announcements that the matcher could not read or check")
+UNMATCHED = Counter("samesong_unmatched", "Announcements and dedup units that could not be read or checked")
+DEDUP_TRACKS = Counter("samesong_dedup_tracks", "Tracks that this replica checked for a dedup run")
 
 
 class _QuietHandler(WSGIRequestHandler):

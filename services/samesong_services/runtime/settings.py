@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from samesong.catalog.database import parse_location
 from samesong.remote.connection import TOKEN_PATTERN, Connection
+from samesong.transcription.whisper import DEFAULT_MODEL
 
 PORTS = {"verification": 7400, "ingestion": 7401, "feature": 7402, "candidate": 7403}
 METRICS_PORT_OFFSET = 100
@@ -72,6 +73,8 @@ class Settings(BaseSettings):
     audio_roots: CommaList = []
     audio_store: str | None = None
     retry_seconds: PositiveFloat = 300
+    transcribe: bool = False
+    whisper_model: str = DEFAULT_MODEL
 
     shard: NonNegativeInt = 0
     shards: PositiveInt = 1
@@ -82,6 +85,7 @@ class Settings(BaseSettings):
     candidates: CommaList = Field([f"127.0.0.1:{PORTS['candidate']}"], min_length=1)
     shard_timeout_seconds: PositiveFloat = 5
     matching: bool = True
+    dedup_jobs: NonNegativeInt = 1
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -114,6 +118,10 @@ class Settings(BaseSettings):
             return ipaddress.ip_address(self.host).is_loopback
         except ValueError:
             return self.host == "localhost"
+
+    @property
+    def transcription_model(self) -> str | None:
+        return self.whisper_model if self.transcribe else None
 
     def secrets(self) -> list[str]:
         """What must never reach a log."""

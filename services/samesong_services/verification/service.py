@@ -13,6 +13,7 @@ from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.group import Member
 from samesong_services.runtime.process import Api, Process
 from samesong_services.runtime.retries import PASSING, retrying
+from samesong_services.verification.dedup import UnitWorker
 from samesong_services.verification.matching import Matcher
 from samesong_services.verification.relay import ingestion_relay
 from samesong_services.verification.servicer import Verification
@@ -24,12 +25,16 @@ def start(process: Process) -> None:
     store = process.open_store()
     fleet = process.connect("shards", lambda: Fleet(settings))
     ingestion = process.connect("ingestion", lambda: settings.connect(settings.ingestion))
-    extractor = process.connect("extractor", lambda: Extractor(settings.jobs, process.stopping))
+    extractor = process.connect(
+        "extractor", lambda: Extractor(settings.jobs, settings.transcription_model, process.stopping)
+    )
     # The kernels are compiled or loaded now, rather than within the first caller's deadline.
     clip = subject_of(Track("clip", title="clip", lyrics="clip"), extractor.warm_up(1))
     compare_subjects(clip, clip, SIGNALS)
     if settings.matching:
         process.spawn(partial(_match, process, store, fleet))
+    if settings.dedup_jobs:
+        process.spawn(partial(_dedup, process, store, fleet))
     servicer = Verification(store, fleet, extractor, settings)
     process.serve(
         lambda: fleet.ready() and bool(store.counters()),
@@ -39,7 +44,17 @@ def start(process: Process) -> None:
 
 
 def _match(process: Process, store: Store, fleet: Fleet) -> None:
-    """It waits for the broker by itself, since queries do not need one."""
     broker = Broker(process.settings)
-    with closing(retrying("broker", PASSING, process.stopping)(Publisher, broker)) as publisher:
+    with _publisher(process, broker) as publisher:
         Member(broker, "indexed", "matching", Matcher(store, fleet, publisher), 1, process.stopping).run()
+
+
+def _dedup(process: Process, store: Store, fleet: Fleet) -> None:
+    broker, jobs = Broker(process.settings), process.settings.dedup_jobs
+    with _publisher(process, broker):
+        Member(broker, "dedup-units", "dedup", UnitWorker(store, fleet), jobs, process.stopping).run()
+
+
+def _publisher(process: Process, broker: Broker) -> closing[Publisher]:
+    """Consumers wait for the broker and its topics by themselves, since queries do not need them."""
+    return closing(retrying("broker", PASSING, process.stopping)(Publisher, broker))

@@ -1,36 +1,41 @@
 """The verification service's gRPC face."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
+from samesong.catalog.checks import unchecked_units
+from samesong.catalog.decisions import decide
 from samesong.catalog.links import Links
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
-from samesong.errors import InputError
+from samesong.dedup.groups import find_groups
+from samesong.dedup.linking import plan
 from samesong.ingest.validation import validate
-from samesong.options import DEFAULT_TOP, QueryOptions, parse_signals
+from samesong.options import DEFAULT_TOP, QueryOptions, parse_decision
 from samesong.ranking.verify import Subject, compare_subjects
 from samesong.remote import convert
-from samesong.remote.v1 import types_pb2
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
 from samesong.search import Searcher
 from samesong.subjects import stored_subject, subject_of, with_text
-from samesong.types import SIGNALS, Signal
+from samesong_services.runtime.broker import Broker
 from samesong_services.runtime.calls import Context, Turns
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.uploads import received
+from samesong_services.verification.dedup import publish_units
 from samesong_services.verification.shards import FanOut, Fleet
+
+_GROUPS_A_PAGE = 100
 
 
 class Verification(VerificationServiceServicer):
     def __init__(self, store: Store, fleet: Fleet, extractor: Extractor, settings: Settings) -> None:
         self._store, self._fleet, self._extractor = store, fleet, extractor
-        self._max_bytes = settings.max_upload_bytes
+        self._max_bytes, self._broker = settings.max_upload_bytes, Broker(settings)
         # Apart, so that long uploads do not hold up the queries that need no extraction.
-        self._searches, self._extractions = Turns(settings.jobs), Turns(settings.jobs)
+        self._searches, self._extractions, self._groupings = (Turns(settings.jobs) for _ in range(3))
 
     def FindCovers(self, request: proto.FindCoversRequest, context: Context) -> proto.FindCoversResponse:
         options = _options(request.options)
@@ -61,7 +66,7 @@ class Verification(VerificationServiceServicer):
     def CompareTracks(
         self, request: proto.CompareTracksRequest, context: Context
     ) -> proto.CompareTracksResponse:
-        use = _signals(request.use)
+        use = convert.signals_from_proto(request.use)
         with self._searches.take(context):
             first, second = (stored_subject(self._store, id, use) for id in (request.first, request.second))
             return proto.CompareTracksResponse(
@@ -85,6 +90,33 @@ class Verification(VerificationServiceServicer):
     def GetCatalog(self, request: proto.GetCatalogRequest, context: Context) -> proto.GetCatalogResponse:
         return proto.GetCatalogResponse(**convert.values_of(self._store.summary()))
 
+    def StartDedup(self, request: proto.StartDedupRequest, context: Context) -> proto.StartDedupResponse:
+        use = convert.signals_from_proto(request.use)
+        until, units = plan(self._store, use, again=request.again)
+        publish_units(self._broker, units, use)
+        return proto.StartDedupResponse(until=until, tracks=sum(unit.unchecked for unit in units))
+
+    def GetDedupProgress(
+        self, request: proto.GetDedupProgressRequest, context: Context
+    ) -> proto.GetDedupProgressResponse:
+        units = unchecked_units(self._store, convert.signals_from_proto(request.use), request.until)
+        return proto.GetDedupProgressResponse(unchecked=sum(unit.unchecked for unit in units))
+
+    def ListGroups(
+        self, request: proto.ListGroupsRequest, context: Context
+    ) -> Iterator[proto.ListGroupsResponse]:
+        id = request.id if request.HasField("id") else None
+        with self._groupings.take(context):
+            groups = iter(find_groups(self._store, convert.signals_from_proto(request.use), id))
+        while page := list(islice(groups, _GROUPS_A_PAGE)):
+            yield proto.ListGroupsResponse(groups=map(convert.group_to_proto, page))
+
+    def ReviewLink(self, request: proto.ReviewLinkRequest, context: Context) -> proto.ReviewLinkResponse:
+        known = request.decision in proto.Decision.values()
+        word = convert.enum_from_proto(proto.Decision, request.decision) if known else str(request.decision)
+        decide(self._store, request.first, request.second, parse_decision(word))
+        return proto.ReviewLinkResponse()
+
     def _search(
         self, subject: Subject, asked: proto.QueryOptions, context: Context, leave_out: str | None = None
     ) -> proto.QueryResult:
@@ -94,15 +126,10 @@ class Verification(VerificationServiceServicer):
         return convert.result_to_proto(replace(result, partial=bool(shards.missing), warnings=warnings))
 
 
-def _signals(use: Iterable[int]) -> tuple[Signal, ...]:
-    try:
-        return parse_signals([convert.enum_from_proto(types_pb2.Signal, number) for number in use] or SIGNALS)
-    except ValueError:
-        raise InputError("the request names a signal that this server does not know") from None
-
-
 def _options(message: proto.QueryOptions) -> QueryOptions:
     top = message.top if message.HasField("top") else DEFAULT_TOP
     return QueryOptions(
-        _signals(message.use), top, message.min_score if message.HasField("min_score") else None
+        convert.signals_from_proto(message.use),
+        top,
+        message.min_score if message.HasField("min_score") else None,
     )

@@ -11,11 +11,12 @@ import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from samesong.candidates.messages import Hits, SearchRequest, TermCounts
-from samesong.catalog.store import Counters
+from samesong.catalog.store import Counters, Store
 from samesong.remote.connection import Connection
 from samesong.remote.status import ServerError
 from samesong.remote.v1 import candidate_pb2 as proto
 from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
+from samesong.search import Searcher
 from samesong.text.index import TextSignal
 from samesong_services.runtime import shard_messages as wire
 from samesong_services.runtime.calls import Context, cancel_with, check_active
@@ -57,6 +58,10 @@ class Fleet:
         up = [sum(replica.check() for replica in shard) > 0 for shard in self.shards]
         self._was_whole |= all(up)
         return self._was_whole and any(up)
+
+    def searcher(self, store: Store) -> Searcher:
+        """The query path over all shards, which first catch up with the catalog as it stands."""
+        return Searcher(store, FanOut(self, store.counters()))
 
     def close(self) -> None:
         for shard in self.shards:

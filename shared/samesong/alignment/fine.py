@@ -22,7 +22,7 @@ from samesong.features.tonal import BANDS, CHORDS, MELODY
 
 STACK = 4
 GAP = 0.7
-TEMPI = (2**-0.25, 1.0, 2**0.25)  # the skipping steps stretch each by up to two more
+TEMPI = (2**-0.5, 2**-0.25, 1.0, 2**0.25, 2**0.5)  # the skipping steps stretch each by up to two more
 
 _NEAR = 6  # frames; a shift this small is still the same alignment
 _RIDGE = 1000.0

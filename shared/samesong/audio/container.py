@@ -26,7 +26,7 @@ _MP3_KBPS = (
 @contextmanager
 def open_container(path: FilePath) -> Iterator[InputContainer]:
     with open_file(path) as file:
-        if not file.peek(1):  # type: ignore[attr-defined]
+        if not file.peek(1):
             raise InputError("the file is empty")
         # FFmpeg would let a file's name sway its guess of the format, so it is given none.
         nameless = SimpleNamespace(read=file.read, seek=file.seek, tell=file.tell)

@@ -5,8 +5,8 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO
 
 from samesong.errors import InputError
 
@@ -14,7 +14,7 @@ FilePath = str | os.PathLike[str]
 
 
 @contextmanager
-def open_file(path: FilePath) -> Iterator[BinaryIO]:
+def open_file(path: FilePath) -> Iterator[BufferedReader]:
     """Open a regular file. A pipe or a device could block, or never end."""
     try:
         if not stat.S_ISREG(Path(path).stat().st_mode):
@@ -27,7 +27,7 @@ def open_file(path: FilePath) -> Iterator[BinaryIO]:
 
 def content_hash(path: FilePath) -> str:
     with open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_stamp(path: FilePath) -> str:

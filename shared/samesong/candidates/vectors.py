@@ -7,10 +7,12 @@ import faiss
 import numpy as np
 
 from samesong.features.segments import DIMENSIONS
+from samesong.parallel import share, threads_to_use
 
 EXACT_LIMIT = 40_000  # vectors: about 3,000 tracks
 _LISTS = 1024
-_SCANNED = 150_000  # vectors that one query vector is compared with, about
+_SCANNED = 8000  # vectors that a query vector is compared with, for the root of the hits that it wants
+_FEWEST_PROBES = 24
 
 
 class VectorIndex:
@@ -55,9 +57,18 @@ class VectorIndex:
         if self.exact:
             parameters = faiss.SearchParameters(sel=selector)
         else:
-            probes = int(np.clip(_LISTS * _SCANNED / max(self._index.ntotal, 1), 16, _LISTS // 4))
+            scanned = _SCANNED * max(k, 20) ** 0.5
+            probes = int(np.clip(_LISTS * scanned / max(self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4))
             parameters = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
-        similarities, slots = self._index.search(queries, k, params=parameters)
+        similarities, slots = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
+
+        def work(part: slice) -> None:
+            threads = faiss.omp_get_max_threads()
+            faiss.omp_set_num_threads(1)  # OpenMP's idle threads would spin on the cores that alignment needs
+            self._index.search(queries[part], k, params=parameters, D=similarities[part], I=slots[part])
+            faiss.omp_set_num_threads(threads)
+
+        share(work, len(queries), grain=max(24, -(-len(queries) // threads_to_use())))
         return similarities, slots
 
     def to_arrays(self) -> dict[str, np.ndarray]:

@@ -132,7 +132,9 @@ def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
     if audio is None:
         return False
     mine = descriptors.c.content == audio.content
-    held = connection.execute(sa.select(descriptors.c["name", "version", "data"]).where(mine))
+    held = connection.execute(
+        sa.select(descriptors.c.name, descriptors.c.version, descriptors.c.data).where(mine)
+    )
     stored = {name: (version, data) for name, version, data in held}
     features = audio.features
     if features is None:

@@ -91,7 +91,13 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in (
+        "page_size=8192",
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        f"mmap_size={1 << 40}",
+    ):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -11,7 +11,7 @@ from samesong.catalog.upsert import upsert
 from samesong.errors import InputError
 from samesong.types import Decision
 
-_ID = sa.bindparam("id")
+_ID = sa.bindparam("id", type_=sa.Text)
 _ABOUT = sa.union_all(
     sa.select(decisions.c.second, decisions.c.decision).where(decisions.c.first == _ID),
     sa.select(decisions.c.first, decisions.c.decision).where(decisions.c.second == _ID),

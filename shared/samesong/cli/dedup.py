@@ -26,12 +26,16 @@ def dedup(
     server: options.Server = None,
     as_json: options.Json = False,
     as_csv: Csv = False,
+    quiet: Annotated[bool, typer.Option("--quiet", help="Only count the groups.")] = False,
 ) -> None:
     """Group the copies of each recording, and the performances of each work. It deletes nothing."""
     _one_format(as_json, as_csv)
     with options.open_catalog(catalog, server) as opened, output.progress() as step:
         found = opened.dedup(use=use, again=again, progress=lambda done, total: step("Linking", total, done))
-    _print(found, as_json, as_csv)
+    if not quiet:
+        _print(found, as_json, as_csv)
+    counts = Counter(group.kind for group in found)
+    output.note(f"{counts['recording']:,} recording groups, {counts['work']:,} work groups")
 
 
 def groups(
@@ -93,5 +97,3 @@ def _print(found: Sequence[Group], as_json: bool, as_csv: bool) -> None:
         else:
             print(f"{group.kind} {group.id}\n  keep  {output.plain(group.keep)}  ({group.reason})")
             print(*(f"        {output.plain(id)}\n" for id in group.tracks[1:]), sep="")
-    counts = Counter(group.kind for group in found)
-    output.note(f"{counts['recording']:,} recording groups, {counts['work']:,} work groups")

@@ -129,7 +129,8 @@ def _medleys(
 def _communities(pairs: Iterable[tuple[int, int]]) -> dict[int, int]:
     """Louvain communities of each connected part. Modularity also splits one large work, so those that are
     well tied together are merged again: by many links, and not through a single track."""
-    graph, community = nx.Graph(sorted(map(sorted, pairs))), {}
+    graph = nx.Graph(sorted(map(sorted, pairs)))
+    community: dict[int, int] = {}
     for nodes in nx.connected_components(graph):
         parts = [nodes]
         if len(nodes) > 3:

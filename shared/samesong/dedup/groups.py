@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from functools import reduce
+from operator import add
 
 import sqlalchemy as sa
 
@@ -74,7 +76,8 @@ def _edges(store: Store, use: Collection[Signal], keys: Sequence[int] | None) ->
 
 def _around(store: Store, use: Collection[Signal], key: int) -> tuple[set[int], list[Edge]]:
     """All that is or was connected to a track: a group that has split is seen whole, to pass on its id."""
-    scope, frontier, edges = {key}, [key], {}
+    scope, frontier = {key}, [key]
+    edges: dict[tuple[int, int], Edge] = {}
     while frontier:
         reached = set()
         for page in pages(frontier):
@@ -87,8 +90,9 @@ def _around(store: Store, use: Collection[Signal], key: int) -> tuple[set[int], 
 
 
 def _members(store: Store, keys: Collection[int]) -> dict[int, Member]:
-    filled = sum(sa.case((tracks.c[name].is_(None), 0), else_=1) for name in _METADATA)
-    query = sa.select(tracks.c["key", "id", "year"], filled, contents.c[AUDIO_FACTS]).select_from(
+    filled = reduce(add, (sa.case((tracks.c[name].is_(None), 0), else_=1) for name in _METADATA))
+    facts = (contents.c[name] for name in AUDIO_FACTS)
+    query = sa.select(tracks.c.key, tracks.c.id, tracks.c.year, filled, *facts).select_from(
         tracks.outerjoin(contents)
     )
     with reading(store.engine) as connection:

@@ -1,10 +1,10 @@
 """Finds a track's links, through the query path."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from samesong.catalog.checks import forget_checks, mark_checked, unchecked_keys, unchecked_units
+from samesong.catalog.checks import Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
 from samesong.catalog.links import Link, Links
 from samesong.catalog.store import Record, Store
 from samesong.options import QueryOptions
@@ -19,14 +19,19 @@ DEDUP_BREADTH = 120
 LINKS_PER_VERDICT = 30  # that one track's check makes, so that a hit on 1,000 compilations is not all-pairs
 
 
+def plan(store: Store, use: tuple[Signal, ...], *, again: bool) -> tuple[int, list[Unit]]:
+    """The sequence number that a run starting now goes up to, and its units."""
+    if again:
+        forget_checks(store)
+    until = store.counters().sequence
+    return until, unchecked_units(store, use, until)
+
+
 def check_all(
     searcher: Searcher, use: tuple[Signal, ...], *, again: bool, progress: Callable[[int, int], None] | None
 ) -> None:
     """Check every unit, on all cores."""
-    store = searcher.store
-    if again:
-        forget_checks(store)
-    units = unchecked_units(store, use, store.counters().sequence)
+    _, units = plan(searcher.store, use, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
     pool = ThreadPoolExecutor(cores(), initializer=work_alone)
     try:
@@ -42,18 +47,10 @@ def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:
     """Link the unit's unchecked tracks, and say how many there were. Doing it twice does no harm."""
     store, searcher = searcher.store, replace(searcher, breadth=DEDUP_BREADTH)
     records = store.by_key(unchecked_keys(store, use, first), sets_for(SIGNALS))
-    save_links(
-        store, records, [link for record in records for link in find_links(searcher, record, use)], use
-    )
+    found = [link for record in records for link in find_links(searcher, record, use)]
+    Links(store).write(found, {record.track.id: record.sequence for record in records})
+    mark_checked(store, records, use)  # last, so that no track counts as checked without its links
     return len(records)
-
-
-def save_links(
-    store: Store, checked: Sequence[Record], found: Sequence[Link], use: Collection[Signal]
-) -> None:
-    """The links go first, so that no track counts as checked without them."""
-    Links(store).write(found, {record.track.id: record.sequence for record in checked})
-    mark_checked(store, checked, use)
 
 
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:

@@ -104,4 +104,4 @@ def _semitones(side: float) -> np.ndarray:
 def _octaves(low: int, high: int) -> np.ndarray:
     """(84, 12): folds a range of semitones into pitch classes."""
     notes = np.arange(BINS // 3)[:, None]
-    return ((notes % 12 == np.arange(12)) & (low <= notes) & (notes < high)).astype(np.float32)
+    return np.asarray((notes % 12 == np.arange(12)) & (low <= notes) & (notes < high), np.float32)

@@ -6,6 +6,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -23,8 +24,19 @@ _MARGIN = 12  # frames; over half of the longest filter
 _BLOCK = 768  # frames transformed at once
 
 
-def constant_q(blocks: Iterable[np.ndarray]) -> np.ndarray:
-    """Magnitudes (frames, 252) of a signal in blocks of any size. Frame t is centred on sample t * HOP."""
+class Spectrogram(NamedTuple):
+    """Each is (frames, 252). Frame t of `magnitudes` is centred on sample t * HOP.
+
+    The high filters are too short to span the hop, so what they see depends on where the frames fall.
+    `steady` does not: it is the RMS of each frame and of one half a hop later.
+    """
+
+    magnitudes: np.ndarray
+    steady: np.ndarray
+
+
+def constant_q(blocks: Iterable[np.ndarray]) -> Spectrogram:
+    """Transform a signal that arrives in blocks of any size."""
     span = (_BLOCK + 2 * _MARGIN) * HOP
     margin = np.zeros(_MARGIN * HOP, np.float32)
     pending, parts = [margin], []
@@ -38,23 +50,26 @@ def constant_q(blocks: Iterable[np.ndarray]) -> np.ndarray:
             pending = [samples]
     frames = sum(map(len, pending)) // HOP - _MARGIN + 1
     parts.append(_transform(np.concatenate([*pending, margin]), frames))
-    return np.concatenate(parts)
+    return Spectrogram(*np.concatenate(parts, axis=1))
 
 
 def _transform(samples: np.ndarray, frames: int) -> np.ndarray:
     even, odd = _filters()
     half = len(even)
-    magnitudes = np.empty((frames, OCTAVES, BINS_PER_OCTAVE), np.float32)
+    magnitudes = np.empty((2, frames, OCTAVES, BINS_PER_OCTAVE), np.float32)
     for down in range(OCTAVES):
         if down:
             samples = soxr.resample(samples, 2, 1, quality="MQ")
         hop = HOP >> down
-        windows = sliding_window_view(samples[_MARGIN * hop - half + 1 :], 2 * half - 1)[::hop][:frames]
+        windows = sliding_window_view(samples[_MARGIN * hop - half + 1 :], 2 * half - 1)[:: hop // 2][
+            : 2 * frames
+        ]
         # The filters are symmetric about their centres, which halves the products.
         after, before = windows[:, half - 1 :], windows[:, half - 1 :: -1]
         real, imaginary = (after + before) @ even, (after - before) @ odd
-        magnitudes[:, -1 - down] = np.sqrt((real * real + imaginary * imaginary) * np.float32(2**down))
-    return magnitudes.reshape(frames, BINS)
+        power = (real * real + imaginary * imaginary) * np.float32(2**down)
+        magnitudes[:, :, -1 - down] = np.sqrt([power[::2], (power[::2] + power[1::2]) / 2])
+    return magnitudes.reshape(2, frames, BINS)
 
 
 @cache

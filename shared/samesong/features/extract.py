@@ -17,11 +17,11 @@ MIN_SECONDS = 5
 def extract(path: FilePath) -> Features:
     """Raises `InputError`, with the reason, for a file that cannot be used."""
     decoder = Decoder(path, cqt.SAMPLE_RATE)
-    magnitudes = cqt.constant_q(decoder)
+    magnitudes, steady = cqt.constant_q(decoder)
     if decoder.seconds < MIN_SECONDS:
         reason = f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
         raise InputError(f"{reason} ({decoder.warning})" if decoder.warning else reason)
-    peaks = identity.identity_bytes(magnitudes)
+    peaks = identity.identity_bytes(steady)
     frames = tonal_frames(magnitudes)
     sets = describe(frames, null_level(frames), peaks)
     return Features(decoder.seconds, sets, decoder.warning, decoder.codec, decoder.bit_rate)

@@ -24,7 +24,7 @@ _LEVEL_STEP = 0.6  # dB
 _LONGEST_GAP = 63
 _NO_PEAK = 1023
 
-# The high bins' filters are shorter than the hop. Blurring makes a peak independent of where frames fall.
+# Blurring makes a peak's height and time independent of where the frames fall.
 _TIME_BLUR = np.exp(-0.5 * (np.arange(-3, 4) / 1.2) ** 2).astype(np.float32)
 _PITCH_BLUR = np.float32(0.25)
 _AROUND_FRAMES, _AROUND_BINS = 16, 12  # how far the surroundings of a peak reach
@@ -64,7 +64,7 @@ class Peaks(NamedTuple):
 
 
 def identity_bytes(magnitudes: np.ndarray) -> bytes:
-    """The stored peaks of constant-Q magnitudes (frames, 252) that have not been retuned."""
+    """The stored peaks of a spectrogram's steady magnitudes, which have not been retuned."""
     audible = audible_frames(magnitudes)
     floor = np.float32(1e-5 * magnitudes.max())
     found = []

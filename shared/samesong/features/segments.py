@@ -58,7 +58,7 @@ def _resample(values: np.ndarray, step: float) -> np.ndarray:
     edges = np.arange(max(1, int(len(values) / step)) + 1) * step
     whole = np.minimum(edges.astype(int), len(values) - 1)
     past = (whole + 1 - edges).astype(np.float32)[:, None, None]
-    return np.diff(np.cumsum(values, axis=0)[whole] - past * values[whole], axis=0)
+    return np.asarray(np.diff(np.cumsum(values, axis=0)[whole] - past * values[whole], axis=0))
 
 
 @cache

@@ -15,10 +15,12 @@ _USUAL = Fine(
     score=0.9, tempo=1, frames=100, likeness=0.4, tune=0.08, loop=1.1
 )  # score: the log of fine over coarse
 _FINE_WEIGHT = 0.8
-_TUNE_WEIGHT = 3.5
+_TUNE_WEIGHT = 3.0
 _LOOP_WEIGHT = 0.3
-_COPY_LIKENESS = 0.55
+_LENGTH_WEIGHT = 0.1  # a long, faint alignment is what two songs of one genre give
+_COPY_LIKENESS = 0.5
 _COPY_STRENGTH = 1.6
+_CLIP_FRAMES = 130  # a minute: too little for the tonal frames to rule a copy out
 
 
 class AudioVerifier:
@@ -47,6 +49,7 @@ class AudioVerifier:
                     _FINE_WEIGHT * (np.log1p(fine.score) - self._logs[self._rows[at]] - _USUAL.score)
                     + _TUNE_WEIGHT * trust * (fine.tune - _USUAL.tune)
                     - _LOOP_WEIGHT * trust * (fine.loop - _USUAL.loop)
+                    - _LENGTH_WEIGHT * np.log(max(fine.frames / _USUAL.frames, 0.5))
                 )
 
         share(work, len(chosen), grain=2)
@@ -54,13 +57,12 @@ class AudioVerifier:
     def lookalikes(self) -> list[int]:
         """The refined candidates that may be the query's own recording, likeliest first."""
         found = []
-        for at, fine in self._refined.items():
-            shorter = min(len(self._query), len(self._frames[self._rows[at]]))
-            if fine.likeness >= _COPY_LIKENESS and (
-                self.strength[at] >= _COPY_STRENGTH or fine.frames >= shorter / 3
-            ):
+        for rank, at in enumerate(sorted(self._refined, key=lambda at: -self.strength[at])):
+            fine, shorter = self._refined[at], min(len(self._query), len(self._frames[self._rows[at]]))
+            aligned = self.strength[at] >= _COPY_STRENGTH or fine.frames >= shorter / 3
+            if (aligned and fine.likeness >= _COPY_LIKENESS) or (shorter <= _CLIP_FRAMES and rank < 3):
                 found.append(at)
-        return sorted(found, key=lambda at: -self.strength[at])
+        return found
 
     def alignment(self, at: int) -> Alignment | None:
         if at not in self._rows:

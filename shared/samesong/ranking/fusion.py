@@ -35,14 +35,14 @@ def log_odds(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int
 
 
 def probability(odds: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -odds))  # type: ignore[no-any-return]
+    return np.asarray(np.exp(-np.logaddexp(0, -odds)))
 
 
 def scores(own: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     """Scores from the log odds `ranked`, kept within the verdicts that the pairs' `own` log odds give."""
     bounds = np.array([0, POSSIBLE, COVER, np.nextafter(1, 2)])
     band = np.digitize(probability(own), bounds[1:-1])
-    return np.clip(probability(ranked), bounds[band], np.nextafter(bounds[band + 1], 0))
+    return np.asarray(np.clip(probability(ranked), bounds[band], np.nextafter(bounds[band + 1], 0)))
 
 
 def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:

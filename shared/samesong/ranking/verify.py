@@ -1,5 +1,6 @@
 """The verification stage: judges a query against its candidates, and ranks them."""
 
+import math
 import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _ALWAYS_REFINED = 2  # the best so many get the fine pass
 _REFINED = 20  # and so many, if it could lift them to the least score asked for
 _LIFT = 7.0  # the most that it usually adds to the log odds
+_READ = 30  # the best so many by audio always have their text compared
 _MOST_COPIES = 200  # that one query checks for being the same recording
 
 
@@ -72,35 +74,59 @@ def verify(
     `relevance` is the text index's view of each candidate. It orders matches, but never sways a verdict.
     `decisions` are a reviewer's, by candidate id. Without `explain`, key, tempo and segments may be unset.
     """
+    decisions, relevance = decisions or {}, relevance or {}
     tracks = [candidate.track for candidate in candidates]
-    audio = title = lyrics = np.full(len(tracks), np.nan)
+    audio, title, lyrics = np.full((3, len(tracks)), np.nan)
+    verifier = _listen(query, candidates) if "audio" in use else None
+    read = list(range(len(tracks)))
+    if verifier:
+        # Text is compared only where it can matter: an index found it alike, or the audio has a chance.
+        audio, rank = verifier.strength, np.argsort(np.argsort(-verifier.strength))
+        listed = sum(relevance.values(), np.array([track.id in decisions for track in tracks], float)) > 0
+        hopeful = _hope(audio, title, lyrics, size) >= fusion.POSSIBLE
+        near = rank < max(_READ, top if min_score < fusion.POSSIBLE else 0)
+        read = np.flatnonzero(listed | hopeful | near | np.isnan(audio)).tolist()
     if "title" in use:
-        title = np.array(title_similarities(query.track, tracks), float)
+        title[read] = np.array(title_similarities(query.track, [tracks[at] for at in read]), float)
     if "lyrics" in use:
-        lyrics = np.array(words_similarities(query.words(), [one.words() for one in candidates]), float)
-    verifier, copies = None, {}
-    if "audio" in use and TONAL in query.sets and any(TONAL in one.sets for one in candidates):
-        verifier = _listen(query, candidates, title, lyrics, size, min_score)
-        audio, copies = verifier.strength, _copies(query, candidates, verifier.lookalikes()[:_MOST_COPIES])
+        lyrics[read] = np.array(
+            words_similarities(query.words(), [candidates[at].words() for at in read]), float
+        )
+    copies = {}
+    if verifier:
+        # Any that could become a cover is refined, so that this verdict does not depend on its rivals.
+        hope = _hope(audio, title, lyrics, size)
+        chosen = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (hope >= min_score)) | (hope >= fusion.COVER)
+        verifier.refine(np.flatnonzero(chosen).tolist())
+        copies = _copies(query, candidates, verifier.lookalikes()[:_MOST_COPIES])
 
     text: dict[TextSignal, np.ndarray] = {"title": title, "lyrics": lyrics}
-    text |= {signal: blend(signal, text[signal], found) for signal, found in (relevance or {}).items()}
+    text |= {signal: blend(signal, text[signal], found) for signal, found in relevance.items()}
     ranked = fusion.log_odds(audio, text["title"], text["lyrics"], size)
     scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked).tolist()
-    judged = [
-        fusion.conclude(score, at in copies and copies[at].same_recording, (decisions or {}).get(track.id))
-        for at, (score, track) in enumerate(zip(scores, tracks, strict=True))
-    ]
+    judged = {
+        at: fusion.conclude(
+            scores[at], at in copies and copies[at].same_recording, decisions.get(tracks[at].id)
+        )
+        for at in read
+    }
     # Ties ignore the order of arrival.
     order = sorted(
-        (-score, verdict != "duplicate", -odds, zlib.crc32(tracks[at].id.encode(errors="replace")), at)
-        for at, ((score, verdict), odds) in enumerate(zip(judged, ranked.tolist(), strict=True))
+        (
+            -score,
+            verdict != "duplicate",
+            -ranked.item(at),
+            zlib.crc32(tracks[at].id.encode(errors="replace")),
+            at,
+        )
+        for at, (score, verdict) in judged.items()
         if score >= min_score
     )
     findings = []
     signals = np.stack([audio, title, lyrics], axis=1).tolist()
     for *_, at in order[:top]:
-        evidence = PairEvidence(*(None if value != value else value for value in signals[at]))
+        heard, named, sung = (None if math.isnan(value) else value for value in signals[at])
+        evidence = PairEvidence(heard, named, sung)
         if verifier and explain and (alignment := verifier.alignment(at)):
             evidence = replace(evidence, **alignment._asdict())
         if at in copies:
@@ -114,23 +140,17 @@ def compare_subjects(query: Subject, other: Subject, use: Collection[Signal]) ->
     return verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0)[0].match()
 
 
-def _listen(
-    query: Subject,
-    candidates: Sequence[Subject],
-    title: np.ndarray,
-    lyrics: np.ndarray,
-    size: int,
-    min_score: float,
-) -> "AudioVerifier":
+def _listen(query: Subject, candidates: Sequence[Subject]) -> "AudioVerifier | None":
+    if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
+        return None
     from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
 
-    verifier = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
-    hope = fusion.probability(fusion.log_odds(verifier.strength, title, lyrics, size) + _LIFT)
-    rank = np.argsort(np.argsort(-verifier.strength))
-    # Any that could become a cover is refined, so that this verdict does not depend on its rivals.
-    chosen = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (hope >= min_score)) | (hope >= fusion.COVER)
-    verifier.refine(np.flatnonzero(chosen).tolist())
-    return verifier
+    return AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
+
+
+def _hope(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:
+    """The scores, if the fine pass goes well."""
+    return fusion.probability(fusion.log_odds(audio, title, lyrics, size) + _LIFT)
 
 
 def _copies(query: Subject, candidates: Sequence[Subject], lookalikes: list[int]) -> dict[int, PairEvidence]:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -13,16 +14,26 @@ import grpc
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
-from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_signals
+from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_decision, parse_signals
 from samesong.remote import convert
 from samesong.remote.changes import Changes
 from samesong.remote.connection import Connection
-from samesong.remote.status import calling
+from samesong.remote.status import ServerError, calling
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import verification_pb2 as proto
-from samesong.remote.v1.types_pb2 import AudioChunk, Signal
+from samesong.remote.v1.types_pb2 import AudioChunk
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
-from samesong.types import SIGNALS, AddResult, CatalogInfo, Match, Outcome, QueryResult, Track, TrackInfo
+from samesong.types import (
+    SIGNALS,
+    AddResult,
+    CatalogInfo,
+    Group,
+    Match,
+    Outcome,
+    QueryResult,
+    Track,
+    TrackInfo,
+)
 
 if TYPE_CHECKING:
     from samesong.ingest.tables import Layout
@@ -31,6 +42,13 @@ R = TypeVar("R")
 T = TypeVar("T")
 
 _UPLOADS = 4  # at once
+_STALL_SECONDS = 600
+_ALL_GROUPS_SECONDS = 3600
+_PASSING = (
+    grpc.StatusCode.UNAVAILABLE,
+    grpc.StatusCode.RESOURCE_EXHAUSTED,
+    grpc.StatusCode.DEADLINE_EXCEEDED,
+)
 _log = logging.getLogger(__name__)
 
 
@@ -116,7 +134,10 @@ class Client:
         """As `Catalog.query`. While a shard is down it raises, unless the client allows partial results."""
         signals = QueryOptions(parse_signals(use), top, min_score).use
         options = proto.QueryOptions(
-            use=_signals(signals), top=top, min_score=min_score, allow_partial=self._allow_partial
+            use=convert.signals_to_proto(signals),
+            top=top,
+            min_score=min_score,
+            allow_partial=self._allow_partial,
         )
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
@@ -134,8 +155,55 @@ class Client:
 
     def compare(self, a: str, b: str, *, use: str | Iterable[str] = SIGNALS) -> Match:
         """Compare two stored tracks, by id."""
-        request = _message(proto.CompareTracksRequest, first=a, second=b, use=_signals(parse_signals(use)))
+        request = _message(proto.CompareTracksRequest, first=a, second=b, use=convert.signals_to_proto(use))
         return convert.match_from_proto(self._call(self._stub.CompareTracks, request).match)
+
+    def dedup(
+        self,
+        *,
+        use: str | Iterable[str] = SIGNALS,
+        again: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> list[Group]:
+        """As `Catalog.dedup`. The servers share the work, and go on with it if this process ends."""
+        use = parse_signals(use)
+        signals = convert.signals_to_proto(use)
+        run = self._call(self._stub.StartDedup, proto.StartDedupRequest(use=signals, again=again))
+        asked = proto.GetDedupProgressRequest(use=signals, until=run.until)
+        left, moved = run.tracks, time.monotonic()
+        while left:
+            time.sleep(min(0.2 + left / 1000, 10))
+            try:
+                now = self._call(self._stub.GetDedupProgress, asked).unchecked
+            except ServerError as error:  # the run outlives a server's restart
+                if error.code not in _PASSING:
+                    raise
+                now = left
+            if now != left:
+                left, moved = now, time.monotonic()
+                if progress:
+                    progress(run.tracks - left, run.tracks)
+            elif time.monotonic() > moved + _STALL_SECONDS:
+                reason = (
+                    f"no worker has checked a track in {_STALL_SECONDS} s: see their logs, and run it again"
+                )
+                raise ServerError(grpc.StatusCode.UNAVAILABLE, reason)
+        return self.groups(use=use)
+
+    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
+        """As `Catalog.groups`."""
+        request = _message(proto.ListGroupsRequest, id=id, use=convert.signals_to_proto(use))
+        timeout = _ALL_GROUPS_SECONDS if id is None else self._timeout
+        with calling(self._connection.address):
+            pages = self._stub.ListGroups(request, timeout, self._connection.metadata)
+            return [convert.group_from_proto(group) for page in pages for group in page.groups]
+
+    def review(self, a: str, b: str, decision: str) -> None:
+        """As `Catalog.review`."""
+        value = convert.enum_to_proto(proto.Decision, parse_decision(decision) or "forget")
+        self._call(
+            self._stub.ReviewLink, _message(proto.ReviewLinkRequest, first=a, second=b, decision=value)
+        )
 
     def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
         """Remove tracks. Returns the ids that were there or, without `wait`, those that Kafka has taken."""
@@ -195,10 +263,6 @@ class Client:
     def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
         with calling(self._connection.address):
             return method(request, self._timeout, self._connection.metadata)
-
-
-def _signals(use: Iterable[str]) -> list[Any]:
-    return [convert.enum_to_proto(Signal, signal) for signal in use]
 
 
 def _message(kind: Callable[..., T], **fields: object) -> T:

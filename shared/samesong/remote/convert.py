@@ -1,5 +1,6 @@
 """Between the library's values and their protobuf messages, whose fields have the same names."""
 
+from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any
 
@@ -7,9 +8,10 @@ from google.protobuf.message import Message
 
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
+from samesong.options import parse_signals
 from samesong.remote.v1 import types_pb2 as proto
 from samesong.remote.v1 import verification_pb2 as api
-from samesong.types import Evidence, Match, QueryResult, Segment, Track, TrackInfo
+from samesong.types import SIGNALS, Evidence, Group, Match, QueryResult, Segment, Signal, Track, TrackInfo
 
 MAX_BATCH = 1000  # tracks or ids in one request
 
@@ -33,6 +35,17 @@ def enum_to_proto(kind: Any, word: str) -> Any:
 
 def enum_from_proto(kind: Any, number: int) -> Any:
     return kind.Name(number).partition("_")[2].lower()
+
+
+def signals_to_proto(use: str | Iterable[str]) -> list[Any]:
+    return [enum_to_proto(proto.Signal, signal) for signal in parse_signals(use)]
+
+
+def signals_from_proto(use: Iterable[int]) -> tuple[Signal, ...]:
+    try:
+        return parse_signals([enum_from_proto(proto.Signal, number) for number in use] or SIGNALS)
+    except ValueError:
+        raise InputError("the request names a signal that this server does not know") from None
 
 
 def values_of(value: Any) -> dict[str, Any]:
@@ -96,3 +109,12 @@ def info_to_proto(info: TrackInfo) -> api.GetTrackResponse:
 def info_from_proto(message: api.GetTrackResponse) -> TrackInfo:
     nested = {"track": track_from_proto(message.track), "state": enum_from_proto(proto.State, message.state)}
     return TrackInfo(**fields_of(message) | nested)
+
+
+def group_to_proto(group: Group) -> api.Group:
+    return api.Group(**values_of(group) | {"kind": enum_to_proto(api.Kind, group.kind)})
+
+
+def group_from_proto(message: api.Group) -> Group:
+    nested = {"kind": enum_from_proto(api.Kind, message.kind), "tracks": tuple(message.tracks)}
+    return Group(**fields_of(message) | nested)

@@ -160,3 +160,29 @@ class DeadLetter(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeadLetter: _TypeAlias = DeadLetter  # noqa: Y015
+
+@_typing.final
+class DedupUnit(_message.Message):
+    """Topic `samesong.dedup-units`: look for the links of a range of tracks. Those that are checked are skipped."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    USE_FIELD_NUMBER: _builtins.int
+    first: _builtins.int
+    """The first of the range's keys in the catalog."""
+    @_builtins.property
+    def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        first: _builtins.int = ...,
+        use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "use", b"use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DedupUnit: _TypeAlias = DedupUnit  # noqa: Y015

@@ -78,6 +78,8 @@ class _VerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Verdict.Value
     VERDICT_POSSIBLE: _Verdict.ValueType  # 2
     VERDICT_COVER: _Verdict.ValueType  # 3
     """Another performance of the same work."""
+    VERDICT_DUPLICATE: _Verdict.ValueType  # 4
+    """The same recording."""
 
 class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper):
     """What a match is taken to be."""
@@ -87,6 +89,8 @@ VERDICT_NONE: Verdict.ValueType  # 1
 VERDICT_POSSIBLE: Verdict.ValueType  # 2
 VERDICT_COVER: Verdict.ValueType  # 3
 """Another performance of the same work."""
+VERDICT_DUPLICATE: Verdict.ValueType  # 4
+"""The same recording."""
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
 @_typing.final

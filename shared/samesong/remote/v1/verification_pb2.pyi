@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from samesong.remote.v1 import types_pb2 as _types_pb2
 import builtins as _builtins
 import sys
@@ -18,6 +19,58 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Kind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _KindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Kind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    KIND_UNSPECIFIED: _Kind.ValueType  # 0
+    KIND_RECORDING: _Kind.ValueType  # 1
+    KIND_WORK: _Kind.ValueType  # 2
+
+class Kind(_Kind, metaclass=_KindEnumTypeWrapper):
+    """What the tracks of a group have in common."""
+
+KIND_UNSPECIFIED: Kind.ValueType  # 0
+KIND_RECORDING: Kind.ValueType  # 1
+KIND_WORK: Kind.ValueType  # 2
+Global___Kind: _TypeAlias = Kind  # noqa: Y015
+
+class _Decision:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DecisionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Decision.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DECISION_UNSPECIFIED: _Decision.ValueType  # 0
+    DECISION_CONFIRM: _Decision.ValueType  # 1
+    """One work. The audio says whether it is one recording."""
+    DECISION_DUPLICATE: _Decision.ValueType  # 2
+    """One recording."""
+    DECISION_COVER: _Decision.ValueType  # 3
+    """One work, but two recordings."""
+    DECISION_REJECT: _Decision.ValueType  # 4
+    """Different works."""
+    DECISION_FORGET: _Decision.ValueType  # 5
+    """Drop the earlier decision."""
+
+class Decision(_Decision, metaclass=_DecisionEnumTypeWrapper):
+    """What a reviewer says of a pair."""
+
+DECISION_UNSPECIFIED: Decision.ValueType  # 0
+DECISION_CONFIRM: Decision.ValueType  # 1
+"""One work. The audio says whether it is one recording."""
+DECISION_DUPLICATE: Decision.ValueType  # 2
+"""One recording."""
+DECISION_COVER: Decision.ValueType  # 3
+"""One work, but two recordings."""
+DECISION_REJECT: Decision.ValueType  # 4
+"""Different works."""
+DECISION_FORGET: Decision.ValueType  # 5
+"""Drop the earlier decision."""
+Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
 class QueryOptions(_message.Message):
@@ -307,12 +360,15 @@ class GetTrackResponse(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    TRANSCRIPT_FIELD_NUMBER: _builtins.int
     state: _types_pb2.State.ValueType
     revision: _builtins.int
     """Of the latest change."""
     duration: _builtins.float
     message: _builtins.str
     """Why the latest change failed, or a warning about the audio."""
+    transcript: _builtins.str
+    """The words heard in the audio: empty for an instrumental. Unset: it was not transcribed."""
     @_builtins.property
     def track(self) -> _types_pb2.Track:
         """The version that is searchable. Where there is none, only its id is set."""
@@ -325,19 +381,24 @@ class GetTrackResponse(_message.Message):
         revision: _builtins.int = ...,
         duration: _builtins.float | None = ...,
         message: _builtins.str | None = ...,
+        transcript: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "duration", b"duration", "message", b"message", "track", b"track"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "_transcript", b"_transcript", "duration", b"duration", "message", b"message", "track", b"track", "transcript", b"transcript"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "duration", b"duration", "message", b"message", "revision", b"revision", "state", b"state", "track", b"track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "_transcript", b"_transcript", "duration", b"duration", "message", b"message", "revision", b"revision", "state", b"state", "track", b"track", "transcript", b"transcript"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration: _TypeAlias = _typing.Literal["duration"]  # noqa: Y015
     _WhichOneofArgType__duration: _TypeAlias = _typing.Literal["_duration", b"_duration"]  # noqa: Y015
     _WhichOneofReturnType__message: _TypeAlias = _typing.Literal["message"]  # noqa: Y015
     _WhichOneofArgType__message: _TypeAlias = _typing.Literal["_message", b"_message"]  # noqa: Y015
+    _WhichOneofReturnType__transcript: _TypeAlias = _typing.Literal["transcript"]  # noqa: Y015
+    _WhichOneofArgType__transcript: _TypeAlias = _typing.Literal["_transcript", b"_transcript"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__duration) -> _WhichOneofReturnType__duration | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__message) -> _WhichOneofReturnType__message | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__transcript) -> _WhichOneofReturnType__transcript | None: ...
 
 Global___GetTrackResponse: _TypeAlias = GetTrackResponse  # noqa: Y015
 
@@ -499,3 +560,236 @@ class GetCatalogResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___GetCatalogResponse: _TypeAlias = GetCatalogResponse  # noqa: Y015
+
+@_typing.final
+class StartDedupRequest(_message.Message):
+    """Which tracks to check, and how."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USE_FIELD_NUMBER: _builtins.int
+    AGAIN_FIELD_NUMBER: _builtins.int
+    again: _builtins.bool
+    """Also check the tracks that were checked before."""
+    @_builtins.property
+    def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
+        """Empty: all of them."""
+
+    def __init__(
+        self,
+        *,
+        use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+        again: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "use", b"use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartDedupRequest: _TypeAlias = StartDedupRequest  # noqa: Y015
+
+@_typing.final
+class StartDedupResponse(_message.Message):
+    """The run that was started."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UNTIL_FIELD_NUMBER: _builtins.int
+    TRACKS_FIELD_NUMBER: _builtins.int
+    until: _builtins.int
+    """It covers the changes to the catalog up to this sequence number."""
+    tracks: _builtins.int
+    """How many tracks it has to check."""
+    def __init__(
+        self,
+        *,
+        until: _builtins.int = ...,
+        tracks: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tracks", b"tracks", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StartDedupResponse: _TypeAlias = StartDedupResponse  # noqa: Y015
+
+@_typing.final
+class GetDedupProgressRequest(_message.Message):
+    """Names a run, by what StartDedup took and gave."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    until: _builtins.int
+    @_builtins.property
+    def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]: ...
+    def __init__(
+        self,
+        *,
+        use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+        until: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["until", b"until", "use", b"use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDedupProgressRequest: _TypeAlias = GetDedupProgressRequest  # noqa: Y015
+
+@_typing.final
+class GetDedupProgressResponse(_message.Message):
+    """The run is done when none is left."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    UNCHECKED_FIELD_NUMBER: _builtins.int
+    unchecked: _builtins.int
+    def __init__(
+        self,
+        *,
+        unchecked: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["unchecked", b"unchecked"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDedupProgressResponse: _TypeAlias = GetDedupProgressResponse  # noqa: Y015
+
+@_typing.final
+class ListGroupsRequest(_message.Message):
+    """Which groups to give."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    USE_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Only those that hold this track."""
+    @_builtins.property
+    def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
+        """The evidence to group by. Empty: all of it."""
+
+    def __init__(
+        self,
+        *,
+        id: _builtins.str | None = ...,
+        use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "id", b"id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "id", b"id", "use", b"use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+
+Global___ListGroupsRequest: _TypeAlias = ListGroupsRequest  # noqa: Y015
+
+@_typing.final
+class ListGroupsResponse(_message.Message):
+    """The next groups."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUPS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___Group]: ...
+    def __init__(
+        self,
+        *,
+        groups: _abc.Iterable[Global___Group] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["groups", b"groups"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListGroupsResponse: _TypeAlias = ListGroupsResponse  # noqa: Y015
+
+@_typing.final
+class Group(_message.Message):
+    """Copies of one recording, or performances of one work."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    TRACKS_FIELD_NUMBER: _builtins.int
+    KEEP_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    kind: Global___Kind.ValueType
+    id: _builtins.str
+    """It lasts while tracks come and go."""
+    keep: _builtins.str
+    """The track to keep, which is also first in `tracks`."""
+    reason: _builtins.str
+    """Why that one."""
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        kind: Global___Kind.ValueType = ...,
+        id: _builtins.str = ...,
+        tracks: _abc.Iterable[_builtins.str] | None = ...,
+        keep: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "keep", b"keep", "kind", b"kind", "reason", b"reason", "tracks", b"tracks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Group: _TypeAlias = Group  # noqa: Y015
+
+@_typing.final
+class ReviewLinkRequest(_message.Message):
+    """The ids of two tracks, in either order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    first: _builtins.str
+    second: _builtins.str
+    decision: Global___Decision.ValueType
+    def __init__(
+        self,
+        *,
+        first: _builtins.str = ...,
+        second: _builtins.str = ...,
+        decision: Global___Decision.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "first", b"first", "second", b"second"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewLinkRequest: _TypeAlias = ReviewLinkRequest  # noqa: Y015
+
+@_typing.final
+class ReviewLinkResponse(_message.Message):
+    """The decision is stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReviewLinkResponse: _TypeAlias = ReviewLinkResponse  # noqa: Y015

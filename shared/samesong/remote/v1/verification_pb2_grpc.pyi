@@ -47,6 +47,14 @@ class VerificationServiceStub:
     """Gives the id of every indexed track, in the order of first arrival."""
     GetCatalog: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]
     """Counts what the catalog holds."""
+    StartDedup: _grpc.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]
+    """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless."""
+    GetDedupProgress: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetDedupProgressRequest, _verification_pb2.GetDedupProgressResponse]
+    """Counts the tracks that a run has yet to check."""
+    ListGroups: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListGroupsRequest, _verification_pb2.ListGroupsResponse]
+    """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
+    ReviewLink: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]
+    """Overrules the evidence on a pair of tracks, for good."""
 
 @_typing.type_check_only
 class VerificationServiceAsyncStub(VerificationServiceStub):
@@ -67,6 +75,14 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Gives the id of every indexed track, in the order of first arrival."""
     GetCatalog: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]  # type: ignore[assignment]
     """Counts what the catalog holds."""
+    StartDedup: _aio.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]  # type: ignore[assignment]
+    """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless."""
+    GetDedupProgress: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetDedupProgressRequest, _verification_pb2.GetDedupProgressResponse]  # type: ignore[assignment]
+    """Counts the tracks that a run has yet to check."""
+    ListGroups: _aio.UnaryStreamMultiCallable[_verification_pb2.ListGroupsRequest, _verification_pb2.ListGroupsResponse]  # type: ignore[assignment]
+    """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
+    ReviewLink: _aio.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]  # type: ignore[assignment]
+    """Overrules the evidence on a pair of tracks, for good."""
 
 class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds covers. A query sees every change that had been indexed when it arrived."""
@@ -126,5 +142,37 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.GetCatalogResponse, _abc.Awaitable[_verification_pb2.GetCatalogResponse]]:
         """Counts what the catalog holds."""
+
+    @_abc_1.abstractmethod
+    def StartDedup(
+        self,
+        request: _verification_pb2.StartDedupRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.StartDedupResponse, _abc.Awaitable[_verification_pb2.StartDedupResponse]]:
+        """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless."""
+
+    @_abc_1.abstractmethod
+    def GetDedupProgress(
+        self,
+        request: _verification_pb2.GetDedupProgressRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.GetDedupProgressResponse, _abc.Awaitable[_verification_pb2.GetDedupProgressResponse]]:
+        """Counts the tracks that a run has yet to check."""
+
+    @_abc_1.abstractmethod
+    def ListGroups(
+        self,
+        request: _verification_pb2.ListGroupsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ListGroupsResponse], _abc.AsyncIterator[_verification_pb2.ListGroupsResponse]]:
+        """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
+
+    @_abc_1.abstractmethod
+    def ReviewLink(
+        self,
+        request: _verification_pb2.ReviewLinkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.ReviewLinkResponse, _abc.Awaitable[_verification_pb2.ReviewLinkResponse]]:
+        """Overrules the evidence on a pair of tracks, for good."""
 
 def add_VerificationServiceServicer_to_server(servicer: VerificationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
