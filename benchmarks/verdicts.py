@@ -93,6 +93,7 @@ def ablation() -> None:
         ):
             with mock.patch.multiple(
                 audio,
+                _BARE_PATTERN=np.inf,
                 **dict(
                     zip(
                         ("_FINE_WEIGHT", "_TUNE_WEIGHT", "_LOOP_WEIGHT", "_LENGTH_WEIGHT"),
@@ -103,7 +104,7 @@ def ablation() -> None:
             ):
                 report(label, judged(matches(catalog, works, "audio"), works))
         found = matches(catalog, works, "audio")
-        report("+ loop and length penalties: audio only", judged(found, works), cross_validated(found, works))
+        report("+ loop, pattern and length: audio only", judged(found, works), cross_validated(found, works))
         report("Audio and true titles", judged(matches(catalog, works, "audio,title"), works))
     # Each title is shared by two recordings of different works.
     shifted = [replace(track, title=tracks[(at + 1) % len(tracks)].title) for at, track in enumerate(tracks)]

@@ -115,10 +115,7 @@ def applause(seed):
 )
 def test_what_songs_merely_have_in_common_is_no_cover(make, empty, tmp_path):
     empty.add(
-        [
-            Track(str(seed), str(write_wav(tmp_path / f"{seed}.wav", make(seed))), "Same Title")
-            for seed in range(4)
-        ],
+        [Track(str(seed), str(write_wav(tmp_path / f"{seed}.wav", make(seed)))) for seed in range(4)],
         jobs=1,
     )
     verdicts = [match.verdict for id in "012" for match in empty.query(id=id, min_score=0).matches]

@@ -25,6 +25,7 @@ GAP = 0.7
 TEMPI = (2**-0.5, 2**-0.25, 1.0, 2**0.25, 2**0.5)  # the skipping steps stretch each by up to two more
 
 _NEAR = 6  # frames; a shift this small is still the same alignment
+_PATTERN = 65  # frames
 _RIDGE = 1000.0
 
 
@@ -34,6 +35,7 @@ class Fine(NamedTuple):
     `likeness` is the cosine of all the frames along it, which is high for copies of one recording.
     `tune` is the correlation of the two melodies along it, less what each side's own chords predict.
     `loop` is the mean cell score of the best shifted alignment: a loop aligns as well a few bars on.
+    `pattern` is the same for shifts of up to half a minute, as a share of the alignment's own mean.
     """
 
     score: float
@@ -42,13 +44,14 @@ class Fine(NamedTuple):
     likeness: float
     tune: float
     loop: float
+    pattern: float
 
 
 def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement) -> Fine:
-    score, tempo, path, loop, ours, theirs = _align(*_windows(query, match, place), place.semitones)
+    score, tempo, path, loops, ours, theirs = _align(*_windows(query, match, place), place.semitones)
     a, b = np.roll(_values(ours, path[:, 1]), place.semitones, axis=2), _values(theirs, path[:, 0])
     return Fine(
-        score, tempo, len(path), _cosine(a, b), _cosine(_unexpected_melody(a), _unexpected_melody(b)), loop
+        score, tempo, len(path), _cosine(a, b), _cosine(_unexpected_melody(a), _unexpected_melody(b)), *loops
     )
 
 
@@ -85,7 +88,7 @@ def _cells(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -
 @njit(nogil=True, cache=True)
 def _align(
     query: np.ndarray, match: np.ndarray, semitones: int
-) -> tuple[float, float, np.ndarray, float, Rows, Rows]:
+) -> tuple[float, float, np.ndarray, tuple[float, float], Rows, Rows]:
     best, best_tempo = -1.0, 1.0
     for tempo in TEMPI:
         tried = _cells(query, match, semitones, tempo)
@@ -93,12 +96,12 @@ def _align(
         if score > best:
             best, best_tempo, (cells, ours, theirs) = score, tempo, tried
     path = best_path(cells, GAP)[1]
-    return best, best_tempo, path, _loop(cells, path), ours, theirs
+    return best, best_tempo, path, _loops(cells, path), ours, theirs
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _loop(cells: Cells, path: np.ndarray) -> float:
-    """The best mean of Z + THRESHOLD along the path with one side shifted, by up to half of its length."""
+def _loops(cells: Cells, path: np.ndarray) -> tuple[float, float]:
+    """From the means of Z + THRESHOLD along the path, with one side shifted by up to half of it."""
     n, reach = len(path), len(path) // 2
     sums, counts = np.zeros(2 * reach + 1), np.zeros(2 * reach + 1)
     for step in range(n):
@@ -110,8 +113,9 @@ def _loop(cells: Cells, path: np.ndarray) -> float:
                 row[j] * (scale + cells.column_scale[j]) + shift + cells.column_shift[j]
             )
             counts[other - step + reach] += 1
-    best = 0.0
+    best = near = 0.0
     for at in range(len(sums)):
         if abs(at - reach) > _NEAR:
             best = max(best, sums[at] / counts[at])
-    return best
+            near = max(near, sums[at] / counts[at]) if abs(at - reach) <= _PATTERN else near
+    return best, near * counts[reach] / max(sums[reach], 1.0)

@@ -13,9 +13,10 @@ from samesong.alignment.seeds import find_seeds
 from samesong.features.identity import Peaks
 from samesong.types import Segment
 
-LEVEL_ERROR = 1.9  # dB; the most that a run of the same audio has
+LEVEL_ERROR = 1.55  # dB; the most that a run of the same audio has
 
 _FEWEST_STRONG = 16  # pairs of peaks in a run
+_FEWEST_PITCHES = 6  # any steady tone is another one sped up
 _SHORTEST_RUN = 3.0  # seconds
 _LARGEST_ERROR = 8.0  # dB; what one peak can count for
 _EQ_WIDTH = 6.0  # bins
@@ -58,6 +59,7 @@ def shared_runs(probe: Peaks, other: Peaks) -> list[Run]:
         run
         for run in (find_runs(probe, other, seeds) if seeds else [])
         if np.count_nonzero(_strong(probe, other, run)) >= _FEWEST_STRONG
+        and len(np.unique(probe.pitches[run.ours] // 3)) >= _FEWEST_PITCHES
         and np.ptp(probe.times[run.ours]) >= _SHORTEST_RUN
     ]
     return sorted(runs, key=lambda run: -len(run.ours))

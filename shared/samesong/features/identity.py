@@ -76,7 +76,7 @@ def identity_bytes(magnitudes: np.ndarray) -> bytes:
     frames, pitches, levels, prominences = summits[np.argsort(summits[:, 0], kind="stable")].T.copy()
     times = np.maximum(frames, 0) / cqt.FRAME_RATE
     rivals = _rivals(times, prominences) / 2  # a second
-    kept = rivals < PEAKS_PER_SECOND
+    kept = (rivals < PEAKS_PER_SECOND) & (levels > 20 * np.log10(floor) + 40)  # not rounding noise
     return Peaks(times[kept], pitches[kept], levels[kept], rivals[kept] < STRONG_PER_SECOND).to_bytes()
 
 

@@ -11,13 +11,13 @@ from samesong.features.tonal import Tonal
 from samesong.parallel import share
 
 # What unrelated pairs that align well usually have. The fine pass counts by how far it departs from them.
-_USUAL = Fine(
-    score=0.9, tempo=1, frames=100, likeness=0.4, tune=0.08, loop=1.1
-)  # score: the log of fine over coarse
+# Here `score` is the log of fine over coarse.
+_USUAL = Fine(score=0.9, tempo=1, frames=100, likeness=0.4, tune=0.08, loop=1.1, pattern=0.5)
 _FINE_WEIGHT = 0.8
 _TUNE_WEIGHT = 3.0
 _LOOP_WEIGHT = 0.3
 _LENGTH_WEIGHT = 0.1  # a long, faint alignment is what two songs of one genre give
+_BARE_PATTERN = 1.35  # a strength that one unrelated pair in 100 reaches
 _COPY_LIKENESS = 0.5
 _COPY_STRENGTH = 1.6
 _CLIP_FRAMES = 130  # a minute: too little for the tonal frames to rule a copy out
@@ -44,13 +44,7 @@ class AudioVerifier:
         def work(part: slice) -> None:
             for at in chosen[part]:
                 fine = self._refined[at] = self._fine(self._rows[at])
-                trust = (fine.frames / (fine.frames + _USUAL.frames)) ** 0.5  # a short tune agrees by chance
-                self.strength[at] += (
-                    _FINE_WEIGHT * (np.log1p(fine.score) - self._logs[self._rows[at]] - _USUAL.score)
-                    + _TUNE_WEIGHT * trust * (fine.tune - _USUAL.tune)
-                    - _LOOP_WEIGHT * trust * (fine.loop - _USUAL.loop)
-                    - _LENGTH_WEIGHT * np.log(max(fine.frames / _USUAL.frames, 0.5))
-                )
+                self.strength[at] = _weigh(fine, self.strength[at], self._logs[self._rows[at]])
 
         share(work, len(chosen), grain=2)
 
@@ -73,3 +67,16 @@ class AudioVerifier:
 
     def _fine(self, row: int) -> Fine:
         return fine_pass(self._query, self._frames[row], self._coarse.placements(row)[0])
+
+
+def _weigh(fine: Fine, strength: float, coarse_log: float) -> float:
+    trust = (fine.frames / (fine.frames + _USUAL.frames)) ** 0.5  # a short tune agrees by chance
+    strength += (
+        _FINE_WEIGHT * (np.log1p(fine.score) - coarse_log - _USUAL.score)
+        + _TUNE_WEIGHT * trust * (fine.tune - _USUAL.tune)
+        - _LOOP_WEIGHT * trust * (fine.loop - _USUAL.loop)
+        - _LENGTH_WEIGHT * np.log(max(fine.frames / _USUAL.frames, 0.5))
+    )
+    # A short pattern with no tune in common is no cover, however long it goes on.
+    bare = np.interp(fine.pattern, (0.85, 0.95), (0, 1)) * np.interp(fine.tune, (0.2, 0.35), (1, 0))
+    return float(strength - bare * max(strength - _BARE_PATTERN, 0))

@@ -155,17 +155,18 @@ def _hope(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -
 
 def _copies(query: Subject, candidates: Sequence[Subject], lookalikes: list[int]) -> dict[int, PairEvidence]:
     """What the peaks say of each lookalike that shares audio with the query."""
-    ours = query.peaks() if lookalikes else None
-    if not ours:
+    if not lookalikes:
         return {}
     from samesong.alignment.identity import same_recording
 
-    peaks = {at: theirs for at in lookalikes if (theirs := candidates[at].peaks())}
-    found = {theirs: same_recording(ours, theirs) for theirs in set(peaks.values())}
-    copies = {at: PairEvidence(**same._asdict()) for at, theirs in peaks.items() if (same := found[theirs])}
-    # Equal descriptors are one recording, also where it has too few peaks to go by.
-    equal = (at for at, theirs in peaks.items() if theirs == ours and at not in copies)
-    return copies | {at: PairEvidence(query_share=1.0, match_share=1.0, tempo_ratio=1.0) for at in equal}
+    ours, copies = query.peaks(), {}
+    for at in lookalikes:
+        theirs = candidates[at].peaks()
+        if theirs == ours and candidates[at].sets[TONAL] == query.sets[TONAL]:
+            copies[at] = PairEvidence(query_share=1.0, match_share=1.0, tempo_ratio=1.0)
+        elif ours and theirs and (same := same_recording(ours, theirs)):
+            copies[at] = PairEvidence(**same._asdict())
+    return copies
 
 
 def _as_copy(evidence: PairEvidence, copy: PairEvidence) -> PairEvidence:
