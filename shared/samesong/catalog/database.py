@@ -82,6 +82,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
     else:
         # Reads are single statements, so they are spared BEGIN and ROLLBACK.
         engine = sa.create_engine(url, pool_pre_ping=True, isolation_level="AUTOCOMMIT", hide_parameters=True)
+        sa.event.listen(engine, "before_cursor_execute", _fetch_binary)
     try:
         _migrate(engine, create=create)
     except CatalogError:
@@ -99,6 +100,13 @@ def _configure_sqlite(connection: Any, _: object) -> None:
         f"mmap_size={1 << 40}",
     ):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _fetch_binary(_: object, cursor: Any, *rest: Any) -> None:
+    """As text, PostgreSQL sends descriptors in hexadecimal, which doubles the time to fetch them."""
+    _statement, _parameters, context, _many = rest
+    if context and context.execution_options.get("binary"):
+        cursor.format = 1  # psycopg.pq.Format.BINARY
 
 
 def _migrate(engine: sa.Engine, *, create: bool) -> None:
