@@ -26,7 +26,7 @@ check-protos: setup $(PROGRAMS)/buf
 	$(PROGRAMS)/buf format --diff --exit-code protos
 	$(BIN)/python tools/generate_protos.py --check
 
-test-services: setup servers
+test-services: test-setup servers
 	$(BIN)/pytest -o faulthandler_timeout=300 tests/services
 
 # PARTS picks among parity, throughput, freshness, overhead and overload.

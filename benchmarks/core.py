@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 import random
 import subprocess
 import tempfile
 import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -184,6 +186,40 @@ def background() -> None:
     report(f"`shs-train.csv` among {len(others):,} other titles", value, f"pre-title {peer:.3f}")
 
 
+def long_files() -> None:
+    """Recordings of covers50 end to end, just under the length limit and just over it."""
+    paths = [track.path for track in labelled(COVERS)[0]]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "list").write_text("".join(f"file '{path}'\n" for path in paths))
+        for hours in (3.98, 4.1):
+            long = Path(folder, f"{hours}.mp3")
+            join = [
+                "-f",
+                "concat",
+                "-safe",
+                "0",
+                "-i",
+                Path(folder, "list"),
+                "-t",
+                str(hours * 3600),
+                "-c",
+                "copy",
+            ]
+            subprocess.run(["ffmpeg", "-nostdin", "-v", "fatal", *join, long], check=True)
+            with timed(seconds := []):
+                adding = subprocess.Popen(
+                    [COMMAND, "add", long, "--json", "--catalog", folder],
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                )
+                outcome = json.load(adding.stdout)["outcome"]
+                peak = os.wait4(adding.pid, 0)[2].ru_maxrss / 1000
+            report(
+                f"`add` of one file of {hours} hours",
+                f"{outcome} in {seconds[0]:.1f} s, with {peak:.0f} MB at most",
+            )
+
+
 def startup() -> None:
     query = ["query", "--id", labelled(COVERS)[0][0].id, "--catalog", covers_catalog().name]
     for label, arguments in (("`--help`", ["--help"]), ("`query --id` on covers50, fresh process", query)):
@@ -195,4 +231,6 @@ def startup() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (extraction, kernels, startup, audio, text, background)})
+    run_parts(
+        {part.__name__: part for part in (extraction, kernels, startup, long_files, audio, text, background)}
+    )

@@ -22,7 +22,7 @@ spec:
             - name: samesong
               image: samesong
               imagePullPolicy: IfNotPresent
-              args: [samesong, dedup, --server, "verification:7400"]
+              args: [samesong, dedup, --quiet, --server, "verification:7400"]
               env:
                 - name: SAMESONG_TOKEN
                   valueFrom: {secretKeyRef: {name: samesong, key: token}}

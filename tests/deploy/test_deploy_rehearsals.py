@@ -130,7 +130,8 @@ def test_an_overlay_finds_the_cover(overlay):
 
 
 def test_the_cron_job_groups_the_songs(overlay):
-    output = overlay.output(overlay["dedup"], [*overlay["dedup"].command, "--json"])
+    overlay.output(overlay["dedup"])
+    output = overlay.output(overlay["dedup"], ["samesong", "groups", "--json", *SERVER])
     [group] = map(json.loads, output.splitlines())
     assert (group["kind"], len(group["tracks"])) == ("work", 2)
 

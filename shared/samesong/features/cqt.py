@@ -39,18 +39,26 @@ def constant_q(blocks: Iterable[np.ndarray]) -> Spectrogram:
     """Transform a signal that arrives in blocks of any size."""
     span = (_BLOCK + 2 * _MARGIN) * HOP
     margin = np.zeros(_MARGIN * HOP, np.float32)
-    pending, parts = [margin], []
+    pending, grown = (
+        [margin],
+        (bytearray(), bytearray()),
+    )  # these grow in place, where joining parts would copy
+
+    def extend(samples: np.ndarray, frames: int) -> None:
+        for buffer, part in zip(grown, _transform(samples, frames), strict=True):
+            buffer += part.data
+
     for block in blocks:
         pending.append(block)
         if sum(map(len, pending)) >= span:
             samples = np.concatenate(pending)
             while len(samples) >= span:
-                parts.append(_transform(samples[:span], _BLOCK))
+                extend(samples[:span], _BLOCK)
                 samples = samples[_BLOCK * HOP :]
             pending = [samples]
     frames = sum(map(len, pending)) // HOP - _MARGIN + 1
-    parts.append(_transform(np.concatenate([*pending, margin]), frames))
-    return Spectrogram(*np.concatenate(parts, axis=1))
+    extend(np.concatenate([*pending, margin]), frames)
+    return Spectrogram(*(np.frombuffer(buffer, np.float32).reshape(-1, BINS) for buffer in grown))
 
 
 def _transform(samples: np.ndarray, frames: int) -> np.ndarray:

@@ -22,6 +22,7 @@ def extract(path: FilePath) -> Features:
         reason = f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
         raise InputError(f"{reason} ({decoder.warning})" if decoder.warning else reason)
     peaks = identity.identity_bytes(steady)
+    del steady
     frames = tonal_frames(magnitudes)
     sets = describe(frames, null_level(frames), peaks)
     return Features(decoder.seconds, sets, decoder.warning, decoder.codec, decoder.bit_rate)

@@ -47,11 +47,6 @@ def words_similarities(query: Words, others: Sequence[Words]) -> list[float | No
     return [None if math.isnan(value) else value for value in best.tolist()]
 
 
-def lyrics_similarities(query: Track, others: Sequence[Track]) -> list[float | None]:
-    """`words_similarities` of the supplied lyrics alone."""
-    return words_similarities(Words(query.lyrics), [Words(other.lyrics) for other in others])
-
-
 def lyrics_terms(track: Track) -> dict[str, float]:
     """Weighted terms: words, and pairs of neighbouring skeletons. Empty for too few words to tell."""
     if not track.lyrics or len(Grams.of([track.lyrics]).codes) < _MIN_GRAMS:
