@@ -23,7 +23,7 @@ class Transcriber:
             from samesong.transcription.engine import Engine
         except ImportError as error:
             raise SamesongError(
-                f"transcription needs an extra ({error}): run `pip install '.[transcribe]'` in samesong's checkout"
+                f"transcription needs samesong[transcribe] ({error}): run `pip install '.[transcribe]'`"
             ) from error
         self.model = model
         self._engine = Engine(prepare(model), threads)
