@@ -42,9 +42,17 @@ class Searcher:
     breadth: int = AUDIO_SHORTLIST
 
     def search(
-        self, query: Subject, options: QueryOptions, *, leave_out: str | None = None, survey: bool = False
+        self,
+        query: Subject,
+        options: QueryOptions,
+        *,
+        leave_out: str | None = None,
+        size: int | None = None,
+        survey: bool = False,
     ) -> Search:
         """Find the query's matches. `leave_out` is its own id, where it is a track of the catalog.
+
+        `size` is the catalog's, where the caller knows it already.
 
         A `survey` goes on past `top` to the end of the shortlist, and gives the evidence's own view: it heeds
         no reviewer, and leaves out keys, tempi and segments.
@@ -69,7 +77,7 @@ class Searcher:
             query,
             [record_subject(self.store, record) for record in candidates],
             use=options.use,
-            size=self.store.counters().tracks,
+            size=self.store.counters().tracks if size is None else size,
             top=len(candidates) if survey else options.top,
             min_score=POSSIBLE if options.min_score is None else options.min_score,
             relevance={
