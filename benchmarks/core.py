@@ -2,11 +2,13 @@
 
 import itertools
 import json
+import os
 import random
 import subprocess
 import tempfile
 import time
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -14,15 +16,13 @@ from threadpoolctl import threadpool_limits
 
 import samesong
 from benchmarks import text_peers
-from benchmarks.common import CACHE, COMMAND, data, labelled, report, run_parts, timed
+from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, report, run_parts, timed
 from samesong.alignment.coarse import coarse_pass
 from samesong.evaluation.metrics import Ranking, summarise
 from samesong.evaluation.run import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
-
-COVERS = "covers50/tracks.csv"
 
 
 def peer_map(rankings, works, queries, total) -> float:
@@ -152,9 +152,7 @@ def kernels() -> None:
             for query in frames:
                 coarse_pass(query, shortlist, threads=threads)
         rates[threads] = len(frames) * len(shortlist) / seconds[0]
-    report(
-        "Coarse pass, three keys, one thread", f"{rates[1]:,.0f} pairs/s: {rates[1] / peer:,.0f} x essentia"
-    )
+    report("Coarse pass, one thread", f"{rates[1]:,.0f} pairs/s: {rates[1] / peer:,.0f} x essentia")
     report("Coarse pass, two threads", f"{rates[2]:,.0f} pairs/s: {rates[2] / rates[1]:.2f} x one")
 
 
@@ -188,6 +186,40 @@ def background() -> None:
     report(f"`shs-train.csv` among {len(others):,} other titles", value, f"pre-title {peer:.3f}")
 
 
+def long_files() -> None:
+    """Recordings of covers50 end to end, just under the length limit and just over it."""
+    paths = [track.path for track in labelled(COVERS)[0]]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "list").write_text("".join(f"file '{path}'\n" for path in paths))
+        for hours in (3.98, 4.1):
+            long = Path(folder, f"{hours}.mp3")
+            join = [
+                "-f",
+                "concat",
+                "-safe",
+                "0",
+                "-i",
+                Path(folder, "list"),
+                "-t",
+                str(hours * 3600),
+                "-c",
+                "copy",
+            ]
+            subprocess.run(["ffmpeg", "-nostdin", "-v", "fatal", *join, long], check=True)
+            with timed(seconds := []):
+                adding = subprocess.Popen(
+                    [COMMAND, "add", long, "--json", "--catalog", folder],
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                )
+                outcome = json.load(adding.stdout)["outcome"]
+                peak = os.wait4(adding.pid, 0)[2].ru_maxrss / 1000
+            report(
+                f"`add` of one file of {hours} hours",
+                f"{outcome} in {seconds[0]:.1f} s, with {peak:.0f} MB at most",
+            )
+
+
 def startup() -> None:
     query = ["query", "--id", labelled(COVERS)[0][0].id, "--catalog", covers_catalog().name]
     for label, arguments in (("`--help`", ["--help"]), ("`query --id` on covers50, fresh process", query)):
@@ -199,4 +231,6 @@ def startup() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (extraction, kernels, startup, audio, text, background)})
+    run_parts(
+        {part.__name__: part for part in (extraction, kernels, startup, long_files, audio, text, background)}
+    )

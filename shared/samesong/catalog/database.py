@@ -1,20 +1,22 @@
 """Opens a catalog's database, and brings its schema up to date."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from samesong.errors import CatalogError
 
+T = TypeVar("T")
 Location = str | os.PathLike[str]
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x73616D65  # a PostgreSQL advisory lock
 _BUSY_SECONDS = 120
+PAGE = 5000  # rows; well within what one statement can bind
 
 
 def parse_location(location: Location) -> sa.URL:
@@ -61,6 +63,10 @@ def writing(engine: sa.Engine) -> Iterator[sa.Connection]:
         connection.commit()
 
 
+def pages(values: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (values[start : start + PAGE] for start in range(0, len(values), PAGE))
+
+
 def open_engine(location: Location, *, create: bool) -> sa.Engine:
     url = parse_location(location)
     if url.drivername == "sqlite":
@@ -86,7 +92,13 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
 
 
 def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in ("page_size=8192", "journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in (
+        "page_size=8192",
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        f"mmap_size={1 << 40}",
+    ):
         connection.execute(f"PRAGMA {pragma}")
 
 

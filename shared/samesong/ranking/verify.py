@@ -1,31 +1,49 @@
 """The verification stage: judges a query against its candidates, and ranks them."""
 
+import math
 import zlib
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from samesong.features.descriptors import TONAL
+from samesong.features.descriptors import IDENTITY, TONAL
 from samesong.features.tonal import Tonal
+from samesong.features.transcript import heard_words
 from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
 from samesong.text.index import TextSignal, blend
-from samesong.text.lyrics import lyrics_similarities
+from samesong.text.lyrics import Words, words_similarities
 from samesong.text.titles import title_similarities
-from samesong.types import Match, Signal, Track
+from samesong.types import Decision, Match, Signal, Track, Verdict
 
-_REFINED = 24  # the best so many always get the fine pass
-_PROMISING = -2.5  # and so does any whose log odds would reach this in the smallest catalog
+if TYPE_CHECKING:
+    from samesong.ranking.audio import AudioVerifier
+
+_ALWAYS_REFINED = 2  # the best so many get the fine pass
+_REFINED = 20  # and so many, if it could lift them to the least score asked for
+_LIFT = 7.0  # the most that it usually adds to the log odds
+_READ = 30  # the best so many by audio always have their text compared
+_MOST_COPIES = 200  # that one query checks for being the same recording
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
-    """One side of a comparison: a track, and the bytes of its descriptor sets."""
+    """One side of a comparison: a track, and the bytes of its descriptor sets.
+
+    `fetch` gets a set that is not among them, for those that few comparisons need.
+    """
 
     track: Track
     sets: Mapping[str, bytes]
+    fetch: Callable[[str], bytes | None] | None = None
+
+    def peaks(self) -> bytes | None:
+        return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)
+
+    def words(self) -> Words:
+        return Words(self.track.lyrics, heard_words(self.sets))
 
 
 class Finding(NamedTuple):
@@ -33,9 +51,10 @@ class Finding(NamedTuple):
     track: Track
     evidence: PairEvidence
     score: float
+    verdict: Verdict
 
     def match(self) -> Match:
-        return fusion.as_match(self.track, self.evidence, self.score)
+        return fusion.as_match(self.track, self.evidence, self.score, self.verdict)
 
 
 def verify(
@@ -47,48 +66,112 @@ def verify(
     top: int,
     min_score: float,
     relevance: Mapping[TextSignal, np.ndarray] | None = None,
+    decisions: Mapping[str, Decision] | None = None,
     explain: bool = True,
 ) -> list[Finding]:
     """The best `top` candidates that reach `min_score` in a catalog of `size` tracks, best first.
 
     `relevance` is the text index's view of each candidate. It orders matches, but never sways a verdict.
-    Without `explain`, findings have no key, tempo or segments.
+    `decisions` are a reviewer's, by candidate id. Without `explain`, key, tempo and segments may be unset.
     """
+    decisions, relevance = decisions or {}, relevance or {}
     tracks = [candidate.track for candidate in candidates]
-    missing = np.full(len(tracks), np.nan)
-    title = np.array(title_similarities(query.track, tracks), float) if "title" in use else missing
-    lyrics = np.array(lyrics_similarities(query.track, tracks), float) if "lyrics" in use else missing
-    text: dict[TextSignal, np.ndarray] = {"title": title, "lyrics": lyrics}
-    blended = text | {
-        signal: blend(signal, text[signal], found) for signal, found in (relevance or {}).items()
-    }
-
-    audio, verifier = missing, None
-    if "audio" in use and TONAL in query.sets and any(TONAL in candidate.sets for candidate in candidates):
-        from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
-
-        verifier = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [c.sets.get(TONAL) for c in candidates])
-        audio = verifier.strength
-        early = fusion.log_odds(audio, title, lyrics, fusion.SMALLEST_SIZE)
-        verifier.refine(np.argsort(-early)[: max(_REFINED, np.count_nonzero(early >= _PROMISING))].tolist())
-
-    ranked = fusion.log_odds(audio, blended["title"], blended["lyrics"], size)
-    scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked)
-    lots = [
-        zlib.crc32(track.id.encode(errors="replace")) for track in tracks
-    ]  # ties ignore the order of arrival
-    order = np.lexsort((np.array(lots), -ranked, -scores))
-    findings = []
-    for at in order[scores[order] >= min_score][:top].tolist():
-        signals = (
-            None if values[at] != values[at] else float(values[at]) for values in (audio, title, lyrics)
+    audio, title, lyrics = np.full((3, len(tracks)), np.nan)
+    verifier = _listen(query, candidates) if "audio" in use else None
+    read = list(range(len(tracks)))
+    if verifier:
+        # Text is compared only where it can matter: an index found it alike, or the audio has a chance.
+        audio, rank = verifier.strength, np.argsort(np.argsort(-verifier.strength))
+        listed = sum(relevance.values(), np.array([track.id in decisions for track in tracks], float)) > 0
+        hopeful = _hope(audio, title, lyrics, size) >= fusion.POSSIBLE
+        near = rank < max(_READ, top if min_score < fusion.POSSIBLE else 0)
+        read = np.flatnonzero(listed | hopeful | near | np.isnan(audio)).tolist()
+    if "title" in use:
+        title[read] = np.array(title_similarities(query.track, [tracks[at] for at in read]), float)
+    if "lyrics" in use:
+        lyrics[read] = np.array(
+            words_similarities(query.words(), [candidates[at].words() for at in read]), float
         )
-        alignment = verifier.alignment(at) if verifier and explain else None
-        evidence = PairEvidence(*signals, *alignment or ())  # type: ignore[arg-type]
-        findings.append(Finding(at, tracks[at], evidence, float(scores[at])))
+    copies = {}
+    if verifier:
+        # Any that could become a cover is refined, so that this verdict does not depend on its rivals.
+        hope = _hope(audio, title, lyrics, size)
+        chosen = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (hope >= min_score)) | (hope >= fusion.COVER)
+        verifier.refine(np.flatnonzero(chosen).tolist())
+        copies = _copies(query, candidates, verifier.lookalikes()[:_MOST_COPIES])
+
+    text: dict[TextSignal, np.ndarray] = {"title": title, "lyrics": lyrics}
+    text |= {signal: blend(signal, text[signal], found) for signal, found in relevance.items()}
+    ranked = fusion.log_odds(audio, text["title"], text["lyrics"], size)
+    scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked).tolist()
+    judged = {
+        at: fusion.conclude(
+            scores[at], at in copies and copies[at].same_recording, decisions.get(tracks[at].id)
+        )
+        for at in read
+    }
+    # Ties ignore the order of arrival.
+    order = sorted(
+        (
+            -score,
+            verdict != "duplicate",
+            -ranked.item(at),
+            zlib.crc32(tracks[at].id.encode(errors="replace")),
+            at,
+        )
+        for at, (score, verdict) in judged.items()
+        if score >= min_score
+    )
+    findings = []
+    signals = np.stack([audio, title, lyrics], axis=1).tolist()
+    for *_, at in order[:top]:
+        heard, named, sung = (None if math.isnan(value) else value for value in signals[at])
+        evidence = PairEvidence(heard, named, sung)
+        if verifier and explain and (alignment := verifier.alignment(at)):
+            evidence = replace(evidence, **alignment._asdict())
+        if at in copies:
+            evidence = _as_copy(evidence, copies[at])
+        findings.append(Finding(at, tracks[at], evidence, *judged[at]))
     return findings
 
 
 def compare_subjects(query: Subject, other: Subject, use: Collection[Signal]) -> Match:
     """`other` as a match of `query`, judged as in a catalog of 1,000 tracks."""
     return verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0)[0].match()
+
+
+def _listen(query: Subject, candidates: Sequence[Subject]) -> "AudioVerifier | None":
+    if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
+        return None
+    from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
+
+    return AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
+
+
+def _hope(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:
+    """The scores, if the fine pass goes well."""
+    return fusion.probability(fusion.log_odds(audio, title, lyrics, size) + _LIFT)
+
+
+def _copies(query: Subject, candidates: Sequence[Subject], lookalikes: list[int]) -> dict[int, PairEvidence]:
+    """What the peaks say of each lookalike that shares audio with the query."""
+    if not lookalikes:
+        return {}
+    from samesong.alignment.identity import same_recording
+
+    ours, copies = query.peaks(), {}
+    for at in lookalikes:
+        theirs = candidates[at].peaks()
+        if theirs == ours and candidates[at].sets[TONAL] == query.sets[TONAL]:
+            copies[at] = PairEvidence(query_share=1.0, match_share=1.0, tempo_ratio=1.0)
+        elif ours and theirs and (same := same_recording(ours, theirs)):
+            copies[at] = PairEvidence(**same._asdict())
+    return copies
+
+
+def _as_copy(evidence: PairEvidence, copy: PairEvidence) -> PairEvidence:
+    """Peaks give finer times than tonal frames, and tell one chorus from the next."""
+    evidence = replace(evidence, query_share=copy.query_share, match_share=copy.match_share)
+    if not copy.same_recording:
+        return evidence
+    return replace(evidence, tempo_ratio=copy.tempo_ratio, segments=copy.segments or evidence.segments)

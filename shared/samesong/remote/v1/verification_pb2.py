@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from samesong.remote.v1 import types_pb2 as samesong_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esamesong/v1/verification.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"\x87\x01\n\x0cQueryOptions\x12 \n\x03use\x18\x01 \x03(\x0e\x32\x13.samesong.v1.Signal\x12\x10\n\x03top\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\tmin_score\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rallow_partial\x18\x04 \x01(\x08\x42\x06\n\x04_topB\x0c\n\n_min_score\"d\n\x0bQueryResult\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x07matches\x18\x02 \x03(\x0b\x32\x12.samesong.v1.Match\x12\x0f\n\x07partial\x18\x03 \x01(\x08\x12\x10\n\x08warnings\x18\x04 \x03(\t\"\xb5\x01\n\x11\x46indCoversRequest\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05title\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06\x61rtist\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06lyrics\x18\x04 \x01(\tH\x03\x88\x01\x01\x12*\n\x07options\x18\x05 \x01(\x0b\x32\x19.samesong.v1.QueryOptionsB\x05\n\x03_idB\x08\n\x06_titleB\t\n\x07_artistB\t\n\x07_lyrics\">\n\x12\x46indCoversResponse\x12(\n\x06result\x18\x01 \x01(\x0b\x32\x18.samesong.v1.QueryResult\"\x91\x01\n\x18\x46indCoversByAudioRequest\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk\x12!\n\x05track\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Track\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.samesong.v1.QueryOptions\"E\n\x19\x46indCoversByAudioResponse\x12(\n\x06result\x18\x01 \x01(\x0b\x32\x18.samesong.v1.QueryResult\"W\n\x14\x43ompareTracksRequest\x12\r\n\x05\x66irst\x18\x01 \x01(\t\x12\x0e\n\x06second\x18\x02 \x01(\t\x12 \n\x03use\x18\x03 \x03(\x0e\x32\x13.samesong.v1.Signal\":\n\x15\x43ompareTracksResponse\x12!\n\x05match\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Match\"\x1d\n\x0fGetTrackRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\xb0\x01\n\x10GetTrackResponse\x12!\n\x05track\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Track\x12!\n\x05state\x18\x02 \x01(\x0e\x32\x12.samesong.v1.State\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x15\n\x08\x64uration\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07message\x18\x05 \x01(\tH\x01\x88\x01\x01\x42\x0b\n\t_durationB\n\n\x08_message\"\x1e\n\x10ListLinksRequest\x12\n\n\x02id\x18\x01 \x01(\t\"8\n\x11ListLinksResponse\x12#\n\x07matches\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Match\"\x13\n\x11ListTracksRequest\"!\n\x12ListTracksResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\x13\n\x11GetCatalogRequest\"\x84\x02\n\x12GetCatalogResponse\x12\x0e\n\x06tracks\x18\x01 \x01(\x03\x12\x12\n\nwith_audio\x18\x02 \x01(\x03\x12\x12\n\nwith_title\x18\x03 \x01(\x03\x12\x13\n\x0bwith_lyrics\x18\x04 \x01(\x03\x12\x10\n\x08outdated\x18\x05 \x01(\x03\x12T\n\x13\x64\x65scriptor_versions\x18\x06 \x03(\x0b\x32\x37.samesong.v1.GetCatalogResponse.DescriptorVersionsEntry\x1a\x39\n\x17\x44\x65scriptorVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\x32\xd7\x04\n\x13VerificationService\x12M\n\nFindCovers\x12\x1e.samesong.v1.FindCoversRequest\x1a\x1f.samesong.v1.FindCoversResponse\x12\x64\n\x11\x46indCoversByAudio\x12%.samesong.v1.FindCoversByAudioRequest\x1a&.samesong.v1.FindCoversByAudioResponse(\x01\x12V\n\rCompareTracks\x12!.samesong.v1.CompareTracksRequest\x1a\".samesong.v1.CompareTracksResponse\x12G\n\x08GetTrack\x12\x1c.samesong.v1.GetTrackRequest\x1a\x1d.samesong.v1.GetTrackResponse\x12J\n\tListLinks\x12\x1d.samesong.v1.ListLinksRequest\x1a\x1e.samesong.v1.ListLinksResponse\x12O\n\nListTracks\x12\x1e.samesong.v1.ListTracksRequest\x1a\x1f.samesong.v1.ListTracksResponse0\x01\x12M\n\nGetCatalog\x12\x1e.samesong.v1.GetCatalogRequest\x1a\x1f.samesong.v1.GetCatalogResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esamesong/v1/verification.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"\x87\x01\n\x0cQueryOptions\x12 \n\x03use\x18\x01 \x03(\x0e\x32\x13.samesong.v1.Signal\x12\x10\n\x03top\x18\x02 \x01(\x05H\x00\x88\x01\x01\x12\x16\n\tmin_score\x18\x03 \x01(\x01H\x01\x88\x01\x01\x12\x15\n\rallow_partial\x18\x04 \x01(\x08\x42\x06\n\x04_topB\x0c\n\n_min_score\"d\n\x0bQueryResult\x12\r\n\x05query\x18\x01 \x01(\t\x12#\n\x07matches\x18\x02 \x03(\x0b\x32\x12.samesong.v1.Match\x12\x0f\n\x07partial\x18\x03 \x01(\x08\x12\x10\n\x08warnings\x18\x04 \x03(\t\"\xb5\x01\n\x11\x46indCoversRequest\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12\x12\n\x05title\x18\x02 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06\x61rtist\x18\x03 \x01(\tH\x02\x88\x01\x01\x12\x13\n\x06lyrics\x18\x04 \x01(\tH\x03\x88\x01\x01\x12*\n\x07options\x18\x05 \x01(\x0b\x32\x19.samesong.v1.QueryOptionsB\x05\n\x03_idB\x08\n\x06_titleB\t\n\x07_artistB\t\n\x07_lyrics\">\n\x12\x46indCoversResponse\x12(\n\x06result\x18\x01 \x01(\x0b\x32\x18.samesong.v1.QueryResult\"\x91\x01\n\x18\x46indCoversByAudioRequest\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk\x12!\n\x05track\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Track\x12*\n\x07options\x18\x03 \x01(\x0b\x32\x19.samesong.v1.QueryOptions\"E\n\x19\x46indCoversByAudioResponse\x12(\n\x06result\x18\x01 \x01(\x0b\x32\x18.samesong.v1.QueryResult\"W\n\x14\x43ompareTracksRequest\x12\r\n\x05\x66irst\x18\x01 \x01(\t\x12\x0e\n\x06second\x18\x02 \x01(\t\x12 \n\x03use\x18\x03 \x03(\x0e\x32\x13.samesong.v1.Signal\":\n\x15\x43ompareTracksResponse\x12!\n\x05match\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Match\"\x1d\n\x0fGetTrackRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\xd8\x01\n\x10GetTrackResponse\x12!\n\x05track\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Track\x12!\n\x05state\x18\x02 \x01(\x0e\x32\x12.samesong.v1.State\x12\x10\n\x08revision\x18\x03 \x01(\x03\x12\x15\n\x08\x64uration\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x14\n\x07message\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x17\n\ntranscript\x18\x06 \x01(\tH\x02\x88\x01\x01\x42\x0b\n\t_durationB\n\n\x08_messageB\r\n\x0b_transcript\"\x1e\n\x10ListLinksRequest\x12\n\n\x02id\x18\x01 \x01(\t\"8\n\x11ListLinksResponse\x12#\n\x07matches\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Match\"\x13\n\x11ListTracksRequest\"!\n\x12ListTracksResponse\x12\x0b\n\x03ids\x18\x01 \x03(\t\"\x13\n\x11GetCatalogRequest\"\x84\x02\n\x12GetCatalogResponse\x12\x0e\n\x06tracks\x18\x01 \x01(\x03\x12\x12\n\nwith_audio\x18\x02 \x01(\x03\x12\x12\n\nwith_title\x18\x03 \x01(\x03\x12\x13\n\x0bwith_lyrics\x18\x04 \x01(\x03\x12\x10\n\x08outdated\x18\x05 \x01(\x03\x12T\n\x13\x64\x65scriptor_versions\x18\x06 \x03(\x0b\x32\x37.samesong.v1.GetCatalogResponse.DescriptorVersionsEntry\x1a\x39\n\x17\x44\x65scriptorVersionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x05:\x02\x38\x01\"D\n\x11StartDedupRequest\x12 \n\x03use\x18\x01 \x03(\x0e\x32\x13.samesong.v1.Signal\x12\r\n\x05\x61gain\x18\x02 \x01(\x08\"3\n\x12StartDedupResponse\x12\r\n\x05until\x18\x01 \x01(\x03\x12\x0e\n\x06tracks\x18\x02 \x01(\x03\"J\n\x17GetDedupProgressRequest\x12 \n\x03use\x18\x01 \x03(\x0e\x32\x13.samesong.v1.Signal\x12\r\n\x05until\x18\x02 \x01(\x03\"-\n\x18GetDedupProgressResponse\x12\x11\n\tunchecked\x18\x01 \x01(\x03\"M\n\x11ListGroupsRequest\x12\x0f\n\x02id\x18\x01 \x01(\tH\x00\x88\x01\x01\x12 \n\x03use\x18\x02 \x03(\x0e\x32\x13.samesong.v1.SignalB\x05\n\x03_id\"8\n\x12ListGroupsResponse\x12\"\n\x06groups\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Group\"b\n\x05Group\x12\x1f\n\x04kind\x18\x01 \x01(\x0e\x32\x11.samesong.v1.Kind\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0e\n\x06tracks\x18\x03 \x03(\t\x12\x0c\n\x04keep\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\"[\n\x11ReviewLinkRequest\x12\r\n\x05\x66irst\x18\x01 \x01(\t\x12\x0e\n\x06second\x18\x02 \x01(\t\x12\'\n\x08\x64\x65\x63ision\x18\x03 \x01(\x0e\x32\x15.samesong.v1.Decision\"\x14\n\x12ReviewLinkResponse*?\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n\x0eKIND_RECORDING\x10\x01\x12\r\n\tKIND_WORK\x10\x02*\x90\x01\n\x08\x44\x65\x63ision\x12\x18\n\x14\x44\x45\x43ISION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x44\x45\x43ISION_CONFIRM\x10\x01\x12\x16\n\x12\x44\x45\x43ISION_DUPLICATE\x10\x02\x12\x12\n\x0e\x44\x45\x43ISION_COVER\x10\x03\x12\x13\n\x0f\x44\x45\x43ISION_REJECT\x10\x04\x12\x13\n\x0f\x44\x45\x43ISION_FORGET\x10\x05\x32\xa7\x07\n\x13VerificationService\x12M\n\nFindCovers\x12\x1e.samesong.v1.FindCoversRequest\x1a\x1f.samesong.v1.FindCoversResponse\x12\x64\n\x11\x46indCoversByAudio\x12%.samesong.v1.FindCoversByAudioRequest\x1a&.samesong.v1.FindCoversByAudioResponse(\x01\x12V\n\rCompareTracks\x12!.samesong.v1.CompareTracksRequest\x1a\".samesong.v1.CompareTracksResponse\x12G\n\x08GetTrack\x12\x1c.samesong.v1.GetTrackRequest\x1a\x1d.samesong.v1.GetTrackResponse\x12J\n\tListLinks\x12\x1d.samesong.v1.ListLinksRequest\x1a\x1e.samesong.v1.ListLinksResponse\x12O\n\nListTracks\x12\x1e.samesong.v1.ListTracksRequest\x1a\x1f.samesong.v1.ListTracksResponse0\x01\x12M\n\nGetCatalog\x12\x1e.samesong.v1.GetCatalogRequest\x1a\x1f.samesong.v1.GetCatalogResponse\x12M\n\nStartDedup\x12\x1e.samesong.v1.StartDedupRequest\x1a\x1f.samesong.v1.StartDedupResponse\x12_\n\x10GetDedupProgress\x12$.samesong.v1.GetDedupProgressRequest\x1a%.samesong.v1.GetDedupProgressResponse\x12O\n\nListGroups\x12\x1e.samesong.v1.ListGroupsRequest\x1a\x1f.samesong.v1.ListGroupsResponse0\x01\x12M\n\nReviewLink\x12\x1e.samesong.v1.ReviewLinkRequest\x1a\x1f.samesong.v1.ReviewLinkResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -34,6 +34,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._loaded_options = None
   _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._serialized_options = b'8\001'
+  _globals['_KIND']._serialized_start=2206
+  _globals['_KIND']._serialized_end=2269
+  _globals['_DECISION']._serialized_start=2272
+  _globals['_DECISION']._serialized_end=2416
   _globals['_QUERYOPTIONS']._serialized_start=73
   _globals['_QUERYOPTIONS']._serialized_end=208
   _globals['_QUERYRESULT']._serialized_start=210
@@ -53,21 +57,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETTRACKREQUEST']._serialized_start=928
   _globals['_GETTRACKREQUEST']._serialized_end=957
   _globals['_GETTRACKRESPONSE']._serialized_start=960
-  _globals['_GETTRACKRESPONSE']._serialized_end=1136
-  _globals['_LISTLINKSREQUEST']._serialized_start=1138
-  _globals['_LISTLINKSREQUEST']._serialized_end=1168
-  _globals['_LISTLINKSRESPONSE']._serialized_start=1170
-  _globals['_LISTLINKSRESPONSE']._serialized_end=1226
-  _globals['_LISTTRACKSREQUEST']._serialized_start=1228
-  _globals['_LISTTRACKSREQUEST']._serialized_end=1247
-  _globals['_LISTTRACKSRESPONSE']._serialized_start=1249
-  _globals['_LISTTRACKSRESPONSE']._serialized_end=1282
-  _globals['_GETCATALOGREQUEST']._serialized_start=1284
-  _globals['_GETCATALOGREQUEST']._serialized_end=1303
-  _globals['_GETCATALOGRESPONSE']._serialized_start=1306
-  _globals['_GETCATALOGRESPONSE']._serialized_end=1566
-  _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._serialized_start=1509
-  _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._serialized_end=1566
-  _globals['_VERIFICATIONSERVICE']._serialized_start=1569
-  _globals['_VERIFICATIONSERVICE']._serialized_end=2168
+  _globals['_GETTRACKRESPONSE']._serialized_end=1176
+  _globals['_LISTLINKSREQUEST']._serialized_start=1178
+  _globals['_LISTLINKSREQUEST']._serialized_end=1208
+  _globals['_LISTLINKSRESPONSE']._serialized_start=1210
+  _globals['_LISTLINKSRESPONSE']._serialized_end=1266
+  _globals['_LISTTRACKSREQUEST']._serialized_start=1268
+  _globals['_LISTTRACKSREQUEST']._serialized_end=1287
+  _globals['_LISTTRACKSRESPONSE']._serialized_start=1289
+  _globals['_LISTTRACKSRESPONSE']._serialized_end=1322
+  _globals['_GETCATALOGREQUEST']._serialized_start=1324
+  _globals['_GETCATALOGREQUEST']._serialized_end=1343
+  _globals['_GETCATALOGRESPONSE']._serialized_start=1346
+  _globals['_GETCATALOGRESPONSE']._serialized_end=1606
+  _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._serialized_start=1549
+  _globals['_GETCATALOGRESPONSE_DESCRIPTORVERSIONSENTRY']._serialized_end=1606
+  _globals['_STARTDEDUPREQUEST']._serialized_start=1608
+  _globals['_STARTDEDUPREQUEST']._serialized_end=1676
+  _globals['_STARTDEDUPRESPONSE']._serialized_start=1678
+  _globals['_STARTDEDUPRESPONSE']._serialized_end=1729
+  _globals['_GETDEDUPPROGRESSREQUEST']._serialized_start=1731
+  _globals['_GETDEDUPPROGRESSREQUEST']._serialized_end=1805
+  _globals['_GETDEDUPPROGRESSRESPONSE']._serialized_start=1807
+  _globals['_GETDEDUPPROGRESSRESPONSE']._serialized_end=1852
+  _globals['_LISTGROUPSREQUEST']._serialized_start=1854
+  _globals['_LISTGROUPSREQUEST']._serialized_end=1931
+  _globals['_LISTGROUPSRESPONSE']._serialized_start=1933
+  _globals['_LISTGROUPSRESPONSE']._serialized_end=1989
+  _globals['_GROUP']._serialized_start=1991
+  _globals['_GROUP']._serialized_end=2089
+  _globals['_REVIEWLINKREQUEST']._serialized_start=2091
+  _globals['_REVIEWLINKREQUEST']._serialized_end=2182
+  _globals['_REVIEWLINKRESPONSE']._serialized_start=2184
+  _globals['_REVIEWLINKRESPONSE']._serialized_end=2204
+  _globals['_VERIFICATIONSERVICE']._serialized_start=2419
+  _globals['_VERIFICATIONSERVICE']._serialized_end=3354
 # @@protoc_insertion_point(module_scope)

@@ -70,6 +70,26 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.GetCatalogResponse.FromString,
                 _registered_method=True)
+        self.StartDedup = channel.unary_unary(
+                '/samesong.v1.VerificationService/StartDedup',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.StartDedupRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.StartDedupResponse.FromString,
+                _registered_method=True)
+        self.GetDedupProgress = channel.unary_unary(
+                '/samesong.v1.VerificationService/GetDedupProgress',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.GetDedupProgressRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.GetDedupProgressResponse.FromString,
+                _registered_method=True)
+        self.ListGroups = channel.unary_stream(
+                '/samesong.v1.VerificationService/ListGroups',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.FromString,
+                _registered_method=True)
+        self.ReviewLink = channel.unary_unary(
+                '/samesong.v1.VerificationService/ReviewLink',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
+                _registered_method=True)
 
 
 class VerificationServiceServicer:
@@ -125,6 +145,34 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StartDedup(self, request, context):
+        """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDedupProgress(self, request, context):
+        """Counts the tracks that a run has yet to check.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListGroups(self, request, context):
+        """Gives the recording groups and then the work groups, by the links and decisions that stand now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReviewLink(self, request, context):
+        """Overrules the evidence on a pair of tracks, for good.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VerificationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -162,6 +210,26 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.GetCatalog,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.GetCatalogResponse.SerializeToString,
+            ),
+            'StartDedup': grpc.unary_unary_rpc_method_handler(
+                    servicer.StartDedup,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.StartDedupRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.StartDedupResponse.SerializeToString,
+            ),
+            'GetDedupProgress': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetDedupProgress,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.GetDedupProgressRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.GetDedupProgressResponse.SerializeToString,
+            ),
+            'ListGroups': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListGroups,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.SerializeToString,
+            ),
+            'ReviewLink': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReviewLink,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -354,6 +422,114 @@ class VerificationService:
             '/samesong.v1.VerificationService/GetCatalog',
             samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.GetCatalogResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StartDedup(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/StartDedup',
+            samesong_dot_v1_dot_verification__pb2.StartDedupRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.StartDedupResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDedupProgress(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/GetDedupProgress',
+            samesong_dot_v1_dot_verification__pb2.GetDedupProgressRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.GetDedupProgressResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListGroups(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ListGroups',
+            samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReviewLink(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ReviewLink',
+            samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
             options,
             channel_credentials,
             insecure,
