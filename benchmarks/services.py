@@ -20,13 +20,12 @@ import psutil
 from cluster import Cluster
 from servers import Servers, running_servers, wait_until
 
-from benchmarks.common import data, labelled, report, run_parts, timed
+from benchmarks.common import COVERS, data, labelled, report, run_parts, timed
 from samesong import Catalog, Track
 from samesong.remote import Client
 from samesong.remote.v1.verification_pb2 import FindCoversRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 
-COVERS = "covers50/tracks.csv"
 OVERLOAD_SECONDS = 24
 
 _resources = ExitStack()

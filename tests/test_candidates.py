@@ -110,3 +110,13 @@ def test_the_index_of_another_catalog_is_ignored(titled):
     with samesong.Catalog(titled) as catalog:
         catalog.store.write([Put(Track(f"new{number}", title=f"Other {number}")) for number in range(300)])
         assert catalog.query(title="Other 5").matches[0].id == "new5"
+
+
+def test_a_search_on_several_threads_is_the_exact_one():
+    rng = np.random.default_rng(0)
+    stored, queries = (rng.normal(size=(count, 128)).astype(np.float32) for count in (800, 200))
+    index, live = vectors.VectorIndex(), np.full(100, 0b01010101, np.uint8)
+    index.add(np.arange(800), stored)
+    expected = 2 * (queries @ stored[::2].T).argmax(axis=1)
+    for _ in range(100):
+        np.testing.assert_array_equal(index.search(queries, 5, live)[1][:, 0], expected)

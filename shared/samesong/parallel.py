@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import count
+from typing import Any
 
 _local = threading.local()
 
@@ -25,6 +26,35 @@ def work_alone() -> None:
 
 def threads_to_use() -> int:
     return int(getattr(_local, "threads", cores()))
+
+
+class _OneBlasThread:
+    """Within this, BLAS starts no threads: once idle, they would spin on the cores that alignment needs."""
+
+    def __init__(self) -> None:
+        self._lock, self._users = threading.Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit = _blas().limit(limits=1)
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.restore_original_limits()
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
 
 
 def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int | None = None) -> None:

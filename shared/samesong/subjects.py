@@ -38,7 +38,7 @@ def file_subject(
     file: FilePath, use: Collection[Signal], store: Store | None = None, model: str | None = None
 ) -> Subject:
     """With its tags, lyrics and transcript by `model`. A store that knows the content spares the work."""
-    from samesong.ingest.sources import file_track  # a query by id has no need of FFmpeg
+    from samesong.ingest.files import file_track  # a query by id has no need of FFmpeg
 
     path, model = Path(file), model if "lyrics" in use else None
     try:

@@ -8,6 +8,7 @@ import numpy as np
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.messages import Found, Hits, SearchRequest, Shards, TermCounts, TextQuery
 from samesong.features import segments
+from samesong.parallel import one_blas_thread
 from samesong.text.index import SHORTLIST, TextSignal, query_terms, weigh
 from samesong.types import Track
 
@@ -53,7 +54,10 @@ def shortlist(
     # Text candidates get aligned too, so a short list by audio shortens theirs.
     share = 1 if frames is None else min(1, places / AUDIO_SHORTLIST)
     wanted = {signal: max(round(SHORTLIST[signal] * share), at_least) for signal in signals}
-    vectors = None if frames is None else segments.embed(frames, segments.QUERY_TEMPI)
+    vectors = None
+    if frames is not None:
+        with one_blas_thread:
+            vectors = segments.embed(frames, segments.QUERY_TEMPI)
     k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)
     request = SearchRequest(vectors, k, _text_queries(shards, track, wanted))
     answers = shards.search(request)

@@ -53,16 +53,14 @@ class VectorIndex:
 
     def search(self, queries: np.ndarray, k: int, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The similarities and slots, each (queries, k), of the nearest live vectors. Slot -1 fills gaps."""
-        selector = faiss.IDSelectorBitmap(live)
-        if self.exact:
-            parameters = faiss.SearchParameters(sel=selector)
-        else:
-            scanned = _SCANNED * max(k, 20) ** 0.5
-            probes = int(np.clip(_LISTS * scanned / max(self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4))
-            parameters = faiss.SearchParametersIVF(sel=selector, nprobe=probes)
+        selector, scanned = faiss.IDSelectorBitmap(live), _SCANNED * max(k, 20) ** 0.5
+        probes = int(np.clip(_LISTS * scanned / max(self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4))
         similarities, slots = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
 
         def work(part: slice) -> None:
+            # FAISS alters the parameters while it searches, so threads must not share them.
+            parameters = faiss.SearchParameters() if self.exact else faiss.SearchParametersIVF(nprobe=probes)
+            parameters.sel = selector
             threads = faiss.omp_get_max_threads()
             faiss.omp_set_num_threads(1)  # OpenMP's idle threads would spin on the cores that alignment needs
             self._index.search(queries[part], k, params=parameters, D=similarities[part], I=slots[part])

@@ -1,6 +1,7 @@
 """What an audio file says of itself: its tags, and the lyrics beside it."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from samesong.audio.container import open_container
@@ -17,6 +18,15 @@ _LRC_MARKS = re.compile(
     r"[\[<]\d{1,3}:\d\d(?:[.:]\d{1,3}){0,2}[\]>]|^\[(?:a[lru]|ti|by|re|ve|id|l[ar]|tool|length|offset|#):.*\]$",
     re.MULTILINE | re.IGNORECASE,
 )
+
+
+def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, InputError] | None]:
+    """An audio file's track, and the fault of its lyrics file if that could not be read."""
+    track, beside = tagged_track(path), lyrics_file(path)
+    try:
+        return replace(track, lyrics=(beside and read_lyrics(beside, encoding)) or track.lyrics), None
+    except InputError as error:
+        return track, (beside or path, error)
 
 
 def tagged_track(path: Path) -> Track:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
-from samesong.ingest.files import LYRICS_SUFFIXES, lyrics_file, read_lyrics, tagged_track
+from samesong.ingest.files import LYRICS_SUFFIXES, file_track
 from samesong.ingest.manifest import Row, is_manifest, read_manifest
 from samesong.ingest.paths import as_text, is_uri
 from samesong.ingest.tables import BadRow, Layout
@@ -51,15 +51,6 @@ def read_rows(manifest: Path, layout: Layout) -> Iterator[tuple[Track | AddResul
             yield AddResult(origin, "failed", row.reason), None
         else:
             yield _checked(row.track, origin, origins), row.work
-
-
-def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, InputError] | None]:
-    """An audio file's track, and the fault of its lyrics file if that could not be read."""
-    track, beside = tagged_track(path), lyrics_file(path)
-    try:
-        return replace(track, lyrics=(beside and read_lyrics(beside, encoding)) or track.lyrics), None
-    except InputError as error:
-        return track, (beside or path, error)
 
 
 def _checked(track: Track, origin: str, origins: dict[str, str]) -> Track | AddResult:

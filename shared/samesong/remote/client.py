@@ -241,7 +241,7 @@ class Client:
     def _query_file(
         self, path: FilePath, text: dict[str, Any], options: proto.QueryOptions, heard: bool
     ) -> QueryResult:
-        from samesong.ingest.sources import file_track
+        from samesong.ingest.files import file_track
 
         track, fault = file_track(Path(path))
         if fault:
