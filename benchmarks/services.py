@@ -150,7 +150,7 @@ def overhead() -> None:
     tracks = labelled(COVERS)[0]
     aliases = [replace(track, id=f"{track.id}-{n}") for n in range(4) for track in tracks]
     with Catalog(cluster.catalog) as direct:
-        for extra in ([], aliases):  # the second catalog fills the shortlist
+        for extra in ([], aliases):  # the second catalog nearly fills the shortlist
             add_all(catalog, extra)
             add_all(direct, extra)
             ours, theirs, busy = [], [], []

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import samesong
 from samesong import Track
+from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.store import Store
 from samesong.features import descriptors, extract
@@ -190,3 +191,13 @@ def test_the_migrations_make_the_schema(empty):
 
     with empty.store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_the_descriptor_cache_keeps_the_latest_within_its_limit():
+    asked = []
+    cache = DescriptorCache(
+        lambda names: [asked.append(name) or (name, name.encode() * 4) for name in names], 8
+    )
+    for name in "abacab":
+        assert cache.get({name}) == {name: name.encode() * 4}
+    assert asked == ["a", "b", "c", "b"]

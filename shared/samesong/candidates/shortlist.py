@@ -12,7 +12,7 @@ from samesong.parallel import one_blas_thread
 from samesong.text.index import SHORTLIST, TextSignal, query_terms, weigh
 from samesong.types import Track
 
-AUDIO_SHORTLIST = 800
+AUDIO_SHORTLIST = 640
 _HITS = 25  # that the query's vectors fetch between them, for each place on the shortlist
 _VOTES = 5  # a track scores the sum of this many of its best hits
 

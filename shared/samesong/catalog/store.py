@@ -5,14 +5,22 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
-from samesong.features.descriptors import EXTRACTED, TRANSCRIPT, VERSIONS, DescriptorSet, Features
+from samesong.features.descriptors import EXTRACTED, TONAL, TRANSCRIPT, VERSIONS, DescriptorSet, Features
 from samesong.features.transcript import heard_words
 from samesong.types import CatalogInfo, Track, TrackInfo
 
+_CACHE_BYTES = 64 << 20
+_TONALS = (
+    sa.select(descriptors.c.content, descriptors.c.data)
+    .filter_by(name=TONAL, version=VERSIONS[TONAL])
+    .where(descriptors.c.content.in_(sa.bindparam("value", expanding=True)))
+    .execution_options(binary=True)
+)
 _DESCRIPTOR = sa.select(descriptors.c.data).filter_by(
     **{name: sa.bindparam(name) for name in ("content", "name", "version")}
 )
@@ -43,6 +51,7 @@ class Store:
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.engine = open_engine(location, create=create)
         self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[*tuple[Any, ...]]] = {}
+        self._tonal = DescriptorCache(lambda contents: self._rows(_TONALS, value=contents), _CACHE_BYTES)
 
     def close(self) -> None:
         self.engine.dispose()
@@ -57,7 +66,14 @@ class Store:
 
     def by_key(self, keys: Collection[int], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `keys`, in no set order."""
-        return self._records("key", sets, list(keys))
+        if TONAL not in sets or self.engine.name == "sqlite":
+            return self._records("key", sets, list(keys))
+        records = self._records("key", tuple(name for name in sets if name != TONAL), list(keys))
+        frames = self._tonal.get({record.content for record in records if record.content})
+        for record in records:
+            if record.content in frames:
+                record.sets[TONAL] = frames[record.content]
+        return records
 
     def by_id(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `ids`, in no set order."""
