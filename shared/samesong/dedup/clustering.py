@@ -13,6 +13,7 @@ from samesong.ranking.evidence import MOST, PairEvidence
 from samesong.types import Decision, Verdict
 
 _EDIT = 0.25  # the least of a recording that an edit of it keeps; less is a clip
+_PART = 0.75  # of a track; a longer stretch is the whole of it
 _OVERLAP = 0.3  # of the shorter of two stretches, for them to be the same part of a track
 _TIES = 0.15  # links between two communities, to those within the smaller, for them to be one work
 
@@ -108,7 +109,7 @@ def _medleys(
             _, other, evidence, *_ = edge.seen_from(key)
             if evidence.segments:
                 start, end = evidence.segments[0].query_start, evidence.segments[-1].query_end
-                if end - start < MOST * (durations.get(key) or 0):
+                if end - start < _PART * (durations.get(key) or 0):
                     partial[key].append((edge, other, start, end))
     for stretches in partial.values():
         parts = nx.utils.UnionFind(range(len(stretches)))

@@ -27,8 +27,11 @@ Rule = tuple[str, Callable[[Member], float]]  # the higher, the better
 
 def best_copy(members: Sequence[Member], links: Links) -> tuple[Member, str]:
     def lacking(member: Member) -> float:
-        """The most of any other copy that this one lacks."""
-        return max((1 - (edge.evidence.match_share or 1) for edge in links[member.key]), default=0)
+        """The most that another copy has beyond this one. What failed to match on both sides cancels out."""
+        shares = (
+            (edge.evidence.query_share or 0, edge.evidence.match_share or 0) for edge in links[member.key]
+        )
+        return max([0, *(ours - theirs for ours, theirs in shares)])
 
     def agreeing(member: Member) -> float:
         return sum(abs((edge.evidence.tempo_ratio or 1) - 1) < 0.01 for edge in links[member.key])
