@@ -57,6 +57,10 @@ def frozen(service):
         service.process.send_signal(signal.SIGCONT)
 
 
+def verdicts(matches) -> dict[str, str]:
+    return {match.id: match.verdict for match in matches if match.verdict != "possible"}
+
+
 def covers(matches) -> list[str]:
     return [match.id for match in matches if match.verdict == "cover"]
 
@@ -191,7 +195,7 @@ def test_relink_checks_tracks_that_were_written_straight_into_the_catalog(cluste
         assert "direct" in covers(client.query(id="cover-0").matches)
         assert cluster.run("samesong-service", "relink").returncode == 0
         cluster.drain()
-        assert sorted(covers(client.links("direct"))) == ["cover-0", "original-0"]
+        assert verdicts(client.links("direct")) == {"cover-0": "cover", "original-0": "duplicate"}
         direct.remove("direct")
 
 
@@ -218,7 +222,8 @@ def test_a_shard_that_is_down_never_looks_complete_and_restarts_from_its_snapsho
     opened = [event["snapshot_sequence"] for event in shard.events() if event["event"] == "index opened"]
     assert opened[0] == 0 < opened[1]
     assert client.query(title="Doomed").matches == ()
-    assert sorted(covers(client.links("meanwhile"))) == ["cover-1", "original-1"]  # the matcher waited
+    # The matcher waited for the shard.
+    assert verdicts(client.links("meanwhile")) == {"cover-1": "cover", "original-1": "duplicate"}
     client.remove("meanwhile")
 
 

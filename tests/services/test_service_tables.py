@@ -52,13 +52,14 @@ def test_a_link_reads_from_both_sides_and_only_while_both_versions_are_current(s
     assert (backward.id, backward.tempo_ratio, backward.segments) == ("a", 0.8, (Segment(3, 4, 1, 2),))
 
     store.write([Put(Track("b", title="new"))])
-    assert links.matches("a") == [] and links.partners(first.key) == [old.key]
+    assert links.matches("a") == [] and links.partners(first) == (set(), {old.key})
     new = store.record("b")
     links.write([Link(first, new, STRONG)], {"b": new.sequence})
     links.write([Link(first, old, PairEvidence(0.0))], {"b": old.sequence})  # from a slower matcher
     assert [match.title for match in links.matches("a")] == ["new"]
+    assert links.partners(first) == ({new.key}, {new.key})
 
     store.write([Remove("b")])
     assert links.matches("a") == []
     links.write([], {"b": store.counters().sequence})
-    assert links.partners(first.key) == []
+    assert links.partners(first) == (set(), set())
