@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from dataclasses import replace
 from pathlib import Path
 from unittest import mock
@@ -12,7 +13,7 @@ import soxr
 import samesong
 from benchmarks import midi
 from benchmarks.catalogs import background_folder, plant
-from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts
+from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts, timed
 from benchmarks.material import lakh_works, midi_frames
 from samesong.audio.decode import Decoder
 from samesong.candidates.shortlist import shortlist
@@ -21,6 +22,7 @@ from samesong.features.tonal import Tonal
 from samesong.options import parse_model
 from samesong.ranking import audio
 from samesong.synthesis import RATE, write_wav
+from samesong.transcription.whisper import Transcriber
 
 MODELS = os.environ.get("SAMESONG_MODELS", parse_model(True)).split(",")
 
@@ -60,19 +62,15 @@ def judged(found: dict, works: dict) -> str:
 
 
 def cross_validated(found: dict, works: dict) -> str:
-    """The threshold is set on half of the works, to allow one false pair, and applied to the other half."""
-    scores = {(id, m.id): m.score for id, row in found.items() for m in row if id < m.id}
-    rng, recalls, false = np.random.default_rng(0), [], []
-    for _ in range(200):
-        half = set(rng.permutation(sorted(set(works.values())))[: len(works) // 4])
-        fit, test = (
-            {p: s for p, s in scores.items() if all((works[id] in half) == side for id in p)}
-            for side in (True, False)
-        )
-        threshold = max(s for (a, b), s in fit.items() if works[a] != works[b])
-        recalls.append(np.mean([s > threshold for (a, b), s in test.items() if works[a] == works[b]]))
-        false.append(np.mean([s > threshold for (a, b), s in test.items() if works[a] != works[b]]))
-    return f"by cross-validation: recall {np.mean(recalls):.2f} at {np.mean(false) * 4900:.1f} false in 4,900"
+    """Each work is left out in turn, and judged by a threshold just above the best false pair of the rest."""
+    scores = {frozenset((id, match.id)): match.score for id, row in found.items() for match in row}
+    labels = {pair: {works[id] for id in pair} for pair in scores}
+    passed = set()
+    for work in set(works.values()):
+        threshold = max(scores[pair] for pair, both in labels.items() if len(both) == 2 and work not in both)
+        passed |= {pair for pair, both in labels.items() if work in both and scores[pair] > threshold}
+    right = sum(len(labels[pair]) == 1 for pair in passed)
+    return f"by cross-validation: recall {2 * right / len(works):.2f}, {len(passed) - right} false"
 
 
 def ablation() -> None:
@@ -126,6 +124,17 @@ def transcripts() -> None:
             report(f"`{model}` transcripts alone", judged(matches(catalog, works, "lyrics"), works))
             found = matches(catalog, works, "audio,lyrics")
             report(f"Audio and `{model}` transcripts", judged(found, works), cross_validated(found, works))
+
+
+def transcription_speed() -> None:
+    paths = [track.path for track in labelled(COVERS)[0][::20]]
+    length = sum(len(block) for path in paths for block in Decoder(path, RATE)) / RATE
+    for model in MODELS:
+        transcriber = Transcriber(model)
+        with timed(seconds := [], time.process_time):
+            for path in paths:
+                transcriber.transcribe(path)
+        report(f"`{model}`, one core, every twentieth track", f"{length / seconds[0]:.0f} x real time")
 
 
 def rendered() -> None:
@@ -217,4 +226,9 @@ def unrelated() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (ablation, excerpts, rendered, unrelated, transcripts)})
+    run_parts(
+        {
+            part.__name__: part
+            for part in (ablation, excerpts, rendered, unrelated, transcripts, transcription_speed)
+        }
+    )
