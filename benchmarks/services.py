@@ -26,7 +26,7 @@ from samesong.remote import Client
 from samesong.remote.v1.verification_pb2 import FindCoversRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 
-OVERLOAD_SECONDS = 24
+OVERLOAD_SECONDS = 90
 
 _resources = ExitStack()
 
