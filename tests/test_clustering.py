@@ -73,6 +73,11 @@ def test_edits_join_their_recording_but_clips_and_compilations_do_not():
     assert cluster([copy(0, 1), *halves], DURATIONS).recordings == [[0, 1]]
 
 
+def test_a_recording_and_a_clip_of_it_are_no_work_until_a_cover_comes():
+    assert works(copy(0, 1, (0.1, 1))) == []
+    assert works(copy(0, 1, (0.1, 1)), cover(0, 2)) == [[0, 1, 2]]
+
+
 def test_decisions_overrule_the_links():
     assert works(cover(0, 1), cover(1, 2, 0.85), decided(0, 2, "reject")) == [[0, 1]]
     assert works(*clique([0, 1, 2]), *clique([3, 4, 5]), decided(0, 3, "confirm")) == [list(range(6))]

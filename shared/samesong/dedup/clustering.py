@@ -91,8 +91,9 @@ def cluster(edges: Sequence[Edge], durations: Mapping[int, float | None]) -> Clu
     works.join(
         e for e in kept if e.decision or community[recordings[e.first]] == community[recordings[e.second]]
     )
-    performed = [group for group in works.groups() if len({recordings[key] for key in group}) > 1]
-    return Clusters(recordings.groups(), performed)
+    found = recordings.groups()
+    recordings.join(copies)  # a clip is not a copy to weed out, but it is no second performance either
+    return Clusters(found, [group for group in works.groups() if len({recordings[key] for key in group}) > 1])
 
 
 def _least_share(edge: Edge) -> float:
