@@ -55,15 +55,15 @@ def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:
 
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
     """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
-    store = searcher.store
+    store, size = searcher.store, searcher.store.counters().tracks
     search = searcher.search(
-        record_subject(store, record), QueryOptions(use), leave_out=record.track.id, survey=True
+        record_subject(store, record), QueryOptions(use), leave_out=record.track.id, size=size, survey=True
     )
     found = {search.candidates[finding.position].key for finding in _spread(search.findings)}
     # An update must not lose the links that only the other side's search had found.
     current, former = Links(store).partners(record)
     others = store.by_key(wanted, sets_for(SIGNALS)) if (wanted := (found | former) - current) else []
-    size, links = store.counters().tracks, []
+    links = []
     for other in others:
         # A pair is always judged in the same direction, so that its link is the same whichever side finds it.
         first, second = sorted((record, other), key=lambda one: one.track.id)

@@ -46,7 +46,7 @@ def read_rows(manifest: Path, layout: Layout) -> Iterator[tuple[Track | AddResul
     """A manifest's tracks, as `read_sources` gives them, each with its ground truth."""
     origins: dict[str, str] = {}
     for row in read_manifest(manifest, layout):
-        origin = f"{as_text(manifest)}, line {row.line}"
+        origin = _origin(manifest, row)
         if isinstance(row, BadRow):
             yield AddResult(origin, "failed", row.reason), None
         else:
@@ -70,22 +70,22 @@ def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
     try:
         if os.path.isdir(path):  # noqa: PTH112  (never raises)
             found = False
-            for item in _folder(path, layout, set()):
+            for item in _folder(path, layout):
                 found = True
                 yield item
             if not found:
                 raise InputError("the folder holds no audio")
         elif is_manifest(path):
             for row in read_manifest(path, layout):
-                yield f"{as_text(path)}, line {row.line}", _row_track(row)
+                yield _origin(path, row), InputError(row.reason) if isinstance(row, BadRow) else row.track
         else:
             yield from _file(path, layout)
     except InputError as error:
         yield as_text(path), error
 
 
-def _row_track(row: Row | BadRow) -> Track | InputError:
-    return InputError(row.reason) if isinstance(row, BadRow) else row.track
+def _origin(manifest: Path, row: Row | BadRow) -> str:
+    return f"{as_text(manifest)}, line {row.line}"
 
 
 def _file(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
@@ -95,13 +95,13 @@ def _file(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
         yield as_text(fault[0]), fault[1]
 
 
-def _folder(root: Path, layout: Layout, seen: set[Path]) -> Iterator[tuple[str, Track | InputError]]:
+def _folder(root: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
     """Follows links, but enters no folder twice. Hidden names are passed over."""
     faults: list[OSError] = []
+    seen = set(root.resolve().parents)  # a link up to these would bring in all that is beside the root
     for parent, folders, names in os.walk(root, followlinks=True, onerror=faults.append):
         real = Path(parent).resolve()
-        # A link back to a folder above would bring in all that is beside the root.
-        if real in seen or real in root.resolve().parents:
+        if real in seen:
             folders.clear()
             continue
         seen.add(real)
