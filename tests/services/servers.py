@@ -164,12 +164,14 @@ class Postgres(Child):
         folder.mkdir()
         (folder / "password").write_text(self.password)
         programs = Path(_run(["pg_config", "--bindir"]).strip())
-        options = {"cwd": folder}
+        switch = []
         if os.geteuid() == 0:  # PostgreSQL refuses to run as root
             shutil.chown(folder, "postgres")
-            options["user"] = "postgres"
+            # Popen's own `user` forks, and gRPC's fork handlers can then abort the child before it starts.
+            switch = ["setpriv", "--reuid=postgres", "--regid=postgres", "--init-groups"]
         _run(
             [
+                *switch,
                 programs / "initdb",
                 "-N",
                 "-EUTF8",
@@ -178,11 +180,11 @@ class Postgres(Child):
                 "--pwfile=password",
                 "data",
             ],
-            **options,
+            cwd=folder,
         )
         self.port = free_port()
         command = [programs / "postgres", "-Ddata", "-h127.0.0.1", f"-p{self.port}", "-k", "", "-N300"]
-        super().__init__(command, folder / "postgres.log", **options)
+        super().__init__([*switch, *command], folder / "postgres.log", cwd=folder)
 
     def url(self, database: str) -> str:
         return f"postgresql://samesong:{self.password}@127.0.0.1:{self.port}/{database}"
