@@ -1,0 +1,1 @@
+"""The published methods that samesong is compared with."""

@@ -1,0 +1,38 @@
+"""A track's Da-TACOS features in memory. Frames are (time, bins), chroma bin 0 is C, and times are seconds."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Chroma = Literal["hpcp", "cens", "crema"]
+# "chroma" is that of a file which does not say what kind it holds.
+Name = Literal["hpcp", "cens", "crema", "chroma", "mfcc", "tempogram", "key", "beats", "tempi", "tags"]
+
+
+class Frames(NamedTuple):
+    values: np.ndarray  # (time, bins), float32
+    rate: float  # frames a second
+
+
+class Key(NamedTuple):
+    tonic: int  # 0 is C
+    scale: Literal["major", "minor"]
+    strength: float
+
+
+@dataclass(frozen=True, slots=True)
+class FeatureSet:
+    """None is a feature that was not asked for, or that a file does not hold."""
+
+    hpcp: Frames | None = None
+    cens: Frames | None = None
+    crema: Frames | None = None
+    chroma: Frames | None = None
+    mfcc: Frames | None = None
+    tempogram: Frames | None = None
+    key: Key | None = None
+    beats: np.ndarray | None = None
+    tempi: np.ndarray | None = None  # (count, 2): beats a minute and strength, strongest first
+    tags: Mapping[str, float] | None = None
