@@ -10,6 +10,15 @@ Chroma = Literal["hpcp", "cens", "crema"]
 # "chroma" is that of a file which does not say what kind it holds.
 Name = Literal["hpcp", "cens", "crema", "chroma", "mfcc", "tempogram", "key", "beats", "tempi", "tags"]
 
+CHROMAS: tuple[Name, ...] = ("hpcp", "cens", "crema", "chroma")
+SAMPLE_RATE = 44100
+HOP = 512
+FRAME_RATE = SAMPLE_RATE / HOP
+CREMA_REPEATS = 8  # its hop is this many times the others'
+# MFCC's windows lie wholly within the audio. Its first and last frames are repeated this many times, so
+# that in every feature frame t is centred on time t / rate.
+MFCC_MARGIN = 22
+
 
 class Frames(NamedTuple):
     values: np.ndarray  # (time, bins), float32
@@ -36,3 +45,4 @@ class FeatureSet:
     beats: np.ndarray | None = None
     tempi: np.ndarray | None = None  # (count, 2): beats a minute and strength, strongest first
     tags: Mapping[str, float] | None = None
+    warning: str | None = None  # about the audio: that it was cut short, say

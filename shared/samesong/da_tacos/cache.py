@@ -1,0 +1,51 @@
+"""Computed features on disk: a file for each feature, audio content and recipe."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from samesong.da_tacos.atomic import replacing
+from samesong.da_tacos.featureset import Frames, Key, Name
+
+
+def entry_key(content: str, recipe: str) -> str:
+    return hashlib.sha256(f"{content} {recipe}".encode()).hexdigest()[:32]
+
+
+def entry_path(folder: Path, name: Name, key: str) -> Path:
+    return folder / name / f"{key}.npz"
+
+
+def read_entry(path: Path) -> tuple[Any, str | None] | None:
+    """The feature and the audio's warning. None where the file is missing or damaged."""
+    try:
+        with path.open("rb") as file, np.load(file) as stored:
+            return _value(str(stored["kind"]), stored), str(stored["warning"]) or None
+    except Exception:  # damage has many forms, and the checksums catch those that parse
+        return None
+
+
+def write_entry(path: Path, value: Any, warning: str | None) -> None:
+    """Raises `OSError`."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, allow_pickle=False, warning=warning or "", **_arrays(value))
+
+
+def _arrays(value: Any) -> dict[str, Any]:
+    if isinstance(value, Frames | Key):
+        return {"kind": type(value).__name__, **value._asdict()}
+    if isinstance(value, dict):
+        return {"kind": "tags", "names": list(value), "values": list(value.values())}
+    return {"kind": "array", "values": value}
+
+
+def _value(kind: str, stored: Any) -> Any:
+    if kind == "Frames":
+        return Frames(stored["values"], stored["rate"].item())
+    if kind == "Key":
+        return Key(*(stored[field].item() for field in Key._fields))
+    if kind == "tags":
+        return dict(zip(stored["names"].tolist(), stored["values"].tolist(), strict=True))
+    return stored["values"]
