@@ -24,6 +24,14 @@ class Alignment(NamedTuple):
 
 
 def explain(query: np.ndarray, match: np.ndarray, places: list[Placement], tempo: float) -> Alignment | None:
+    traced = trace(query, match, places, tempo)
+    return traced[0] if traced else None
+
+
+def trace(
+    query: np.ndarray, match: np.ndarray, places: list[Placement], tempo: float
+) -> tuple[Alignment, list[np.ndarray]] | None:
+    """The alignment, and the path through each of its segments, as (query, match) seconds."""
     found = [section for place in places for section in _sections(query, match, place, tempo)]
     if not found:
         return None
@@ -31,6 +39,7 @@ def explain(query: np.ndarray, match: np.ndarray, places: list[Placement], tempo
     best_score, key, _ = found[0]
     reach = STACK / FRAME_RATE * np.array([tempo**0.5, tempo**-0.5])  # of the frames stacked on a cell
     segments: list[Segment] = []
+    paths = {}
     spreads = np.zeros(2)
     for score, semitones, path in found:
         for taken in segments:
@@ -42,10 +51,12 @@ def explain(query: np.ndarray, match: np.ndarray, places: list[Placement], tempo
         start, end = path[0], path[-1] + reach
         end[0] = min([end[0], *(taken.query_start for taken in segments if taken.query_start > start[0])])
         segments.append(Segment(*(round(float(time), 2) for time in (start[0], end[0], start[1], end[1]))))
+        paths[segments[-1]] = path
         spreads += path.std(axis=0) * len(path)
     segments.sort(key=lambda segment: segment.query_start)
     ratio = spreads[0] / spreads[1] if spreads[1] else tempo
-    return Alignment((key + 5) % 12 - 5, round(float(ratio), 3), tuple(segments))
+    alignment = Alignment((key + 5) % 12 - 5, round(float(ratio), 3), tuple(segments))
+    return alignment, [paths[segment] for segment in segments]
 
 
 def _sections(

@@ -8,8 +8,10 @@ import typer
 
 import samesong
 from samesong.cli import options, output
+from samesong.cli.dedup import Report, check_report
 from samesong.errors import InputError
 from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions
+from samesong.types import Track
 
 
 def query(
@@ -33,6 +35,7 @@ def query(
         bool, typer.Option("--allow-partial", help="With --server: answer while a shard is down.")
     ] = False,
     as_json: options.Json = False,
+    report: Report = None,
 ) -> None:
     """Find the other versions of a file, a track or a title."""
     kinds, text = (file is not None) + (id is not None) + every, title is not None or lyrics is not None
@@ -43,6 +46,7 @@ def query(
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
     wanted = options.transcription(transcribe, model, server)
+    check_report(report, file, lyrics)
     particular: dict[str, Any] = {"transcribe": wanted} if wanted else {}
     words = None
     if lyrics is not None:
@@ -53,7 +57,7 @@ def query(
         except InputError as error:
             raise InputError(f"{lyrics}: {error}") from error
 
-    failed, warned = False, set[str]()
+    failed, warned, results = False, set[str](), []
     with options.open_catalog(catalog, server, allow_partial=allow_partial) as opened:
         for one in opened.ids() if every else [id]:
             try:
@@ -76,6 +80,13 @@ def query(
                 output.note(f"warning: {warning}")
                 warned.add(warning)
             output.print_result(result, as_json)
+            if report and (result.matches or not every):
+                results.append(result)
+        if report and (results or every):
+            from samesong.report import write_queries
+
+            asked = file if kinds else Track(results[0].query, title=title, artist=artist)
+            write_queries(opened, report, results, asked=asked)
     raise typer.Exit(int(failed))
 
 
@@ -90,15 +101,37 @@ def compare(
     transcribe: options.Transcribe = False,
     model: options.Model = None,
     as_json: options.Json = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Draw the match, as .png, .svg or .pdf.", readable=False),
+    ] = None,
 ) -> None:
     """Say whether two recordings are versions of one song, and why."""
-    if catalog is None and server is None:
-        match = samesong.compare(a, b, use=use, transcribe=options.transcription(transcribe, model))
+    files = catalog is None and server is None
+    if plot:
+        from samesong.report import plot_comparison
+        from samesong.report.target import PLOT, check_target
+
+        if "audio" not in use:
+            raise typer.BadParameter("--plot shows the audio, so --use must include it")
+        with options.usage():
+            check_target(plot, PLOT, (a, b) if files else ())
+    if files:
+        wanted = options.transcription(transcribe, model)
+        match = (
+            plot_comparison(a, b, plot, use=use, transcribe=wanted)
+            if plot
+            else samesong.compare(a, b, use=use, transcribe=wanted)
+        )
     elif transcribe or model:
         raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
     else:
         with options.open_catalog(catalog, server) as opened:
-            match = opened.compare(a, b, use=use)
+            match = (
+                plot_comparison(a, b, plot, catalog=opened, use=use)
+                if plot
+                else opened.compare(a, b, use=use)
+            )
     if as_json:
         output.print_json(asdict(match))
     else:

@@ -1,0 +1,114 @@
+"""Writes the review page: one HTML file that needs no server, and may not reach the network."""
+
+import hashlib
+import secrets
+from base64 import b64encode
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from samesong.api import Catalog
+from samesong.audio.content import FilePath, content_hash, file_stamp
+from samesong.features.descriptors import TONAL
+from samesong.options import parse_signals
+from samesong.report.encoding import encode
+from samesong.report.entries import group_entries, query_entries
+from samesong.report.recordings import Recording, fetch
+from samesong.report.target import PAGE, check_target, replacing
+from samesong.types import SIGNALS, Group, QueryResult, Track
+
+if TYPE_CHECKING:
+    from samesong.remote import Client
+
+_SCRIPTS = ("data", "elements", "decisions", "plot", "player", "page")  # each uses only those before it
+_OUTSIDE = "\0"  # stands for a query that is not a track: no id can hold it
+
+
+def write_groups(
+    catalog: "Catalog | Client",
+    file: FilePath,
+    id: str | None = None,
+    *,
+    use: str | Iterable[str] = SIGNALS,
+    groups: Sequence[Group] | None = None,
+) -> None:
+    """A page of the catalog's groups, or of one track's, and of the links that made no group.
+
+    `groups` spares finding them again, where `dedup` or `groups` has just given them.
+    """
+    check_target(file, PAGE)
+    signals = parse_signals(use)
+    groups = catalog.groups(id, use=signals) if groups is None else groups
+    entries, left_out = group_entries(catalog, groups, signals, id)
+    _write(catalog, file, "Groups", encode(entries, lambda ids: fetch(catalog, ids)) | {"leftOut": left_out})
+
+
+def write_queries(
+    catalog: "Catalog | Client",
+    file: FilePath,
+    results: QueryResult | Iterable[QueryResult],
+    *,
+    asked: FilePath | Track | None = None,
+) -> None:
+    """A page of queries by id, or of the one query about `asked`: an audio file, or a `Track` of text."""
+    check_target(file, PAGE, () if isinstance(asked, Track) else [asked])
+    results = [results] if isinstance(results, QueryResult) else results
+    if asked is None:
+        data = encode(query_entries(catalog, results), lambda ids: fetch(catalog, ids))
+    else:
+        (result,) = results
+        data = _outside_query(catalog, result, asked)
+    _write(catalog, file, "Matches", data)
+
+
+def _outside_query(
+    catalog: "Catalog | Client", result: QueryResult, asked: FilePath | Track
+) -> dict[str, Any]:
+    """Decisions are between tracks, so they can be made only where the file is one of the catalog's."""
+    query = Recording(asked) if isinstance(asked, Track) else _file_recording(catalog, Path(asked), result)
+    path = query.track.path
+    own = next((match.id for match in result.matches if path and path in (match.id, match.path)), None)
+
+    def with_query(ids: Collection[str]) -> dict[str, Recording]:
+        return fetch(catalog, set(ids) - {_OUTSIDE}) | {_OUTSIDE: query}
+
+    entries = query_entries(catalog, [replace(result, query=_OUTSIDE)], own)
+    return encode(entries, with_query) | {"outside": {"own": own}}
+
+
+def _file_recording(catalog: "Catalog | Client", path: Path, result: QueryResult) -> Recording:
+    from samesong.ingest.files import file_track
+    from samesong.ingest.job import Job
+
+    track = file_track(path)[0]
+    if not (isinstance(catalog, Catalog) and any(match.segments for match in result.matches)):
+        return Recording(track)
+    features = Job(path, file_stamp(path), catalog.store.features(content_hash(path)), None).run()
+    return Recording.of(track, features.sets[TONAL].data)
+
+
+def _write(catalog: "Catalog | Client", file: FilePath, title: str, data: dict[str, Any]) -> None:
+    def asset(name: str) -> str:
+        return files("samesong.report").joinpath("assets", name).read_text("utf-8")
+
+    def digest(text: str) -> str:
+        return "sha256-" + b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+    # The browser keeps unsaved decisions by catalog, so that they outlast writing the page again.
+    identity = catalog.store.counters().identity if isinstance(catalog, Catalog) else "server"
+    script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.from_string(asset("page.html")).stream(
+        title=title,
+        style=asset("page.css"),
+        script=script,
+        digest=digest,
+        data=data | {"catalog": identity, "page": secrets.token_hex(8)},
+    )
+    with replacing(file) as part:
+        page.dump(str(part), "utf-8")
