@@ -8,6 +8,7 @@ WORKDIR /source
 
 # Optional parts of the package, separated by spaces.
 ARG EXTRAS=""
+RUN case "$EXTRAS" in *madmom*) apt-get update -qq && apt-get install -y -qq --no-install-recommends gcc libc6-dev ;; esac
 COPY pyproject.toml uv.lock ./
 RUN /opt/uv/bin/uv sync --locked --no-default-groups --no-install-project \
     $(for extra in $EXTRAS; do echo --extra "$extra"; done)

@@ -49,7 +49,7 @@ def open_numpy(path: Path) -> Iterator[dict[str, Stored]]:
     """The arrays of an .npz file, or the one of an .npy file. Nothing is unpickled."""
     with _reading(path, "a NumPy") as file:
         if file.read(len(npy.MAGIC_PREFIX)) == npy.MAGIC_PREFIX:
-            yield {"": _npy("the array", partial(nullcontext, file))}
+            yield {"": _npy("the array", lambda: nullcontext(file))}
             return
         with zipfile.ZipFile(file) as archive:
             names = (name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy"))

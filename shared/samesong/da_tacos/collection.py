@@ -83,7 +83,7 @@ def _track(
     year = re.match(r"\d{4}", text("release_year") or "")
     track = Track(
         text("perf_id") or performance,
-        file and as_text(file),
+        as_text(file) if file else None,
         text("perf_title"),
         text("perf_artist"),
         year=int(year[0]) if year else None,

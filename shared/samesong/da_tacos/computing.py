@@ -36,7 +36,8 @@ def recipes(names: Collection[Name], settings: FeatureSettings) -> dict[Name, st
     Beats and tempi come together, and there are no tags without a tagger. Raises `SamesongError` where
     a library is missing or the tagger is unusable.
     """
-    libraries = {name: library for name, library in _LIBRARIES.items() if name in names and name != "tags"}
+    libraries = {name: library for name, library in _LIBRARIES.items() if name in names}
+    libraries.pop("tags", None)
     if any(name in names for name in _RHYTHM):
         libraries |= dict.fromkeys(_RHYTHM, settings.tracker)
     found = {name: f"{name} {_REVISIONS[name]} {_release(library)}" for name, library in libraries.items()}

@@ -1,4 +1,4 @@
-"""A track's Da-TACOS features in memory. Frames are (time, bins), chroma bin 0 is C, and times are seconds."""
+"""A track's Da-TACOS features. Frames are (time, bins), chroma bin 0 is C, and times are seconds."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

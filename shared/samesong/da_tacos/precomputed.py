@@ -102,7 +102,7 @@ def _key(group: Any) -> Key:
 def _beats(group: Any) -> np.ndarray | None:
     if (item := member(group, "onsets")) is None:
         return None
-    beats = _rhythm(item).ravel() / FRAME_RATE
+    beats: np.ndarray = _rhythm(item).ravel() / FRAME_RATE
     if not ((beats >= 0) & (beats <= MAX_HOURS * 3600)).all() or (np.diff(beats) < 0).any():
         raise InputError("the beats are not rising frame numbers")
     return beats
@@ -113,7 +113,7 @@ def _tempi(group: Any) -> np.ndarray | None:
         return None
     tempi = _rhythm(item).reshape(-1, 2)
     tempi = tempi[np.isfinite(tempi).all(axis=1) & (tempi[:, 0] > 0)]  # madmom gives NaN for no tempo
-    return tempi[np.argsort(-tempi[:, 1], kind="stable")]
+    return np.asarray(tempi[np.argsort(-tempi[:, 1], kind="stable")])
 
 
 def _rhythm(item: Any) -> np.ndarray:

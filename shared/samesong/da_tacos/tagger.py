@@ -58,11 +58,11 @@ class Tagger:
 def open_tagger(path: FilePath) -> Tagger:
     """Raises `SamesongError`, and not `InputError`: with a bad model, no track would do any better."""
     try:
-        return _opened(path, file_stamp(path))
+        return _opened(Path(path), file_stamp(path))
     except Exception as error:  # onnxruntime's errors have no base of their own
         raise SamesongError(f"cannot use {path} as a tagger: {error}") from error
 
 
 @lru_cache(1)
-def _opened(path: FilePath, stamp: str) -> Tagger:
+def _opened(path: Path, stamp: str) -> Tagger:
     return Tagger(path)

@@ -48,7 +48,7 @@ def _tempi(autocorrelation: np.ndarray) -> np.ndarray:
     tempi = np.column_stack([bpm, at * np.exp(-0.5 * np.log2(bpm / 120) ** 2)])
     tempi = tempi[(_TEMPO_RANGE[0] <= bpm) & (bpm < _TEMPO_RANGE[1])]
     tempi[:, 1] /= tempi[:, 1].sum()
-    return tempi[np.argsort(-tempi[:, 1])]
+    return np.asarray(tempi[np.argsort(-tempi[:, 1])])
 
 
 def _tuning(samples: np.ndarray) -> float:
