@@ -1,11 +1,14 @@
 import gzip
 import os
+import re
 import shutil
+import unicodedata
 
 import pytest
 
 from samesong import AddResult, Layout, Track
-from samesong.ingest.sources import read_sources
+from samesong.ingest import paths
+from samesong.ingest.sources import read_rows, read_sources
 
 CLEAN = 'id,title,artist,year,work\n007,"Señor, NA",None,1999,w1\n8,1999,,,w2\n'
 TRACKS = [Track("007", title="Señor, NA", artist="None", year=1999), Track("8", title="1999")]
@@ -35,6 +38,7 @@ def read(tmp_path, content, name="m.csv", **layout):
             "m.csv",
         ),
         (JSON, "m.jsonl"),
+        (unicodedata.normalize("NFD", CLEAN).replace(" ", "\u00a0"), "m.csv"),
     ],
 )
 def test_manifests_as_people_save_them(content, name, tmp_path):
@@ -63,8 +67,6 @@ def test_other_headers_and_encodings_can_be_named(tmp_path):
     ],
 )
 def test_a_bad_row_is_named_and_the_rest_are_read(row, reason, tmp_path):
-    import re
-
     first, bad, last = read(tmp_path, f"id,title,year\na,First,\n{row}\nc,Last,\n")
     assert (first.id, last.id) == ("a", "c")
     assert re.search(reason, bad.message)
@@ -82,10 +84,12 @@ def test_a_bad_json_line_is_named(line, tmp_path):
     [
         ("", "m.csv", "empty"),
         ("title,Title\n", "m.csv", "two columns"),
+        ("id,title\n,\n", "m.csv", "no rows"),
+        ('[\n  {"title": "A"}\n]', "m.json", "JSON array"),
         ("x", "m.csv.gz", "cannot read"),
         ("x" * 2_000_000, "m.csv", "longer"),
     ],
-    ids=["empty", "ambiguous", "not gzip", "endless line"],
+    ids=["empty", "ambiguous", "no rows", "array", "not gzip", "endless line"],
 )
 def test_an_unreadable_manifest_says_why(content, name, reason, tmp_path):
     (result,) = read(tmp_path, content, name)
@@ -94,19 +98,89 @@ def test_an_unreadable_manifest_says_why(content, name, reason, tmp_path):
 
 def test_paths_are_relative_to_the_manifest(tmp_path):
     tracks = read(tmp_path, "path\naudio/a.mp3\naudio\\b.mp3\n/abs/c.mp3\ns3://bucket/d.mp3\n")
-    paths = [f"{tmp_path}/audio/a.mp3", f"{tmp_path}/audio/b.mp3", "/abs/c.mp3", "s3://bucket/d.mp3"]
-    assert [(track.id, track.path) for track in tracks] == list(zip(paths, paths, strict=True))
+    meant = [f"{tmp_path}/audio/a.mp3", f"{tmp_path}/audio/b.mp3", "/abs/c.mp3", "s3://bucket/d.mp3"]
+    assert [(track.id, track.path) for track in tracks] == list(zip(meant, meant, strict=True))
+
+
+def test_an_exportify_playlist(tmp_path):
+    content = (
+        '"Track URI","Track Name","Artist URI(s)","Artist Name(s)","Album URI","Album Name",'
+        '"Album Artist Name(s)","Album Release Date","Track Duration (ms)","ISRC","Added At"\n'
+        '"spotify:track:0aB","The ""Moon"" - Live","spotify:artist:1, spotify:artist:2","Ann Lee, Bo",'
+        '"spotify:album:3","Nights","Various","1987-06","201000","QZ0000000001","2020-01-02T03:04:05Z"\n'
+    )
+    assert read(tmp_path, content) == [
+        Track("spotify:track:0aB", None, 'The "Moon" - Live', "Ann Lee, Bo", isrc="QZ0000000001", year=1987)
+    ]
+
+
+def test_an_itunes_playlist(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "_VOLUMES", tmp_path)
+    (tmp_path / "Macintosh HD").symlink_to("/")
+    rows = [
+        ("Name", "Artist", "Album", "Work", "Year", "Location"),
+        ('"Moon" (Live)', '"Odd Al" Jones', "", "", "1977", "Macintosh HD:Users:ann:AC/DC:01 Moon.m4a"),
+        ('"Til Dawn', "Zoë", "", "", "", "/Users/ann/dawn.mp3"),
+        ("River", "Bo", 'The 12"', "", "", "file://localhost/Users/ann/My%20River.mp3"),
+        ("In the cloud", "", "", "", "", ""),
+        ("Elsewhere", "", "", "", "", "C:\\Users\\ann\\a.mp3"),
+    ]
+    *tracks, windows = read(tmp_path, "\r".join(map("\t".join, rows)).encode("utf-16"), "Playlist.txt")
+    assert [(track.title, track.artist, track.path) for track in tracks] == [
+        ('"Moon" (Live)', '"Odd Al" Jones', "/Users/ann/AC:DC/01 Moon.m4a"),
+        ('"Til Dawn', "Zoë", "/Users/ann/dawn.mp3"),
+        ("River", "Bo", "file://localhost/Users/ann/My%20River.mp3"),
+        ("In the cloud", None, None),
+    ]
+    assert windows.id.endswith("line 6") and "path on Windows" in windows.message
+
+
+def test_a_spreadsheets_tab_separated_quotes_are_still_quotes(tmp_path):
+    content = 'title\tlyrics\n"Moon, ""blue"""\t"la\n""li""\tlo"\nNext\t\n'
+    assert [(track.title, track.lyrics) for track in read(tmp_path, content, "m.txt")] == [
+        ('Moon, "blue"', 'la\n"li"\tlo'),
+        ("Next", None),
+    ]
+
+
+def test_works_that_look_the_same_are_one(tmp_path):
+    (tmp_path / "m.csv").write_text("title,work\nA,Café Noir\nB,Cafe\u0301\u00a0Noir\n", "utf-8")
+    assert {work for _, work in read_rows(tmp_path / "m.csv", Layout())} == {"Café Noir"}
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("gone.mp3", "No such file"),
+        ("m.csv", "not audio"),
+        ("file://[x/a", "not on this"),
+        ("file:///%00", "NUL"),
+    ],
+)
+def test_a_file_that_cannot_be_used_is_named_with_its_row(path, reason, empty, tmp_path):
+    (tmp_path / "m.csv").write_text(f"id,path,title\na,,A\nb,{path},B\n")
+    good, bad = empty.add(tmp_path / "m.csv", jobs=1)
+    assert (good.outcome, bad.outcome) == ("added", "failed")
+    assert re.search(f"{reason}.*m.csv, line 3", bad.message)
 
 
 def test_folders_as_people_have_them(songs, empty, tmp_path):
     root = tmp_path / "music"
     (root / "b").mkdir(parents=True)
     shutil.copy(songs["one"], tmp_path / "outside.wav")
-    for name in ("song.wav", "b/song.wav", "b/no suffix", "b/été #1?.wav", os.fsdecode(b"b/caf\xe9 #2?.wav")):
+    for name in (
+        "song.wav",
+        "b/song.wav",
+        "b/" + "n" * 255,
+        "b/été #1?.wav",
+        os.fsdecode(b"b/caf\xe9 #2?.wav"),
+    ):
         shutil.copy(songs["one"], root / name)
     for name in ("cover.jpg", "._song.wav", "list.m3u", "broken.mp3"):
         (root / name).write_text("stray")
-    (root / "song.lrc").write_bytes("[ar:Me]\r\n[00:01.00]first <00:02.00>line\r\n[Chorus]".encode("utf-16"))
+    (root / "song.lrc").write_bytes(
+        "[ar:Me] \r\n[00:01.00] first <00:02.00>line \r\n[Chorus]".encode("utf-16")
+    )
     (root / "b/loop").symlink_to(root)
     (root / "b/up").symlink_to(tmp_path)
     items = list(read_sources([root, root / "song.wav", root / "song.lrc"]))

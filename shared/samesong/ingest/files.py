@@ -1,5 +1,6 @@
 """What an audio file says of itself: its tags, and the lyrics beside it."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +16,8 @@ LYRICS_SUFFIXES = (".lrc", ".txt", ".LRC", ".TXT")
 
 # Timestamps of lines and of words, and header lines such as [ar:Artist].
 _LRC_MARKS = re.compile(
-    r"[\[<]\d{1,3}:\d\d(?:[.:]\d{1,3}){0,2}[\]>]|^\[(?:a[lru]|ti|by|re|ve|id|l[ar]|tool|length|offset|#):.*\]$",
+    r"[\[<]\d{1,3}:\d\d(?:[.:]\d{1,3}){0,2}[\]>]"
+    r"|^\[(?:a[lru]|ti|by|re|ve|id|l[ar]|tool|length|offset|#):.*\]$",
     re.MULTILINE | re.IGNORECASE,
 )
 
@@ -55,7 +57,7 @@ def tagged_track(path: Path) -> Track:
 
 def lyrics_file(audio: Path) -> Path | None:
     beside = (audio.with_suffix(suffix) for suffix in LYRICS_SUFFIXES)
-    return next((path for path in beside if path != audio and path.is_file()), None)
+    return next((path for path in beside if path != audio and os.path.isfile(path)), None)  # noqa: PTH113  (never raises)
 
 
 def read_lyrics(path: Path, encoding: str = "utf-8") -> str:
@@ -65,10 +67,13 @@ def read_lyrics(path: Path, encoding: str = "utf-8") -> str:
         size += len(line)
         if size > LIMITS["lyrics"]:
             raise InputError(f"the lyrics are longer than {LIMITS['lyrics']:,} characters")
-        if is_garbled(line) or "\0" in line:
+        if is_garbled(line):
             raise InputError(f"line {len(lines)} of the lyrics {NOT_UTF8}")
+        if "\0" in line:
+            raise InputError(f"line {len(lines)} of the lyrics holds a NUL character, so it {NOT_UTF8}")
     return plain_lyrics("".join(lines))
 
 
 def plain_lyrics(text: str) -> str:
-    return _LRC_MARKS.sub("", text).strip()
+    bare = _LRC_MARKS.sub("", "\n".join(map(str.strip, text.splitlines())))
+    return "\n".join(map(str.strip, bare.strip().splitlines()))

@@ -1,6 +1,5 @@
 """Reads manifests: tables of tracks."""
 
-import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,8 +7,9 @@ from typing import NamedTuple
 
 from samesong.errors import InputError
 from samesong.ingest.files import plain_lyrics
-from samesong.ingest.paths import as_text, is_uri
+from samesong.ingest.paths import as_text, from_manifest
 from samesong.ingest.tables import BadRow, Layout, Schema, read_records
+from samesong.ingest.validation import tidy
 from samesong.types import Track
 
 SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json")
@@ -46,22 +46,24 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(path: Path, layout: Layout) -> Iterator[Row | BadRow]:
     """Raises `InputError` where the file as a whole cannot be read."""
+    row = None
     for row in read_records(path, SCHEMA, layout):
         try:
             yield (
                 row
                 if isinstance(row, BadRow)
-                else Row(row.line, _track(row.values, path, row.line), row.values.get("work"))
+                else Row(
+                    row.line, _track(row.values, path, row.line), tidy(row.values.get("work", "")) or None
+                )
             )
         except InputError as error:
             yield BadRow(row.line, str(error))
+    if row is None:
+        raise InputError("the manifest has a header, but no rows")
 
 
 def _track(values: dict[str, str], manifest: Path, line: int) -> Track:
-    path = values.get("path")
-    if path and not is_uri(path):
-        from_windows = "\\" in path and not os.path.lexists(manifest.parent / path)
-        path = as_text(manifest.parent / (path.replace("\\", "/") if from_windows else path))
+    path = from_manifest(values["path"], manifest.parent) if "path" in values else None
     year = _YEAR.fullmatch(values.get("year", "-"))
     if not year:
         raise InputError(f"the year {values['year'][:40]!r} is not a year")

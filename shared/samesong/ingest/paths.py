@@ -3,10 +3,12 @@
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote_to_bytes, urlsplit
+from urllib.parse import unquote_to_bytes
 
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
+
+_VOLUMES = Path("/Volumes")  # where macOS has its disks, by name
 
 
 def is_uri(text: str) -> bool:
@@ -19,12 +21,29 @@ def as_text(path: FilePath) -> str:
     return text if text.encode(errors="replace").decode() == text else Path(text).as_uri()
 
 
+def from_manifest(text: str, folder: Path) -> str:
+    """A URI, or the absolute path that a manifest in `folder` means."""
+    if is_uri(text):
+        return text
+    if not re.search(r"[:\\]", text) or os.path.lexists(folder / text):
+        return as_text(folder / text)
+    # iTunes and Music write "Macintosh HD:Users:ann:song.mp3", where a slash stands for a colon in a name.
+    disk, *names = (name.replace("/", ":") for name in text.split(":"))
+    if disk and os.path.isdir(_VOLUMES / disk):  # noqa: PTH112  (never raises)
+        return as_text((_VOLUMES / disk).resolve().joinpath(*names))
+    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", text):
+        raise InputError(f"{text[:200]} is a path on Windows: give the path that the file has here")
+    return as_text(folder / text.replace("\\", "/"))
+
+
 def local_path(text: str) -> Path:
     if not is_uri(text):
         return Path(text)
-    uri = urlsplit(text, allow_fragments=False)
-    if uri.scheme != "file" or uri.netloc not in ("", "localhost"):
-        raise InputError(
-            f"{uri.scheme}:// audio is read by the feature service only, and is not a local file"
-        )
-    return Path(os.fsdecode(unquote_to_bytes(uri.path)))
+    scheme, _, rest = text.partition("://")
+    host, slash, path = rest.partition("/")
+    if scheme.lower() != "file" or host not in ("", "localhost"):
+        raise InputError(f"{scheme}://{host} is not on this machine: only the services read remote audio")
+    name = os.fsdecode(unquote_to_bytes(slash + path))
+    if "\0" in name:
+        raise InputError("the path holds a NUL character")
+    return Path(name)

@@ -16,17 +16,20 @@ from samesong.ingest.validation import validate
 from samesong.types import AddResult, Track
 
 Source = FilePath | Track
+Origins = dict[str, str]  # by id: the file, or the line of a manifest, that gave the track
 
 # In a folder, a file that is not audio is passed over, unless its name says that it should be.
 _AUDIO_SUFFIX = re.compile(r"\.(aac|aiff?|ape|flac|m4a|mka|mp3|og[ag]|opus|wav|webm|wma|wv)", re.IGNORECASE)
 
 
-def read_sources(sources: Iterable[Source], layout: Layout | None = None) -> Iterator[Track | AddResult]:
-    """Valid tracks, each id once, and a failed result for each input that gives none."""
+def read_sources(
+    sources: Iterable[Source], layout: Layout | None = None, origins: Origins | None = None
+) -> Iterator[Track | AddResult]:
+    """Valid tracks, each id once, and a failed result for each input that gives none. Fills in `origins`."""
     sources, layout = list(sources), layout or Layout()
     named = [Path(source) for source in sources if not isinstance(source, Track)]
     stems = {path.with_suffix("") for path in named if path.suffix and path.suffix not in LYRICS_SUFFIXES}
-    origins: dict[str, str] = {}
+    origins = {} if origins is None else origins
     for source in sources:
         if isinstance(source, Track):
             path = source.path and (source.path if is_uri(source.path) else as_text(source.path))
@@ -42,9 +45,11 @@ def read_sources(sources: Iterable[Source], layout: Layout | None = None) -> Ite
                 yield _checked(track, origin, origins)
 
 
-def read_rows(manifest: Path, layout: Layout) -> Iterator[tuple[Track | AddResult, str | None]]:
+def read_rows(
+    manifest: Path, layout: Layout, origins: Origins | None = None
+) -> Iterator[tuple[Track | AddResult, str | None]]:
     """A manifest's tracks, as `read_sources` gives them, each with its ground truth."""
-    origins: dict[str, str] = {}
+    origins = {} if origins is None else origins
     for row in read_manifest(manifest, layout):
         origin = _origin(manifest, row)
         if isinstance(row, BadRow):
@@ -53,15 +58,17 @@ def read_rows(manifest: Path, layout: Layout) -> Iterator[tuple[Track | AddResul
             yield _checked(row.track, origin, origins), row.work
 
 
-def _checked(track: Track, origin: str, origins: dict[str, str]) -> Track | AddResult:
+def failure(id: str, reason: str, origin: str) -> AddResult:
+    return AddResult(id, "failed", reason if origin in ("", id) else f"{reason} ({origin})")
+
+
+def _checked(track: Track, origin: str, origins: Origins) -> Track | AddResult:
     try:
         track = validate(track)
         if track.id in origins:
             raise InputError(f"the id was already given{origins[track.id] and ' at '}{origins[track.id]}")
     except InputError as error:
-        return AddResult(
-            track.id, "failed", f"{error} ({origin})" if origin not in ("", track.id) else str(error)
-        )
+        return failure(track.id, str(error), origin)
     origins[track.id] = origin
     return track
 

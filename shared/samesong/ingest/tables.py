@@ -12,7 +12,11 @@ from typing import NamedTuple
 from samesong.errors import InputError
 from samesong.ingest.textfile import MAX_LINE, NOT_UTF8, is_garbled, read_lines
 
-_HEADER_WITHIN = 20  # lines that are not blank
+HEADER_WITHIN = 20  # lines that are not blank
+
+_JSON_ARRAY = re.compile(r"\s*\[\s*(\{|\]?$)")
+_QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
+_OPEN_QUOTE = re.compile(r' *"(?:[^"]|"")*+')
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,12 @@ def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[Record 
     first = next((numbered for numbered in lines if numbered[1].strip()), None)
     if first is None:
         raise InputError("the file is empty")
-    read = _json_records if first[1].lstrip().startswith("{") else _table_records
+    if _JSON_ARRAY.match(first[1]):
+        raise InputError("the file is one JSON array: save it as JSON Lines, with one object a line")
+    is_json = first[1].lstrip().startswith("{") or path.name.removesuffix(".gz").endswith(
+        (".jsonl", ".ndjson")
+    )
+    read = _json_records if is_json else _table_records
     for line, record in read(chain([first], lines), schema, layout):
         if isinstance(record, str):
             yield BadRow(line, record)
@@ -113,7 +122,11 @@ def _table_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Lay
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
     start, delimiter, headers = _header(lines, schema, layout)
     positions = _positions(headers, schema, layout)
-    reader = csv.reader((text for _, text in lines), delimiter=delimiter, skipinitialspace=True, strict=True)
+    texts = (
+        _quote_strays(text, len(headers)) if delimiter == "\t" and number == line else text
+        for number, text in lines
+    )
+    reader = csv.reader(texts, delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         line = start + reader.line_num + 1
         try:
@@ -132,14 +145,27 @@ def _table_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Lay
             yield line, {name: cells[at] for name, at in positions.items() if at < len(cells)}
 
 
+def _quote_strays(row: str, width: int) -> str:
+    """Music players export tab-separated text with no quoting, where `"Heroes" (Live)` is meant as it stands."""
+    cells = row.removesuffix("\n").split("\t")
+    if '"' not in row or len(cells) != width:
+        return row
+    for at, cell in enumerate(cells):
+        # Of a row that has all its cells, only the last can be a quotation that goes on in the next line.
+        quoted = _QUOTED.fullmatch(cell) or (at == width - 1 and _OPEN_QUOTE.fullmatch(cell))
+        if '"' in cell and not quoted:
+            cells[at] = '"{}"'.format(cell.replace('"', '""'))
+    return "\t".join(cells) + "\n"
+
+
 def _header(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> tuple[int, str, list[str]]:
     """The first line that names something to match on, and the delimiter that makes the most of it."""
     filled = (numbered for numbered in lines if numbered[1].strip(" \t\n,;"))
-    for _, (line, text) in zip(range(_HEADER_WITHIN), filled, strict=False):
+    for _, (line, text) in zip(range(HEADER_WITHIN), filled, strict=False):
         splits = {mark: next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for mark in ",\t;|"}
         delimiter = max(splits, key=lambda mark: len(_positions(splits[mark], schema, layout)))
         found = _positions(splits[delimiter], schema, layout).keys()
         if schema.enough(found) and found >= layout.columns.keys():
             return line, delimiter, splits[delimiter]
     wanted = " and ".join(map(repr, layout.columns.values())) or schema.needs
-    raise InputError(f"no header in the first {_HEADER_WITHIN} lines names {wanted}")
+    raise InputError(f"no header in the first {HEADER_WITHIN} lines names {wanted}")

@@ -1,5 +1,7 @@
 """The one check that every track passes on its way in."""
 
+import re
+import unicodedata
 from dataclasses import replace
 
 from samesong.errors import InputError
@@ -9,9 +11,16 @@ from samesong.types import Track
 LIMITS = {"path": 4096, "title": 1000, "artist": 1000, "composer": 1000, "isrc": 64, "lyrics": 100_000}
 MAX_ID_BYTES = 2000
 
+_OTHER_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f]")
+
+
+def tidy(text: str) -> str:
+    """Text that looks the same is made the same: composed accents, plain spaces, and none at the ends."""
+    return (text if text.isascii() else unicodedata.normalize("NFC", _OTHER_SPACE.sub(" ", text))).strip()
+
 
 def validate(track: Track) -> Track:
-    """The track with its text trimmed and blank fields set to None. Raises `InputError`."""
+    """The track with its text tidied and blank fields set to None. Raises `InputError`."""
     if not track.id.strip():
         raise InputError("the id is blank")
     if len(_encode("id", track.id)) > MAX_ID_BYTES:
@@ -22,7 +31,7 @@ def validate(track: Track) -> Track:
         if len(text) > limit:
             raise InputError(f"the {name} field is longer than {limit:,} characters")
         _encode(name, text)
-        cleaned[name] = (text if name == "path" else text.strip()) if text.strip() else None
+        cleaned[name] = (text if name == "path" else tidy(text)[:limit]) if text.strip() else None
     if not (cleaned["path"] or cleaned["title"] or cleaned["lyrics"]):
         raise InputError("there is no audio, title or lyrics to match on")
     if track.year is not None and not 0 <= track.year <= 9999:
