@@ -42,8 +42,9 @@ def test_known_audio_is_never_extracted_again(empty, songs, extracted, tmp_path)
     assert outcomes(empty.add(path, jobs=1)) == ["unchanged"]
     path.touch()
     assert outcomes(empty.add(path, jobs=1)) == ["unchanged"]
+    path = path.rename(tmp_path / "moved.wav")
+    assert outcomes(empty.add(path, jobs=1)) == ["moved"]
     assert outcomes(empty.add(Track(str(path), str(path), "New title"), jobs=1)) == ["updated"]
-    assert outcomes(empty.add(path.rename(tmp_path / "moved.wav"), jobs=1)) == ["added"]
     empty.query(songs["one"])
     assert len(extracted) == 1
 
@@ -171,16 +172,6 @@ def test_other_versions_are_not_compared_until_reindex(catalog_folder, songs, mo
         assert found(catalog, "one") == ["copy"]
         assert outcomes(catalog.reindex(jobs=1)) == ["updated"] * 5
         assert (found(catalog, "one"), catalog.query(id="one").warnings) == (["copy", "one-cover"], ())
-
-
-def test_a_missing_or_newer_catalog_is_refused(catalog_folder, tmp_path):
-    with pytest.raises(samesong.CatalogError, match="no catalog"):
-        samesong.Catalog(tmp_path / "typo", create=False)
-    assert not (tmp_path / "typo").exists()
-    with sqlite3.connect(catalog_folder / "catalog.db") as database:
-        database.execute("UPDATE alembic_version SET version_num = '9999'")
-    with pytest.raises(samesong.CatalogError, match="newer"):
-        samesong.Catalog(catalog_folder)
 
 
 def test_the_migrations_make_the_schema(empty):

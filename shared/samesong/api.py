@@ -59,6 +59,7 @@ class Catalog:
             self._snapshot = Path(str(url.database)).with_suffix(".index")
         else:
             self._snapshot = user_cache_path("samesong") / f"{self.store.counters().identity}.index"
+        snapshot.drop_if_ahead(self.store, self._snapshot)
 
     def __enter__(self) -> Self:
         return self
@@ -86,8 +87,9 @@ class Catalog:
         """
         from samesong.ingest.sources import read_sources
 
-        items = list(read_sources(flatten(sources), layout))
-        return self.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress)
+        origins: dict[str, str] = {}
+        items = list(read_sources(flatten(sources), layout, origins))
+        return self.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress, origins=origins)
 
     def query(
         self,
@@ -172,7 +174,7 @@ class Catalog:
         """
         ids = self.store.outdated((*EXTRACTED, TRANSCRIPT) if transcribe else EXTRACTED)
         tracks = [record.track for page in pages(ids) for record in self.store.by_id(page)]
-        results = self.add_items(tracks, transcribe=transcribe, jobs=jobs, progress=progress)
+        results = self._add(tracks, transcribe, jobs, progress)
         index = CandidateIndex()
         index.catch_up(self.store)
         self._index = index
@@ -191,11 +193,16 @@ class Catalog:
     def searcher(self) -> Searcher:
         """The query path, over an index that holds every committed change."""
         with self._loading:
-            fresh = self._index is None
             if self._index is None:
-                self._index = snapshot.load(self.store, self._snapshot)
-            if self._index.catch_up(self.store) and fresh and self._snapshot_lags():
-                self._save(self._index)
+                index = snapshot.load(self.store, self._snapshot)
+                saved = index.sequence
+                useless = not saved and self._snapshot.exists()
+                index.catch_up(self.store)
+                if index.sequence > saved and (useless or self._lags(saved)):
+                    self._save(index)
+                self._index = index
+            else:
+                self._index.catch_up(self.store)
             return Searcher(self.store, LocalShard(self._index))
 
     def add_items(
@@ -205,27 +212,38 @@ class Catalog:
         transcribe: bool | str = False,
         jobs: int | None = None,
         progress: Progress | None = None,
+        origins: dict[str, str] | None = None,
     ) -> list[AddResult]:
-        """`add`, for what `read_sources` has already read and checked."""
+        """`add`, for what `read_sources` has already read and checked. Failures name their `origins`."""
+        results = self._add(items, transcribe, jobs, progress, origins)
+        # A large batch pays for its own indexing, so that the next query does not.
+        if len(items) >= _SNAPSHOT_LAG and self._lags(snapshot.saved_sequence(self.store, self._snapshot)):
+            loaded = self._index
+            self.searcher()  # which saves an index that it has to load
+            if loaded:
+                self._save(loaded)
+        return results
+
+    def _add(
+        self,
+        items: Sequence[Track | AddResult],
+        transcribe: bool | str,
+        jobs: int | None,
+        progress: Progress | None,
+        origins: dict[str, str] | None = None,
+    ) -> list[AddResult]:
         from samesong.ingest.adding import add_tracks
 
         results = []
-        for result in add_tracks(self.store, items, jobs, parse_model(transcribe)):
+        for result in add_tracks(self.store, items, jobs, parse_model(transcribe), origins):
             results.append(result)
             if progress:
                 progress(result, len(items))
-        # A large batch pays for its own indexing, so that the next query does not.
-        if len(items) >= _SNAPSHOT_LAG and self._snapshot_lags():
-            self.searcher()
-            if self._index and self._snapshot_lags():
-                self._save(self._index)
         return results
 
-    def _snapshot_lags(self) -> bool:
+    def _lags(self, saved: int) -> bool:
         _, sequence, tracks = self.store.counters()
-        return sequence - snapshot.saved_sequence(self.store, self._snapshot) >= max(
-            _SNAPSHOT_LAG, tracks // 100
-        )
+        return sequence - saved >= max(_SNAPSHOT_LAG, tracks // 100)
 
     def _save(self, index: CandidateIndex) -> None:
         try:

@@ -7,7 +7,7 @@ Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
 
 Verdict = Literal["duplicate", "cover", "possible", "none"]
-Outcome = Literal["added", "updated", "unchanged", "failed", "queued"]
+Outcome = Literal["added", "updated", "moved", "unchanged", "failed", "queued"]
 GroupKind = Literal["recording", "work"]
 # confirm: one work, and the audio says whether one recording. cover: one work, but two recordings.
 Decision = Literal["confirm", "duplicate", "cover", "reject"]

@@ -1,8 +1,11 @@
 """Saves a candidate index, so that a later process need only take in the changes since."""
 
+import glob
 import logging
-import tempfile
+import secrets
 import zipfile
+from collections.abc import Collection
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -19,39 +22,63 @@ _log = logging.getLogger(__name__)
 def save(index: CandidateIndex, store: Store, path: Path) -> None:
     """Replace the file in one step. Raises `OSError`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=f".{path.name}.") as folder:
-        draft = Path(folder, "draft.npz")
+    # A killed process leaves its draft. One that is still writing loses it, and leaves the saving to this one.
+    for left in path.parent.glob(f".{glob.escape(path.name)}.*.npz"):
+        with suppress(OSError):
+            left.unlink()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}.npz")
+    try:
         np.savez(
             draft, allow_pickle=False, label=_label(store, index.shard, index.shards), **index.to_arrays()
         )
-        draft.replace(path)
+        with suppress(FileNotFoundError):
+            draft.replace(path)
+    finally:
+        with suppress(OSError):
+            draft.unlink()
 
 
 def load(store: Store, path: Path, shard: int = 0, shards: int = 1) -> CandidateIndex:
     """The saved index, or an empty one if the file is missing, damaged or not this catalog's. Catch it up."""
-    sequence = saved_sequence(store, path, shard, shards)
-    if sequence:
+    if saved_sequence(store, path, shard, shards):
         try:
-            with np.load(path) as arrays:
-                return CandidateIndex.from_arrays(arrays, shard, shards)
-        except _DAMAGE as error:
+            return CandidateIndex.from_arrays(_read(path), shard, shards)
+        except Exception as error:
             _log.warning("rebuilding the damaged index %s: %s", path, error)
     return CandidateIndex(shard, shards)
 
 
 def saved_sequence(store: Store, path: Path, shard: int = 0, shards: int = 1) -> int:
     """The last change that the file holds, or 0 if it is of no use."""
+    sequence = _sequence(store, path, shard, shards)
+    return sequence if sequence and sequence <= store.counters().sequence else 0
+
+
+def drop_if_ahead(store: Store, path: Path) -> None:
+    """A snapshot that has outlived a restore from backup would look right once new changes had passed it."""
+    if (sequence := _sequence(store, path, 0, 1)) and sequence > store.counters().sequence:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _sequence(store: Store, path: Path, shard: int, shards: int) -> int:
     try:
-        with path.open("rb") as file, np.load(file) as arrays:
-            label, sequence = str(arrays["label"]), int(arrays["counts"][0])
-    except _DAMAGE:
+        head = _read(path, ("label.npy", "counts.npy"))
+    except Exception:
         return 0
-    # A snapshot that is ahead of its catalog has outlived a restore from backup.
-    return sequence if label == _label(store, shard, shards) and sequence <= store.counters().sequence else 0
+    return int(head["counts"][0]) if str(head["label"]) == _label(store, shard, shards) else 0
 
 
-# The archive's checksums find damage. What is raised then depends on the byte that was hit.
-_DAMAGE = (OSError, EOFError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile)
+def _read(path: Path, members: Collection[str] = ()) -> dict[str, np.ndarray]:
+    """The archive's checksums find damage. Which error that raises depends on the byte that was hit."""
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        for name in members or archive.namelist():
+            with archive.open(name) as member:
+                arrays[name.removesuffix(".npy")] = np.lib.format.read_array(member)
+                if member.read(1):  # a checksum is only compared at the end
+                    raise ValueError(f"{name} is longer than its header says")
+    return arrays
 
 
 def _label(store: Store, shard: int, shards: int) -> str:

@@ -83,9 +83,10 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
         if effect == "absent" and change.revision is None:
             continue  # only a removal that may have overtaken its track needs a tombstone
         row["revision"] = change.revision or new_revision(old["revision"] if old else 0)
-        if old and effect == "unchanged":
+        # Where the audio lies is nothing to the indexes or the links.
+        if old and not extracted and _effect(old, row | {"path": old["path"]}, False) == "unchanged":
             row["sequence"] = old["sequence"]
-            if change.revision is None and row["stamp"] == old["stamp"]:
+            if change.revision is None and (row["path"], row["stamp"]) == (old["path"], old["stamp"]):
                 continue
         else:
             row["sequence"] = sequence = sequence + 1

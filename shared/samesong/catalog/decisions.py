@@ -1,10 +1,10 @@
 """Reviewers' decisions on pairs of tracks. They are kept by id, so they outlast updates and removals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
-from samesong.catalog.database import reading, writing
+from samesong.catalog.database import pages, reading, writing
 from samesong.catalog.schema import decisions, tracks
 from samesong.catalog.store import Store
 from samesong.catalog.upsert import upsert
@@ -27,12 +27,24 @@ def decide(store: Store, a: str, b: str, decision: Decision | None) -> None:
         if decision is None:
             connection.execute(decisions.delete().filter_by(first=first, second=second))
         else:
-            upsert(
-                connection,
-                decisions,
-                [{"first": first, "second": second, "decision": decision}],
-                lambda _: sa.true(),
-            )
+            _write(connection, {(first, second): decision})
+
+
+def carry_decisions(connection: sa.Connection, new_ids: Mapping[str, str]) -> None:
+    """Let decisions follow tracks that change their ids."""
+    carried = {}
+    for page in pages(list(new_ids)):
+        about = decisions.c.first.in_(page) | decisions.c.second.in_(page)
+        for *pair, decision in connection.execute(decisions.delete().where(about).returning(decisions)).all():
+            first, second = sorted(new_ids.get(id, id) for id in pair)
+            if first != second:
+                carried[first, second] = decision
+    _write(connection, carried)
+
+
+def _write(connection: sa.Connection, decided: Mapping[tuple[str, str], Decision]) -> None:
+    rows = [{"first": a, "second": b, "decision": decision} for (a, b), decision in decided.items()]
+    upsert(connection, decisions, rows, lambda _: sa.true())
 
 
 def decisions_about(store: Store, id: str) -> dict[str, Decision]:

@@ -95,25 +95,11 @@ class Links:
     def write(self, found: Sequence[Link], checked: Mapping[str, int]) -> None:
         """Store links, and drop those of earlier versions of the tracks `checked`: sequence numbers by id."""
         rows = {
-            (first.key, second.key): {
-                "first": first.key,
-                "second": second.key,
-                "first_sequence": first.sequence,
-                "second_sequence": second.sequence,
-                **asdict(evidence),
-            }
-            for first, second, evidence in sorted(found, key=lambda link: link[0].sequence + link[1].sequence)
+            (a.key, b.key): _row((a.key, a.sequence), (b.key, b.sequence), evidence)
+            for a, b, evidence in sorted(found, key=lambda link: link[0].sequence + link[1].sequence)
         }
-        old = links.c
         with writing(self._store.engine) as connection:
-            upsert(
-                connection,
-                links,
-                list(rows.values()),
-                lambda new: (
-                    (new.first_sequence >= old.first_sequence) & (new.second_sequence >= old.second_sequence)
-                ),
-            )
+            _upsert(connection, list(rows.values()))
             if checked:
                 connection.execute(
                     _DROP_EARLIER, [{"track": id, "sequence": at} for id, at in checked.items()]
@@ -149,6 +135,38 @@ class Links:
         )
         kept = (one for one in matches if one.verdict != "none")
         return sorted(kept, key=lambda one: (-one.score, one.verdict != "duplicate", one.id))
+
+
+def reorient(connection: sa.Connection, keys: Sequence[int]) -> None:
+    """After these tracks have changed ids, make the lesser id the first of each of their links again."""
+    a, b = tracks.alias("a"), tracks.alias("b")
+    found = connection.execute(
+        sa.select(a.c.id, b.c.id, *links.c[:4], *_EVIDENCE)
+        .join_from(links, a, a.c.key == links.c.first)
+        .join(b, b.c.key == links.c.second)
+        .where(links.c.first.in_(keys) | links.c.second.in_(keys))
+    )
+    for first_id, second_id, first, second, first_sequence, second_sequence, *evidence in found.all():
+        if first_id > second_id:
+            connection.execute(links.delete().filter_by(first=first, second=second))
+            row = _row((second, second_sequence), (first, first_sequence), _evidence(evidence).swapped())
+            _upsert(connection, [row])
+
+
+def _row(first: tuple[int, int], second: tuple[int, int], evidence: PairEvidence) -> dict[str, Any]:
+    """Each side is a key and a sequence number."""
+    sides = {"first": first[0], "second": second[0], "first_sequence": first[1], "second_sequence": second[1]}
+    return sides | asdict(evidence)
+
+
+def _upsert(connection: sa.Connection, rows: Sequence[dict[str, Any]]) -> None:
+    old = links.c
+    upsert(
+        connection,
+        links,
+        rows,
+        lambda new: (new.first_sequence >= old.first_sequence) & (new.second_sequence >= old.second_sequence),
+    )
 
 
 def _evidence(columns: Sequence[Any]) -> PairEvidence:

@@ -79,6 +79,16 @@ class Store:
         """The live tracks among `ids`, in no set order."""
         return self._records("id", sets, list(ids))
 
+    def by_content(self, hashes: Collection[str]) -> list[Record]:
+        """The tracks that have any of these contents, in no set order."""
+        return self._records("content", (), list(hashes))
+
+    def file_stamps(self) -> Iterator[str]:
+        """The stamp of every track whose id is its path."""
+        named = sa.select(tracks.c.stamp).where(tracks.c.id == tracks.c.path, tracks.c.stamp.is_not(None))
+        with reading(self.engine) as connection:
+            yield from connection.scalars(named)
+
     def record(self, id: str, sets: tuple[str, ...] = ()) -> Record:
         for record in self.by_id([id], sets) if storable(id) else ():
             return record

@@ -1,19 +1,21 @@
 """Adds tracks to a store. Each result is given only once its track is committed."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import cast
 
-from samesong.audio.content import content_hash, file_stamp
 from samesong.catalog.changes import Audio, Put
+from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
 from samesong.features.transcript import transcriber
 from samesong.ingest.job import Job
+from samesong.ingest.moves import Sighting, find_moves, sight
 from samesong.ingest.paths import local_path
+from samesong.ingest.sources import Origins, failure
 from samesong.ingest.workers import Extraction, Workers
 from samesong.parallel import cores
 from samesong.types import AddResult, Outcome, Track
@@ -31,7 +33,11 @@ class _Plan:
 
 
 def add_tracks(
-    store: Store, items: Sequence[Track | AddResult], jobs: int | None = None, model: str | None = None
+    store: Store,
+    items: Sequence[Track | AddResult],
+    jobs: int | None = None,
+    model: str | None = None,
+    origins: Origins | None = None,
 ) -> Iterator[AddResult]:
     """A result for each item, in order. Items that have failed already pass through.
 
@@ -39,6 +45,25 @@ def add_tracks(
     """
     if model:
         transcriber(model)  # a missing extra or model fails the batch at once, and a download happens once
+    moves, seen = find_moves(store, [item for item in items if isinstance(item, Track)])
+    moved = rename(store, moves) if moves else set()
+    with closing(_add(store, items, seen, jobs, model)) as results:
+        for item, result in zip(items, results, strict=True):
+            if result.outcome == "failed" and isinstance(item, Track) and origins:
+                yield failure(item.id, result.message or "", origins.get(item.id, ""))
+            elif result.outcome == "unchanged" and result.id in moved:
+                yield replace(result, outcome="moved")
+            else:
+                yield result
+
+
+def _add(
+    store: Store,
+    items: Sequence[Track | AddResult],
+    seen: dict[str, Sighting],
+    jobs: int | None,
+    model: str | None,
+) -> Generator[AddResult, None, None]:
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
     running: dict[str, Extraction] = {}  # by content
     queue: deque[_Plan | AddResult] = deque()
@@ -50,7 +75,7 @@ def add_tracks(
             }
             for item in batch:
                 queue.append(
-                    _plan(store, item, stored.get(item.id), workers, running, model)
+                    _plan(store, item, stored.get(item.id), seen.get(item.id), workers, running, model)
                     if isinstance(item, Track)
                     else item
                 )
@@ -64,6 +89,7 @@ def _plan(
     store: Store,
     track: Track,
     stored: Record | None,
+    seen: Sighting | None,
     workers: Workers,
     running: dict[str, Extraction],
     model: str | None,
@@ -72,14 +98,12 @@ def _plan(
         return _Plan(track)
     try:
         path = local_path(track.path)
-        stamp = file_stamp(path)
-        untouched = stored and (stored.track.path, stored.stamp) == (track.path, stamp)
-        content = (stored.content if stored and untouched else None) or content_hash(path)
+        content, stamp = sight(path, stored, seen)
     except InputError as error:
         return _failed(track, error)
     features: Features | Extraction | None = running.get(content)
     if features is None:
-        job = Job(path, stamp, store.features(content), model)
+        job = Job(path, stamp.partition(" ")[0], store.features(content), model)
         features = job.ready or running.setdefault(content, workers.start(job))
     return _Plan(track, content, stamp, features)
 

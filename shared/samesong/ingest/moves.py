@@ -1,0 +1,126 @@
+"""Finds the files that were moved or renamed, among tracks whose id is their path.
+
+A file has moved when its bytes are at a new path and no longer at the old one, on a drive that is mounted.
+"""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote_from_bytes
+
+from samesong.audio.content import content_hash, file_stamp
+from samesong.catalog.database import pages
+from samesong.catalog.renaming import Move
+from samesong.catalog.store import Record, Store
+from samesong.errors import InputError
+from samesong.ingest.paths import local_path
+from samesong.types import Track
+
+_FEW = 20  # files, which are hashed sooner than every stored size is read
+
+
+class Sighting(NamedTuple):
+    """What is at a path. `stamp` is the file's, a space, and the URI of its drive's mount point."""
+
+    content: str
+    stamp: str
+
+
+def sight(path: Path, stored: Record | None = None, seen: Sighting | None = None) -> Sighting:
+    """Hashes the file, unless it is untouched since it was `stored` or `seen`. Raises `InputError`."""
+    stamp = _stamp(path)
+    if stored and stored.content and stored.stamp == stamp and local_path(stored.track.path or "") == path:
+        return Sighting(stored.content, stamp)
+    return seen if seen and seen.stamp == stamp else Sighting(content_hash(path), stamp)
+
+
+def find_moves(store: Store, tracks: Sequence[Track]) -> tuple[list[Move], dict[str, Sighting]]:
+    """The moves that end at these tracks, and by id the files that were hashed to find them."""
+    moves: list[Move] = []
+    seen: dict[str, Sighting] = {}
+    stamps = dict(_touched(store, [track.id for track in tracks if track.id == track.path]))
+    if len(stamps) > _FEW:
+        sizes = set(map(_size, store.file_stamps()))
+        stamps = {id: stamp for id, stamp in stamps.items() if _size(stamp) in sizes}
+    for id in stamps:
+        with suppress(InputError):  # adding will report it
+            seen[id] = sight(local_path(id))
+    arrivals = list(seen)
+    while arrivals:
+        known, taken = set(seen), {move.old for move in moves}
+        for page in pages(arrivals):
+            holders = store.by_content({seen[id].content for id in page})
+            left = [one for one in holders if one.track.id not in taken and _has_left(one, seen)]
+            settled = {(one.track.id, one.content) for one in holders}
+            moves += _pair(left, [id for id in page if (id, seen[id].content) not in settled], seen)
+            taken = {move.old for move in moves}
+        # The other half of a swap has moved too, even if it was not named.
+        arrivals = sorted((seen.keys() - known) & taken)
+    return moves, seen
+
+
+def _touched(store: Store, ids: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The ids and stamps of the files that are new, or not as they were stored."""
+    for page in pages(ids) if ids and store.counters().tracks else ():
+        stored = {record.track.id: record.stamp for record in store.by_id(page)}
+        for id in page:
+            with suppress(InputError):
+                if (stamp := _stamp(local_path(id))) != stored.get(id):
+                    yield id, stamp
+
+
+def _has_left(record: Record, seen: dict[str, Sighting]) -> bool:
+    """Whether a track's bytes are surely no longer at its path. Notes in `seen` what is there instead."""
+    id, drive = record.track.id, (record.stamp or "").partition(" ")[2]
+    if id != record.track.path or not drive or not os.path.ismount(local_path(drive)):
+        return False
+    try:
+        local_path(id).lstat()
+        now = sight(local_path(id), record, seen.get(id))
+    except (FileNotFoundError, NotADirectoryError):
+        return True
+    except (OSError, InputError):
+        return False
+    if now.content != record.content:
+        seen[id] = now
+    return now.content != record.content
+
+
+def _pair(left: Sequence[Record], arrivals: Sequence[str], seen: dict[str, Sighting]) -> list[Move]:
+    """Of identical files, those of one name are paired first, and then the rest in the order of their paths."""
+    moves: dict[str, Move] = {}
+    for by_name in (True, False):
+        taken = {move.old for move in moves.values()}
+        waiting = defaultdict(list)
+        for id, content in sorted(((one.track.id, one.content) for one in left), reverse=True):
+            if id not in taken:
+                waiting[content, by_name and Path(id).name].append(id)
+        for id in sorted(set(arrivals) - moves.keys()):
+            if olds := waiting[seen[id].content, by_name and Path(id).name]:
+                moves[id] = Move(olds.pop(), id, *seen[id])
+    return list(moves.values())
+
+
+def _stamp(path: Path) -> str:
+    stamp = file_stamp(path)
+    return f"{stamp} file://{quote_from_bytes(bytes(_mount_point(path.parent)))}"
+
+
+def _size(stamp: str) -> str:
+    return stamp.partition(":")[0]
+
+
+def _mount_point(folder: Path) -> Path:
+    with suppress(OSError):
+        return _mount_point_on(folder, folder.stat().st_dev)
+    return folder
+
+
+@lru_cache(256)
+def _mount_point_on(folder: Path, _device: int) -> Path:
+    real = folder.resolve()
+    return next(filter(os.path.ismount, (real, *real.parents)), real)

@@ -1,0 +1,151 @@
+"""Files that are moved, copied, swapped and changed between two runs of `add`. The songs are synthetic."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import samesong
+from samesong import Track
+from samesong.catalog.changes import Put
+from samesong.catalog.links import Links
+from samesong.catalog.renaming import rename
+from samesong.ingest import moves
+
+NAMES = {"one": "a", "one-cover": "b", "two": "c", "two-cover": "d", "three": "e"}
+
+
+@pytest.fixture
+def music(songs, catalog, tmp_path):
+    """A folder that the catalog has added and linked, with one pair rejected."""
+    folder = tmp_path / "music"
+    folder.mkdir()
+    for song, name in NAMES.items():
+        shutil.copy(songs[song], folder / name)
+    catalog.add(folder, jobs=1)
+    catalog.remove(songs)
+    catalog.dedup()
+    catalog.review(str(folder / "c"), str(folder / "d"), "reject")
+    return folder
+
+
+def add(catalog, *sources):
+    return {Path(result.id).name: result.outcome for result in catalog.add(sources, jobs=1)}
+
+
+def grouped(catalog):
+    return sorted("".join(sorted(Path(id).name for id in group.tracks)) for group in catalog.groups())
+
+
+def names(catalog):
+    assert len(catalog) == len(list(catalog.ids()))
+    return "".join(sorted(Path(id).name for id in catalog.ids()))
+
+
+def test_a_moved_folder_keeps_its_links_decisions_and_group_ids(catalog, music, monkeypatch):
+    monkeypatch.setattr(moves, "_FEW", 2)
+    (before,), revision = catalog.groups(), catalog.info(str(music / "a")).revision
+    moved = music.rename(music.with_name(os.fsdecode(b"caf\xe9")))
+    assert set(add(catalog, moved).values()) == {"moved"}
+    assert (names(catalog), grouped(catalog), catalog.groups()[0].id) == ("abcde", ["ab"], before.id)
+    assert [match.id for match in catalog.query(id=(moved / "a").as_uri()).matches] == [
+        (moved / "b").as_uri()
+    ]
+    assert [group.id for group in catalog.dedup(again=True)] == [before.id]
+    assert catalog.store.write([Put(Track(str(music / "a"), title="Late"), revision + 1)]) == ["stale"]
+    moved.rename(music)
+    assert set(add(catalog, music).values()) == {"moved"}
+    assert (names(catalog), grouped(catalog)) == ("abcde", ["ab"])
+
+
+def test_any_renaming_keeps_what_is_known_of_each_song(catalog, music):
+    places = list("abcde")
+
+    @settings(max_examples=15)
+    @given(st.permutations("abcdefg"))
+    def shuffle(targets):
+        for at, name in enumerate(places):
+            (music / name).rename(music / f".{at}")
+        for at in range(5):
+            (music / f".{at}").rename(music / targets[at])
+        expected = {
+            new: "unchanged" if old == new else "moved" for old, new in zip(places, targets, strict=False)
+        }
+        places[:] = targets[:5]
+        assert add(catalog, music) == expected
+        assert (names(catalog), grouped(catalog)) == ("".join(sorted(places)), ["".join(sorted(places[:2]))])
+        assert [match.semitones for match in catalog.links(str(music / places[0]))] == [2]
+        assert catalog.query(id=str(music / places[2])).matches == ()  # still rejected
+
+    shuffle()
+    assert len(list(Links(catalog.store).current())) == 2
+
+
+def test_half_a_swap_brings_the_other_half(catalog, music):
+    for old, new in ("ax", "ea", "xe"):
+        (music / old).rename(music / new)
+    assert add(catalog, music / "e") == {"e": "moved"}
+    assert (names(catalog), grouped(catalog)) == ("abcde", ["be"])
+
+
+def test_a_file_moved_over_another_replaces_it(catalog, music):
+    (music / "a").replace(music / "e")
+    assert add(catalog, music)["e"] == "moved"
+    assert (names(catalog), grouped(catalog)) == ("bcde", ["be"])
+    assert [Path(match.id).name for match in catalog.query(music / "e").matches] == ["e", "b"]
+
+
+def test_a_new_file_at_the_old_path_is_a_new_track(catalog, music, songs):
+    (music / "a").rename(music / "z")
+    shutil.copy(songs["four"], music / "a")
+    outcomes = add(catalog, music)
+    assert (outcomes["a"], outcomes["z"], grouped(catalog)) == ("added", "moved", ["bz"])
+
+
+def test_a_copy_is_not_a_move_and_a_file_moves_only_once(catalog, music):
+    shutil.copy2(music / "e", music / "x")
+    assert add(catalog, music / "x") == {"x": "added"}
+    shutil.copy2(music / "a", music / "z")
+    (music / "a").rename(music / "y")
+    assert add(catalog, music / "y", music / "z") == {"y": "moved", "z": "added"}
+    assert names(catalog) == "bcdexyz"
+
+
+def test_the_tracks_of_an_unmounted_drive_stay(catalog, music, monkeypatch, tmp_path):
+    mounted = {"/", str(music)}
+    monkeypatch.setattr(os.path, "ismount", lambda path: str(path) in mounted)
+    moves._mount_point_on.cache_clear()
+    add(catalog, music)
+    mounted.remove(str(music))
+    backup = music.rename(tmp_path / "backup")
+    music.mkdir()
+    assert set(add(catalog, backup).values()) == {"added"}
+    assert (names(catalog), grouped(catalog)) == ("aabbccddee", ["ab"])
+
+
+def test_the_users_own_id_stays_and_keeps_its_links_at_a_new_path(catalog, songs, tmp_path):
+    path = Path(shutil.copy(songs["one"], tmp_path / "a"))
+    catalog.add(Track("one", str(path)))
+    catalog.dedup()
+    moved = path.rename(tmp_path / "b")
+    assert add(catalog, moved) == {"b": "added"}
+    assert add(catalog, Track("one", str(moved))) == {"one": "updated"}
+    assert catalog.info("one").track.path == str(moved)
+    assert [match.id for match in catalog.links("one")] == ["one-cover"]
+
+
+def test_a_changed_file_loses_its_links(catalog, music, songs):
+    shutil.copy(songs["four"], music / "a")
+    assert add(catalog, music)["a"] == "updated"
+    assert (catalog.groups(), catalog.links(str(music / "b")), catalog.dedup()) == ([], (), [])
+
+
+def test_two_writers_that_see_one_move_make_it_once(catalog, catalog_folder, music):
+    new = str((music / "a").rename(music / "z"))
+    planned, _ = moves.find_moves(catalog.store, [Track(new, new)])
+    with samesong.Catalog(catalog_folder) as other:
+        assert add(other, music)["z"] == "moved"
+    assert (len(planned), rename(catalog.store, planned), names(catalog)) == (1, set(), "bcdez")
