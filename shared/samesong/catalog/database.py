@@ -1,8 +1,12 @@
 """Opens a catalog's database, and brings its schema up to date."""
 
 import os
+import shutil
+import sqlite3
+import threading
+import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,9 +17,14 @@ from samesong.errors import CatalogError
 T = TypeVar("T")
 Location = str | os.PathLike[str]
 
+FORMAT_VERSION = 1  # the number of the last migration
+BUSY_SECONDS = 120  # that a writer waits for another, on SQLite
+
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x73616D65  # a PostgreSQL advisory lock
-_BUSY_SECONDS = 120
+_MIGRATING = threading.Lock()  # Alembic keeps its state in globals
+_LEAST_ROOM = 1 << 16  # bytes; even to read, SQLite makes a file of half this size
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 PAGE = 5000  # rows; well within what one statement can bind
 
 
@@ -47,8 +56,30 @@ def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
         with engine.connect() as connection:
             yield connection
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        raise CatalogError(f"cannot use the catalog at {describe(engine.url)}: {cause}") from error
+        raise CatalogError(
+            f"cannot use the catalog at {describe(engine.url)}: {_cause(engine, error)}"
+        ) from error
+
+
+def _cause(engine: sa.Engine, error: Exception) -> str:
+    original = getattr(error, "orig", error)
+    said, code = str(original).strip().partition("\n")[0], getattr(original, "sqlite_errorcode", 0) & 0xFF
+    if code in _DAMAGED:
+        return f"it is damaged ({said}): restore a backup, or add the tracks to a new catalog"
+    if code == sqlite3.SQLITE_BUSY:
+        return f"another process has been writing it for {BUSY_SECONDS} s"
+    return (code and _hindrance(Path(str(engine.url.database)))) or said
+
+
+def _hindrance(database: Path) -> str | None:
+    """Why a SQLite database cannot be written now."""
+    if not all(os.access(path, os.W_OK) for path in (database.parent, database) if os.access(path, os.F_OK)):
+        return "it is read-only"
+    with suppress(OSError):
+        usage = shutil.disk_usage(database.parent)
+        if usage.total and usage.total - usage.used < _LEAST_ROOM:
+            return "the disk is full"
+    return None
 
 
 @contextmanager
@@ -71,14 +102,18 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
     url = parse_location(location)
     if url.drivername == "sqlite":
         path = Path(str(url.database))
-        if not create and not path.is_file():
-            raise CatalogError(f"there is no catalog at {location}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if create:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            elif not path.is_file():
+                raise CatalogError(f"there is no catalog at {location}")
         except OSError as error:
-            raise CatalogError(f"cannot make a catalog at {location}: {error.strerror}") from error
-        engine = sa.create_engine(url, connect_args={"timeout": _BUSY_SECONDS, "isolation_level": None})
-        sa.event.listen(engine, "connect", _configure_sqlite)
+            raise CatalogError(f"cannot open a catalog at {location}: {error.strerror}") from error
+        # Without a pool, each use of a catalog that cannot be written looks afresh at whether others write it.
+        pool = sa.NullPool if _hindrance(path) else sa.QueuePool
+        engine = sa.create_engine(
+            url, creator=lambda: _connect_sqlite(path, pooled=pool is sa.QueuePool), poolclass=pool
+        )
     else:
         # Reads are single statements, so they are spared BEGIN and ROLLBACK.
         engine = sa.create_engine(url, pool_pre_ping=True, isolation_level="AUTOCOMMIT", hide_parameters=True)
@@ -91,15 +126,35 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
     return engine
 
 
-def _configure_sqlite(connection: Any, _: object) -> None:
-    for pragma in (
-        "page_size=8192",
-        "journal_mode=WAL",
-        "synchronous=FULL",
-        "foreign_keys=ON",
-        f"mmap_size={1 << 40}",
-    ):
+def _connect_sqlite(path: Path, *, pooled: bool) -> sqlite3.Connection:
+    mode = "mode=rwc"
+    if not pooled and _hindrance(path):
+        # With no log beside it, nobody has the database open, and SQLite cannot make the files that it locks.
+        mode = "mode=ro" if os.access(f"{path}-wal", os.F_OK) else "mode=ro&immutable=1"
+    connection = sqlite3.connect(
+        f"{path.absolute().as_uri()}?{mode}",
+        BUSY_SECONDS,
+        isolation_level=None,
+        check_same_thread=False,
+        uri=True,
+    )
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", f"mmap_size={1 << 40}"):
         connection.execute(f"PRAGMA {pragma}")
+    return connection
+
+
+def _prepare_sqlite(connection: sa.Connection) -> None:
+    """The settings that a new database keeps. SQLite does not wait by itself to change the journal."""
+    connection.exec_driver_sql("PRAGMA page_size=8192")
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
+            return
+        except sa.exc.OperationalError as error:
+            if "locked" not in str(error.orig) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
 
 
 def _fetch_binary(_: object, cursor: Any, *rest: Any) -> None:
@@ -110,22 +165,32 @@ def _fetch_binary(_: object, cursor: Any, *rest: Any) -> None:
 
 
 def _migrate(engine: sa.Engine, *, create: bool) -> None:
-    known = sorted(script.name.partition("_")[0] for script in (_MIGRATIONS / "versions").glob("0*.py"))
     with reading(engine) as connection:
         exists = sa.inspect(connection).has_table("alembic_version")
         stored = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if exists else None
-    if stored == known[-1]:
+    if stored == str(FORMAT_VERSION):
         return
+    if stored == "0003":  # the same tables, under their name from before the formats were numbered
+        return
+    place = describe(engine.url)
     if stored is None and not create:
-        raise CatalogError(f"there is no catalog at {describe(engine.url)}")
-    if stored is not None and stored not in known:
-        raise CatalogError(f"the catalog at {describe(engine.url)} was written by a newer samesong")
+        raise CatalogError(f"there is no catalog at {place}")
+    if stored is not None and not stored.isdecimal():
+        raise CatalogError(f"the database at {place} belongs to another program")
+    if stored is not None and int(stored) > FORMAT_VERSION:
+        raise CatalogError(
+            f"the catalog at {place} is in format {stored}, which is newer than this samesong's "
+            f"format {FORMAT_VERSION}: upgrade samesong"
+        )
 
     from alembic import command, config  # slow to import, and seldom needed
 
+    if engine.name == "sqlite":
+        with reading(engine) as connection:
+            _prepare_sqlite(connection)
     settings = config.Config()
     settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    with writing(engine) as connection:
+    with _MIGRATING, writing(engine) as connection:
         if engine.name == "postgresql":
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         settings.attributes["connection"] = connection

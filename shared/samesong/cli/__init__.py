@@ -7,7 +7,22 @@ import sys
 def main() -> None:
     # samesong shares out the cores itself, and the idle threads of BLAS would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.stdout = sys.stdout or open(os.devnull, "w")  # noqa: PTH123, SIM115  (it was closed)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    from samesong.cli.app import run
+    try:
+        from samesong.cli.app import run
 
-    run()
+        try:
+            run()
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except (
+        OSError,
+        MemoryError,
+    ) as error:  # the system's refusals, such as a full disk under standard output
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: {'out of memory' if isinstance(error, MemoryError) else error}", file=sys.stderr)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more
+        sys.exit(1)

@@ -88,6 +88,10 @@ def info(
     """Describe the catalog, or one track."""
     with options.open_catalog(catalog, server) as opened:
         record = asdict(opened.summary() if id is None else opened.info(id))
+    if id is None and server is None:
+        from samesong.catalog.database import FORMAT_VERSION
+
+        record["format_version"] = FORMAT_VERSION  # opening a catalog brings it to this one
     output.print_record(record.pop("track", {}) | record, as_json)
 
 

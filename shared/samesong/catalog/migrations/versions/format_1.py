@@ -1,11 +1,11 @@
-"""Tracks, their descriptors and the change sequence."""
+"""Format 1. A later format gets a script of its own, and this one stays as it is."""
 
 import uuid
 
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0001"
+revision = "1"
 down_revision = None
 
 
@@ -44,4 +44,42 @@ def upgrade() -> None:
         *(sa.Column(name, sa.Text) for name in ("stamp", "path", "title", "artist", "composer", "isrc")),
         sa.Column("year", sa.Integer),
         sa.Column("lyrics", sa.Text),
+    )
+    op.create_table(
+        "submissions",
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("revision", sa.BigInteger, nullable=False),
+        sa.Column("result", sa.Text, nullable=False),
+        sa.Column("reason", sa.Text),
+    )
+    op.create_table(
+        "links",
+        sa.Column("first", sa.BigInteger, primary_key=True),
+        sa.Column("second", sa.BigInteger, primary_key=True, index=True),
+        sa.Column("first_sequence", sa.BigInteger, nullable=False),
+        sa.Column("second_sequence", sa.BigInteger, nullable=False),
+        *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "query_share", "match_share")),
+        sa.Column("semitones", sa.Integer),
+        sa.Column("tempo_ratio", sa.Double),
+        sa.Column("segments", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "checks",
+        sa.Column(
+            "key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True, autoincrement=False
+        ),
+        sa.Column("sequence", sa.BigInteger, nullable=False),
+        sa.Column("signals", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "decisions",
+        sa.Column("first", sa.Text, primary_key=True),
+        sa.Column("second", sa.Text, primary_key=True, index=True),
+        sa.Column("decision", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "memberships",
+        sa.Column("key", sa.BigInteger, primary_key=True),
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("group_id", sa.Text, nullable=False, index=True),
     )
