@@ -6,11 +6,10 @@ So of two tracks, the one that was committed later always has the other to find.
 
 from typing import NamedTuple
 
-from samesong.catalog.checks import mark_checked
 from samesong.catalog.links import Link, Links
 from samesong.catalog.store import Record, Store
 from samesong.catalog.submissions import Submissions, Version
-from samesong.dedup.linking import find_links
+from samesong.dedup.linking import find_links, save_links
 from samesong.remote.convert import check_id, match_to_proto
 from samesong.remote.v1.events_pb2 import TrackIndexed, TrackMatched
 from samesong.subjects import sets_for
@@ -53,11 +52,12 @@ class Matcher:
 
     def finish(self, prepared: list[Checked | None]) -> None:
         checks = {one.version.id: one for one in prepared if one}
-        self._links.write(
+        save_links(
+            self._store,
             [link for one in checks.values() for link in one.links],
-            {id: one.version.sequence for id, one in checks.items()},
+            [one.record for one in checks.values() if one.record],
+            removed={id: one.version.sequence for id, one in checks.items() if not one.record},
         )
-        mark_checked(self._store, [one.record for one in checks.values() if one.record], SIGNALS)
         self._publisher.publish("matches", [(id, self._message(one.version)) for id, one in checks.items()])
 
     def _message(self, version: Version) -> TrackMatched:

@@ -1,6 +1,6 @@
 """Finds a track's links, through the query path."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -48,9 +48,20 @@ def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:
     store, searcher = searcher.store, replace(searcher, breadth=DEDUP_BREADTH)
     records = store.by_key(unchecked_keys(store, use, first), sets_for(SIGNALS))
     found = [link for record in records for link in find_links(searcher, record, use)]
-    Links(store).write(found, {record.track.id: record.sequence for record in records})
-    mark_checked(store, records, use)  # last, so that no track counts as checked without its links
+    save_links(store, found, records, use)
     return len(records)
+
+
+def save_links(
+    store: Store,
+    found: Sequence[Link],
+    checked: Sequence[Record],
+    use: tuple[Signal, ...] = SIGNALS,
+    removed: Mapping[str, int] | None = None,
+) -> None:
+    """Store what checking tracks found, and drop the links of the tracks `removed`: sequence numbers by id."""
+    Links(store).write(found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
+    mark_checked(store, checked, use)  # last, so that no track counts as checked without its links
 
 
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
