@@ -22,7 +22,8 @@ _LABEL_LENGTH = 70
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # For the scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
 _OTHER_FONTS = re.compile(
-    "Noto Sans (CJK JP|Devanagari|Bengali|Tamil|Thai)|Arial Unicode MS|Microsoft YaHei|Malgun Gothic|Nirmala UI"
+    "Noto Sans (CJK JP|Devanagari|Bengali|Tamil|Thai)"
+    "|Arial Unicode MS|Microsoft YaHei|Malgun Gothic|Nirmala UI"
 )
 
 

@@ -32,19 +32,19 @@ def aligned_paths(match: Match, query: np.ndarray | None, other: np.ndarray | No
 
 
 def cross_similarity(match: Match, query: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """(query, match) z-scores, in the match's key and at its tempo. Long recordings give each block's best."""
+    """(query, match) z-scores, in the match's key and tempo. Of long recordings, each block's best."""
     tempo = _likeliest_tempi(match)[0]
     steps, lengths = (tempo**0.5, tempo**-0.5), (len(query), len(other))
     shape = [max(1, min(MOST_CELLS, int(length / step))) for length, step in zip(lengths, steps, strict=True)]
     matrix = np.zeros(shape, np.float32)
     for starts in product(*map(window_starts, lengths)):
-        cells = cells_at(query, other, Placement(*starts, (match.semitones or 0) % 12), tempo)
+        cells = cells_at(query, other, Placement(starts[0], starts[1], (match.semitones or 0) % 12), tempo)
         sums = cells.sums[:, : len(cells.column_scale)]
         scale = cells.row_scale[:, None] + cells.column_scale
         block = (sums * scale + cells.row_shift[:, None] + (cells.column_shift + THRESHOLD)).T
         if not block.size:
             continue
-        places = []
+        places: list[np.ndarray] = []
         for axis in (1, 0):
             middles = starts[axis] + (np.arange(block.shape[axis]) + STACK / 2) * steps[axis]
             parts, firsts = np.unique((middles * shape[axis] / lengths[axis]).astype(int), return_index=True)

@@ -1,13 +1,13 @@
 """The file that a plot or a page goes to: checked before the work, and replaced whole or not at all."""
 
 import os
-import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from samesong.audio.content import FilePath
+from samesong.da_tacos import atomic
 from samesong.errors import InputError
 
 PLOT = (".png", ".svg", ".pdf")
@@ -32,15 +32,10 @@ def check_target(file: FilePath, suffixes: Sequence[str], inputs: Iterable[FileP
 def replacing(file: FilePath) -> Iterator[Path]:
     """Gives a path to write to, which then takes the file's place and its permissions."""
     path = Path(os.path.realpath(file))
-    part = path.with_name(f".{secrets.token_hex(8)}.part")
-    with _writing(file):
-        try:
-            yield part
-            if path.exists():
-                part.chmod(path.stat().st_mode)
-            part.replace(path)
-        finally:
-            part.unlink(missing_ok=True)
+    with _writing(file), atomic.replacing(path) as part:
+        yield part
+        if path.exists():
+            part.chmod(path.stat().st_mode)
 
 
 @contextmanager
