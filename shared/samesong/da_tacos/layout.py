@@ -5,7 +5,9 @@ A track is `<subset>_single_files/W_14/P_15.h5`, or a file for each part of its 
 """
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
+
+from samesong.da_tacos.featureset import Name
 
 SINGLE = "single_files"
 # Each part's name within a file. The published set has no tempogram.
@@ -18,6 +20,9 @@ MEMBERS = {
     "madmom": "madmom_features",
     "tags": "tags",
     "tempogram": "tempogram",
+}
+FEATURES: dict[str, tuple[Name, ...]] = {
+    part: ("beats", "tempi") if part == "madmom" else (cast(Name, part),) for part in MEMBERS
 }
 PARTS = (SINGLE, *MEMBERS)
 METADATA = "_metadata.json"

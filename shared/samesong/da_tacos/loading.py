@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -91,6 +91,10 @@ class Loading:
             return cls(path, frozenset(names), settings, {}, fault=str(error))
         keys = {name: entry_key(content, recipe) for name, recipe in recipes(names, settings).items()}
         return cls(path, frozenset(names), settings, keys, stamp)
+
+    def narrowed(self, names: Collection[Name]) -> "Loading":
+        keys = {name: key for name, key in self.keys.items() if name in names}
+        return replace(self, names=frozenset(names), keys=keys)
 
     def computes(self) -> bool:
         return not all(self._entry(name).exists() for name in self.keys)
