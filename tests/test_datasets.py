@@ -15,7 +15,11 @@ B<SEP>AR2<SEP>-1
 %-1, Secret Label
 C<SEP>AR3<SEP>3
 """
-TRACKS = 'A<SEP>S1<SEP>Ann<SEP>One, "Two"\nB<SEP>S2<SEP>Bob<SEP>Uno\nC<SEP>S3<SEP><SEP>Tré\nX<SEP>S<SEP>Xi<SEP>Else\n'
+TRACKS = """A<SEP>S1<SEP>Ann<SEP>One, "Two"
+B<SEP>S2<SEP>Bob<SEP>Uno
+C<SEP>S3<SEP><SEP>Tré
+X<SEP>S4<SEP>Xi<SEP>Else
+"""
 BAGS = "# words\n%i,the,love\nA,11,1:2,3:5\nC,12,2:1\nZ,13,1:1\n"
 
 
@@ -90,7 +94,7 @@ def test_bad_lines_are_named_and_the_rest_goes_on(file, caplog):
         assert f"{path}, line {line}" in failure
     assert (bag(labelled, "A"), bag(labelled, "B")) == ({"i": 2, "love": 5}, {"the": 2})
     assert len(labelled.works) == len(labelled.items)
-    assert "1 unlabelled" in caplog.text
+    assert "nothing to match on: 1" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
-"""Reads a labelled set: a manifest, a SecondHandSongs list or a Da-TACOS collection, and what completes it."""
+"""Reads a labelled set from a manifest, a SecondHandSongs list or a Da-TACOS collection."""
 
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,8 +11,9 @@ from samesong.errors import InputError
 from samesong.evaluation import lists
 from samesong.ingest.manifest import SCHEMA, Row, read_manifest
 from samesong.ingest.paths import as_text
+from samesong.ingest.sources import Origins, failure
 from samesong.ingest.tables import BadRow, Layout, read_records
-from samesong.ingest.validation import validate
+from samesong.ingest.validation import tidy, validate
 from samesong.types import AddResult, Track
 
 _LABELS_ONLY = SCHEMA._replace(enough=lambda found: found >= {"id", "work"})
@@ -20,11 +21,12 @@ _LABELS_ONLY = SCHEMA._replace(enough=lambda found: found >= {"id", "work"})
 
 @dataclass(frozen=True, slots=True)
 class LabelledSet:
-    """`works` is parallel to `items`. A track may have only an id, where its lyrics are looked for in `bags`."""
+    """`works` is parallel to `items`. Where there are `bags`, a track may have only an id."""
 
     items: list[Track | AddResult]
     works: list[str | None]
     bags: Bags | None = None
+    origins: Origins = field(default_factory=dict)  # of the labelled file's tracks
 
 
 class _Entry(NamedTuple):
@@ -34,7 +36,7 @@ class _Entry(NamedTuple):
     line: int | None
 
     def failed(self, reason: object) -> AddResult:
-        return AddResult(self.track.id, "failed", f"{reason} ({self.origin})")
+        return failure(self.track.id, str(reason), self.origin)
 
     @property
     def origin(self) -> str:
@@ -54,6 +56,7 @@ def read_labelled(
     if not any(entry.work for entry in entries.values()):
         first = f" ({faults[0].id}: {faults[0].message})" if faults else ""
         raise InputError(f"there are no labels: no `work` column, or it is blank{first}")
+    origins = {id: entry.origin for id, entry in entries.items()}
     columns = {} if columns_used else {name: at for name, at in layout.columns.items() if name != "work"}
     for file in tracks:
         for id, entry in _details(file, Layout(layout.encoding, columns), faults).items():
@@ -81,9 +84,9 @@ def read_labelled(
             items.append(entry.failed("no --tracks file describes this id") if tracks else _valid(entry))
         works.append(entry.work)
     if blank:
-        logging.getLogger(__name__).warning("%d unlabelled tracks have nothing to match on", blank)
+        logging.getLogger(__name__).warning("unlabelled tracks left out, with nothing to match on: %d", blank)
     faults += bad_bags
-    return LabelledSet([*items, *faults], works + [None] * len(faults), bags if musixmatch else None)
+    return LabelledSet([*items, *faults], works + [None] * len(faults), bags if musixmatch else None, origins)
 
 
 def _labelled(path: Path, layout: Layout, faults: list[AddResult]) -> tuple[dict[str, _Entry], bool]:
@@ -115,8 +118,8 @@ def _labels_only(path: Path, layout: Layout) -> Iterator[Row | BadRow]:
         elif SCHEMA.enough(row.values.keys()):
             raise InputError("this is a manifest of tracks")
         else:
-            id = row.values.get("id")
-            yield Row(row.line, Track(id), row.values.get("work")) if id else BadRow(row.line, "no id")
+            id, work = row.values.get("id"), tidy(row.values.get("work", "")) or None
+            yield Row(row.line, Track(id), work) if id else BadRow(row.line, "no id")
 
 
 def _details(path: Path, layout: Layout, faults: list[AddResult]) -> dict[str, _Entry]:
@@ -149,7 +152,7 @@ def _by_id(entries: Iterable[_Entry], faults: list[AddResult]) -> dict[str, _Ent
 
 
 def _filled(track: Track, other: Track) -> Track:
-    missing = (field.name for field in fields(Track) if getattr(track, field.name) is None)
+    missing = (one.name for one in fields(Track) if getattr(track, one.name) is None)
     return replace(track, **{name: getattr(other, name) for name in missing})
 
 

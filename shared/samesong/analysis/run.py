@@ -1,0 +1,93 @@
+"""Runs the studies on a labelled set."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from samesong.analysis.profile import Profile, essentia_fault, profiles
+from samesong.analysis.studies import STUDIES, Study
+from samesong.audio.content import FilePath
+from samesong.da_tacos.loading import is_precomputed
+from samesong.da_tacos.settings import FeatureSettings
+from samesong.errors import InputError
+from samesong.evaluation.datasets import read_labelled
+from samesong.ingest.paths import local_path
+from samesong.ingest.sources import failure
+from samesong.ingest.tables import Layout
+from samesong.types import AddResult
+
+
+def analyze(
+    manifest: FilePath,
+    *,
+    tracks: Sequence[FilePath] = (),
+    features: FeatureSettings | None = None,
+    jobs: int | None = None,
+    layout: Layout | None = None,
+    progress: Callable[[AddResult, int], None] | None = None,
+) -> dict[str, Study]:
+    """How covers differ in key, tempo, structure, timing and tags, beside how non-covers do.
+
+    A track with no label could be a cover of any other, so it is not read. Tracks that fail are left
+    out. `progress` is given what became of each, and their number.
+    """
+    settings = features or FeatureSettings()
+    labelled = read_labelled(Path(manifest), layout or Layout(), tracks=[Path(file) for file in tracks])
+    paths: dict[str, Path] = {}
+    works: dict[str, str] = {}
+    faults = []
+    for item, work in zip(labelled.items, labelled.works, strict=True):
+        if isinstance(item, AddResult):
+            faults.append(item)
+        elif work:
+            try:
+                if item.path is None:
+                    raise InputError("there is no audio or feature file to analyze")
+                paths[item.id], works[item.id] = local_path(item.path), work
+            except InputError as error:
+                faults.append(failure(item.id, str(error), labelled.origins[item.id]))
+    if not paths:
+        raise InputError(
+            "no labelled track has a local audio or feature file: give paths here or in --tracks"
+        )
+
+    def report(result: AddResult) -> None:
+        if progress:
+            progress(result, len(paths) + len(faults))
+
+    for fault in faults:
+        report(fault)
+    _check_pairs(works.values())
+    found: dict[str, Profile] = {}
+    for id, profile in profiles(paths, settings, jobs):
+        if isinstance(profile, InputError):
+            report(failure(id, str(profile), labelled.origins[id]))
+        else:
+            found[id] = profile
+            report(AddResult(id, "added"))
+    _check_pairs(works[id] for id in found)
+    ordered = [(found[id], works[id]) for id in sorted(found)]  # so that the order of rows decides nothing
+    audio = not all(is_precomputed(paths[id]) for id in found)
+    return {study.name: _with_remedy(study, audio, settings) for study in (run(ordered) for run in STUDIES)}
+
+
+def _check_pairs(works: Iterable[str]) -> None:
+    sizes = Counter(works)
+    if max(sizes.values(), default=0) < 2:
+        raise InputError("no work has two usable tracks, so there are no covers to study")
+    if len(sizes) < 2:
+        raise InputError("all usable tracks are of one work, so there are no non-covers to compare with")
+
+
+def _with_remedy(study: Study, audio: bool, settings: FeatureSettings) -> Study:
+    if not study.not_run:
+        return study
+    remedy = None
+    if not audio and not study.tracks:
+        remedy = "give audio, or Da-TACOS files that hold this feature"
+    elif audio and study.name == "key":
+        remedy = essentia_fault()
+    elif audio and study.name == "tags" and settings.tagger is None:
+        remedy = "name an ONNX model with --tagger"
+    return replace(study, not_run=f"{study.not_run}: {remedy}") if remedy else study

@@ -1,0 +1,43 @@
+"""Shape DNA: the form of a track, whatever its key, tempo and sound."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from samesong.baselines.snf import affinity, fuse
+
+SIZE = 256
+EIGENVALUES = 30
+
+_HOP, _BLOCK = 4, 16  # in steps, of which a track has about a thousand
+_NEIGHBOURS, _ROUNDS = 10, 3
+
+
+def self_similarity(views: Mapping[str, np.ndarray]) -> np.ndarray:
+    """(SIZE, SIZE), from (time, bins) features that each span the track. Two or more are fused."""
+    affinities = [affinity(_distances(name, frames), _NEIGHBOURS) for name, frames in views.items()]
+    return fuse(affinities, _ROUNDS, _NEIGHBOURS) if len(affinities) > 1 else affinities[0]
+
+
+def shape_dna(similarity: np.ndarray) -> np.ndarray:
+    """The least eigenvalues of the random-walk Laplacian I - W / degree, after the first, which is 0."""
+    weights = similarity.astype(np.float64) + similarity.T
+    np.fill_diagonal(weights, 0)
+    scale = np.maximum(weights.sum(axis=1), 1e-30) ** -0.5
+    laplacian = (
+        np.eye(len(weights)) - scale[:, None] * weights * scale
+    )  # symmetric, with the same eigenvalues
+    return np.linalg.eigvalsh(laplacian)[1 : EIGENVALUES + 1]
+
+
+def _distances(name: str, frames: np.ndarray) -> np.ndarray:
+    count = _HOP * (SIZE - 1) + _BLOCK
+    edges = np.arange(count + 1) * len(frames) // count
+    steps = np.add.reduceat(frames, edges[:-1]) / np.maximum(np.diff(edges), 1)[:, None]
+    if name != "mfcc":  # chroma is compared by angle
+        steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
+    steps -= steps.mean(axis=0)
+    blocks = steps[_HOP * np.arange(SIZE)[:, None] + np.arange(_BLOCK)].reshape(SIZE, -1)
+    products = blocks @ blocks.T
+    squares = products.diagonal()
+    return np.asarray(np.sqrt(np.maximum(squares[:, None] + squares - 2 * products, 0)), np.float32)
