@@ -9,7 +9,7 @@ from samesong.synthesis import RATE, perform, write_wav
 
 @pytest.fixture(scope="session")
 def bent(tmp_path_factory):
-    """Song "one", a tone higher: three sections at 0.8 of the tempo, then three at 1.25. And its true times."""
+    """Song "one", a tone higher: half at 0.8 of the tempo, and half at 1.25. And its true times."""
     halves = [
         perform(1, band=1, semitones=2, tempo=tempo, form=form)[: round(24 / tempo * RATE)]
         for tempo, form in ((0.8, "ABA"), (1.25, "CDB"))

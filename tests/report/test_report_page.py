@@ -100,9 +100,8 @@ def test_the_plot_is_strongest_along_the_true_alignment(page, catalog, file):
     rising, falling = page.evaluate("""() => new Promise((done) => {
         CanvasRenderingContext2D.prototype.drawImage = (image) => {
             const {width, height} = image, {data} = image.getContext("2d").getImageData(0, 0, width, height);
-            const mean = (row) => [...Array(width).keys()].reduce(
-                (sum, x) => sum + data[4 * (Math.round(row(x / (width - 1)) * (height - 1)) * width + x) + 3], 0
-            ) / width;
+            const at = (x, share) => data[4 * (Math.round(share * (height - 1)) * width + x) + 3] / width;
+            const mean = (row) => [...Array(width)].reduce((sum, _, x) => sum + at(x, row(x / width)), 0);
             done([mean((share) => 1 - share), mean((share) => share)]);
         };
         document.getElementById("switch").click();
@@ -154,10 +153,14 @@ def test_search_filter_and_sort(page, cli, catalog, songs, file):
     page.keyboard.press("/")
     page.keyboard.type("CAFE copyists")  # these letters are keys too, and must decide nothing
     assert names(page) == ["Zoë’s Café"] * 2
+    page.locator("#kind").press("r")
+    expect(page.locator("#kind")).to_have_value("recording")
     expect(page.locator("#save")).to_be_disabled()
     page.select_option("#kind", "work")
     expect(page.locator("#links .row")).to_have_count(2)
     expect(page.locator("#tracks .row")).to_have_count(3)
+    page.fill("#search", "no such words")
+    expect(page.locator("#entry")).to_be_hidden()
     page.fill("#search", "")
     page.select_option("#sort", "largest")
     assert names(page) == ["Zoë’s Café", "Alpine"]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
@@ -66,8 +68,14 @@ def picture_of(match: Match, first: Recording, second: Recording) -> Picture:
         _relation(match),
         path_name="closest" if match.verdict == "none" else "aligned",
         scale_name="similarity (z-score)",
-        levels=(0.5, max(3.0, 0.8 * float(matrix.max()))) if matrix is not None else None,
+        levels=None if matrix is None else _levels(matrix),
     )
+
+
+def _levels(matrix: np.ndarray) -> tuple[float, float]:
+    """Chance is left blank. It scores higher in long recordings, where each cell is the best of many."""
+    chance = max(0.5, float(np.median(matrix)))
+    return chance, max(chance + 2.5, 0.8 * float(matrix.max()))
 
 
 def _name(track: Track) -> str:

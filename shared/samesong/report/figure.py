@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 MOST_CELLS = 600  # along a side: about one to a pixel
 
 _PATH = "#e8590c"
-_LABEL_LENGTH = 70
+_LABEL_LENGTH = 60
+_SPECK = 0.05  # of an axis: the times of a path this short cannot be read off it, so they are written out
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # For the scripts that matplotlib's own font lacks, on Linux, macOS and Windows.
 _OTHER_FONTS = re.compile(
@@ -56,7 +57,7 @@ def draw(picture: Picture, file: FilePath) -> None:
     settings = {"font.family": ["DejaVu Sans", *fonts], "text.parse_math": False, "svg.fonttype": "none"}
     with style.context(["default", settings]), warnings.catch_warnings(), replacing(file) as part:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        as_figure(picture).savefig(part, format=Path(file).suffix[1:].lower(), dpi=120)
+        as_figure(picture).savefig(part, format=Path(file).suffix[1:].lower(), dpi=120, bbox_inches="tight")
 
 
 def as_figure(picture: Picture) -> "Figure":
@@ -87,6 +88,10 @@ def as_figure(picture: Picture) -> "Figure":
         axes.plot(*path[[0, -1]].T, "o", color=_PATH, markersize=5, clip_on=False, zorder=3)
     if len(picture.paths):
         axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderaxespad=0)
+        ends = max(picture.paths, key=lambda path: np.ptp(path[:, 0]))[[0, -1]]
+        if (np.ptp(ends, axis=0) / picture.seconds).min() < _SPECK:
+            times = "A {:.0f}–{:.0f} s = B {:.0f}–{:.0f} s".format(*ends.T.ravel())
+            axes.text(0.03, 0.94, times, transform=axes.transAxes, bbox={"fc": "white", "ec": _PATH})
     axes.set_xlabel(f"{_line(picture.labels[0])} (seconds)")
     axes.set_ylabel(f"{_line(picture.labels[1], 45)} (seconds)")
     axes.set_title(_line(picture.caption), loc="left", fontsize=10)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 import numpy as np
 
 from samesong.api import Catalog
+from samesong.catalog.store import storable
 from samesong.errors import InputError, TrackNotFoundError
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import FRAME_RATE, Tonal
@@ -43,7 +44,7 @@ class Recording(NamedTuple):
 def fetch(catalog: "Catalog | Client", ids: Collection[str]) -> dict[str, Recording]:
     """Those of the ids that the catalog has."""
     if isinstance(catalog, Catalog):
-        records = catalog.store.by_id(ids, (TONAL,))
+        records = catalog.store.by_id(list(filter(storable, ids)), (TONAL,))
         return {one.track.id: Recording.of(one.track, one.sets.get(TONAL)) for one in records}
     return {id: Recording(info.track, info.duration) for id, info in ask_each(catalog.info, ids).items()}
 

@@ -99,7 +99,10 @@ function filter() {
 function showEntry(entry, at = 0) {
   $("entry").hidden = !entry;
   entryList.mark(entry);
-  if (!entry) return showLink(undefined);
+  linkList.show(entry?.links ?? []);
+  trackList.show(entry?.tracks ?? []);
+  showLink(entry?.links.at(at));
+  if (!entry) return;
   const about = {
     work: `Versions of one work · the first is the one to keep: ${entry.reason}`,
     recording: `Copies of one recording · the first is the one to keep: ${entry.reason}`,
@@ -108,9 +111,6 @@ function showEntry(entry, at = 0) {
   };
   $("name").textContent = entry.name;
   $("about").textContent = joined(about[entry.kind], entry.id);
-  linkList.show(entry.links);
-  trackList.show(entry.tracks);
-  showLink(entry.links.at(at));
 }
 
 function showLink(link) {
@@ -157,7 +157,7 @@ function showDecisions() {
 function step(by) {
   const link = linkList.items[linkList.items.indexOf(linkList.chosen) + by];
   const entry = entryList.items[entryList.items.indexOf(entryList.chosen) + by];
-  if (link && entryList.chosen) showLink(link);
+  if (link) showLink(link);
   else if (entry) showEntry(entry, by > 0 ? 0 : -1);
 }
 
@@ -185,9 +185,9 @@ const KEYS = {
 addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (target === $("search")) return void (key === "Enter" && target.blur());
+  if ($("filters").contains(target)) return void (["Enter", "Escape"].includes(key) && target.blur());
   const action = KEYS[key.toLowerCase()];
-  if (!action || (key === " " && target.matches("button, select"))) return;
+  if (!action || (key === " " && target.matches("button"))) return;
   event.preventDefault();
   if (!event.repeat || !"ardc s".includes(key.toLowerCase())) action();
 });
