@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup test-setup test lint bench bench-scale bench-verdicts bench-setup check-package
+.PHONY: demo setup essentia madmom test-setup test test-madmom lint bench bench-scale bench-verdicts bench-setup check-package
 
 demo: setup
 	$(BIN)/samesong demo
@@ -11,15 +11,24 @@ demo: setup
 setup: $(UV)
 	$(SYNC)
 
+essentia madmom: $(UV)
+	$(SYNC) --extra $@
+
 $(UV):
 	$(PYTHON) -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet 'uv>=0.9'
 
 test-setup: $(UV)
-	$(SYNC) --extra transcribe
+	$(SYNC) --extra transcribe --extra essentia
 
+# The tests of an extra that SAMESONG_EXTRAS names fail without it, where otherwise they skip.
 test: test-setup
-	$(BIN)/pytest --ignore tests/services --ignore tests/deploy
+	SAMESONG_EXTRAS=essentia $(BIN)/pytest --ignore tests/services --ignore tests/deploy
+
+# Apart from .venv, where madmom would become the default beat tracker.
+test-madmom: $(UV)
+	UV_PROJECT_ENVIRONMENT=.tools/madmom $(subst --compile-bytecode,,$(SYNC)) --extra madmom
+	SAMESONG_EXTRAS=madmom .tools/madmom/bin/pytest tests/da_tacos/test_madmom_beats.py
 
 lint: test-setup
 	$(BIN)/ruff check

@@ -14,7 +14,7 @@ from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError, SamesongError
 from samesong.ingest.workers import run_in_order
-from samesong.parallel import cores
+from samesong.parallel import cores, one_blas_thread
 
 _HDF5 = (".h5", ".hdf5")
 _MANY = 100  # HDF5 files; fewer are read sooner than workers start
@@ -117,7 +117,8 @@ class Loading:
 
     def _compute(self, names: list[Name]) -> FeatureSet:
         try:
-            features = compute(self.path, names, self.settings)
+            with one_blas_thread:
+                features = compute(self.path, names, self.settings)
         except SamesongError:
             raise
         except Exception as error:  # one strange file must not end the batch

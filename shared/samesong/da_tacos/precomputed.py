@@ -1,6 +1,7 @@
 """Reads features from Da-TACOS files, and chroma from any NumPy or HDF5 file."""
 
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def read_precomputed(path: Path, names: Collection[Name], settings: FeatureSetti
         if not _is_da_tacos(root, settings):
             items = {name: member(root, name) for name in root}
             arrays = {name: dataset(item) for name, item in items.items() if isinstance(item, h5py.Dataset)}
+            if _has_da_tacos_names(root) and settings.frame_rate is None:
+                settings = replace(settings, frame_rate=FRAME_RATE)
             return _own_chroma(arrays, names, settings)
         found = _features(root, names)
     for sibling in sibling_files(path, [name for name in names if name not in found]):
@@ -54,9 +57,17 @@ def sibling_files(path: Path, names: Collection[Name]) -> list[Path]:
 
 
 def _is_da_tacos(root: h5py.File, settings: FeatureSettings) -> bool:
-    """Its names say so, unless it has no track id and the user has given a frame rate."""
-    named = not set(MEMBERS.values()).isdisjoint(root)
-    return named and ("track_id" in root.attrs or settings.frame_rate is None)
+    """Its names say so. But a file with no track id may only borrow them, and what is said of it holds."""
+    described = settings.frame_rate or settings.first_pitch or any(map(_may_give_rate, root))
+    return _has_da_tacos_names(root) and ("track_id" in root.attrs or not described)
+
+
+def _has_da_tacos_names(root: h5py.File) -> bool:
+    return not set(MEMBERS.values()).isdisjoint(root)
+
+
+def _may_give_rate(name: str) -> bool:
+    return name == "frame_rate" or "time" in name.lower()
 
 
 def _features(root: h5py.File, names: Collection[Name]) -> dict[str, Any]:
@@ -183,7 +194,7 @@ def _stated_rate(arrays: Mapping[str, Stored], frames: int) -> float | None:
             raise InputError("'frame_rate' is not one number above 0")
         return float(rate.item())
     for name, stored in arrays.items():
-        if "time" in name.lower() and stored.shape in ((frames,), (1, frames), (frames, 1)) and frames > 1:
+        if _may_give_rate(name) and stored.shape in ((frames,), (1, frames), (frames, 1)) and frames > 1:
             times = stored.read().ravel().astype(float)
             step = (times[-1] - times[0]) / (frames - 1)
             if not (

@@ -1,18 +1,20 @@
 """HPCP, MFCC and key, from essentia. Each takes mono float32 samples at 44.1 kHz."""
 
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 import scipy.fft
-import soxr
 from numpy.lib.stride_tricks import sliding_window_view
 
 from samesong.da_tacos.featureset import FRAME_RATE, HOP, MFCC_MARGIN, SAMPLE_RATE, Frames, Key
 from samesong.da_tacos.settings import pitch_class
 
 _FRAME = 4096
-_BLOCK = 16  # MFCC frames transformed at once; they stay in cache
+_PADDED = 32768  # the size of MFCC's transform
+_SILENCE = 1e-10  # essentia's floor for a band
+_BLOCK = 8  # MFCC frames transformed at once; they stay in cache
 
 
 def hpcp(samples: np.ndarray) -> Frames:
@@ -31,35 +33,38 @@ def hpcp(samples: np.ndarray) -> Frames:
 
 
 def mfcc(samples: np.ndarray) -> Frames:
-    """The bands end at 8 kHz, so the spectrum is taken at half the rate, and only that far.
+    window, bands, cosines = _mfcc_stages()
+    frames = sliding_window_view(samples, len(window))[::HOP][: len(samples) // HOP + 1 - 2 * MFCC_MARGIN]
+    levels, padded = np.empty((len(frames), 26), np.float32), np.zeros((_BLOCK, _PADDED), np.float32)
+    for start in range(0, len(frames), _BLOCK):
+        block = frames[start : start + _BLOCK]
+        np.multiply(block, window, out=padded[: len(block), : len(window)])
+        levels[start : start + _BLOCK] = np.abs(scipy.fft.rfft(padded[: len(block)])[:, : len(bands)]) @ bands
+    values = np.log(np.maximum(levels, _SILENCE)) @ cosines
+    return Frames(np.pad(values, ((MFCC_MARGIN, MFCC_MARGIN), (0, 0)), "edge"), FRAME_RATE)
 
-    Its bins are those of a window of 22,050 samples padded to 32,768.
-    """
-    width, padded, bins = 22050 // 2, 32768 // 2, 5960
-    cepstrum = _standard().MFCC(
+
+@cache
+def _mfcc_stages() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """essentia's window, mel bands and liftered DCT are linear. As matrices, they take many frames at once."""
+    es, bins = _standard(), 5960  # to just past 8 kHz
+    window = es.Windowing(type="hamming", normalized=False, zeroPhase=False)(np.ones(22050, np.float32))
+    bands = es.MelBands(
         inputSize=bins,
-        sampleRate=(bins - 1) * SAMPLE_RATE / padded,  # keeps the bins' frequencies
+        sampleRate=2 * (bins - 1) * SAMPLE_RATE / _PADDED,  # keeps the bins' frequencies
         type="magnitude",
         warpingFormula="htkMel",
         weighting="linear",
         normalize="unit_max",
         numberBands=26,
         highFrequencyBound=8000,
-        logType="log",
-        dctType=3,
-        numberCoefficients=13,
-        liftering=22,
     )
-    window = 2 * np.hamming(width).astype(np.float32)
-    frames = sliding_window_view(soxr.resample(samples, 2, 1), width)[:: HOP // 2]
-    frames = frames[: len(samples) // HOP + 1 - 2 * MFCC_MARGIN]
-    values, windowed = np.empty((len(frames), 13), np.float32), np.zeros((_BLOCK, padded), np.float32)
-    for start in range(0, len(frames), _BLOCK):
-        block = frames[start : start + _BLOCK]
-        np.multiply(block, window, out=windowed[: len(block), :width])
-        spectra = np.abs(scipy.fft.rfft(windowed[: len(block)])[:, :bins])
-        values[start : start + _BLOCK] = [cepstrum(spectrum)[1] for spectrum in spectra]
-    return Frames(np.pad(values, ((MFCC_MARGIN, MFCC_MARGIN), (0, 0)), "edge"), FRAME_RATE)
+    cosines = es.DCT(inputSize=26, outputSize=13, dctType=3, liftering=22)
+    return window, _matrix(bands, bins), _matrix(cosines, 26)
+
+
+def _matrix(linear: Callable[[np.ndarray], np.ndarray], size: int) -> np.ndarray:
+    return np.array([linear(np.eye(1, size, place, np.float32)[0]) for place in range(size)])
 
 
 def key(samples: np.ndarray) -> Key:
