@@ -40,7 +40,8 @@ def plain_persistence(curve):
     """Raises the level a value at a time, and sees which stretches under it have met."""
     points, floors = [(min(curve), max(curve))], []
     for level in sorted(set(curve)):
-        runs = [list(run) for under, run in groupby(range(len(curve)), lambda i: curve[i] <= level) if under]
+        under = [value <= level for value in curve]
+        runs = [list(run) for low, run in groupby(range(len(curve)), under.__getitem__) if low]
         for run in runs:
             points += [(birth, level) for birth in sorted(curve[i] for i in floors if i in run)[1:]]
         floors = [min(run, key=curve.__getitem__) for run in runs]

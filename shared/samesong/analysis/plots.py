@@ -33,7 +33,7 @@ def _panel(axes: Axes, study: Study) -> None:
     ):
         counts, _ = np.histogram(values.clip(max=edges[-1]), edges)
         axes.stairs(counts / len(values), edges, label=f"{name} ({len(values):,} pairs)", **look)  # type: ignore[arg-type]
-    axes.set_title(f"{study.name.capitalize()}: KS {study.ks:.3f}, p {study.p_value:.2g}", loc="left")
+    axes.set_title(f"{study.name.capitalize()}: KS {study.ks:.3f}, p {study.p_text}", loc="left")
     axes.set(xlabel=label, ylabel="share of pairs", ylim=(0, 1.25 * axes.get_ylim()[1]))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)

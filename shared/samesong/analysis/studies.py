@@ -41,6 +41,11 @@ class Study:
     details: Mapping[str, Any] = field(default_factory=dict)
     not_run: str | None = None
 
+    @property
+    def p_text(self) -> str:
+        """The least p-values underflow to 0."""
+        return "< 1e-300" if self.p_value == 0 else f"{self.p_value:.2g}"
+
     def summary(self) -> dict[str, Any]:
         """All but the single pairs, as plain values."""
         record = {"study": self.name, "measure": MEASURES[self.name], "tracks": self.tracks}

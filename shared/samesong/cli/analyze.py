@@ -99,7 +99,7 @@ def _print(studies: Sequence["Study"]) -> None:
             " / ".join(f"{record[f'{kind}_pairs']:,}" for kind in kinds),
             *(", ".join(f"{value:.3g}" for value in record[f"{kind}_quartiles"]) for kind in kinds),
             f"{study.ks:.3f}",
-            f"{study.p_value:.2g}",
+            study.p_text,
         ]
 
     headers = ("study", "measure", "tracks", "pairs", "cover quartiles", "non-cover quartiles", "KS", "p")
