@@ -19,7 +19,7 @@ from benchmarks import text_peers
 from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, report, run_parts, timed
 from samesong.alignment.coarse import coarse_pass
 from samesong.evaluation.metrics import Ranking, summarise
-from samesong.evaluation.run import rank_labelled
+from samesong.evaluation.own import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
@@ -30,7 +30,7 @@ def peer_map(rankings, works, queries, total) -> float:
     labels = np.array([*works.values(), *[None] * (total - len(works))], object)
     versions = (np.count_nonzero(labels[: len(works)] == labels[q]) - 1 for q in queries)
     ranked = zip(rankings, queries, versions, strict=True)
-    return summarise("", [Ranking(labels[r] == labels[q], n, total - 1) for r, q, n in ranked]).map_at_100
+    return summarise([Ranking(labels[r] == labels[q], n, total - 1) for r, q, n in ranked]).map_at_100
 
 
 def with_versions(works) -> list[int]:
@@ -92,7 +92,7 @@ def audio() -> None:
     hits = (
         [works[match["id"]] == works[result["query"]] for match in result["matches"]] for result in results
     )
-    ours = summarise("", [Ranking(row, 1, len(works) - 1) for row in hits])
+    ours = summarise([Ranking(row, 1, len(works) - 1) for row in hits])
 
     chroma, pairs = [hpcp(track) for track in tracks], list(itertools.combinations(range(len(tracks)), 2))
     scores = np.zeros((len(tracks), len(tracks)))
@@ -160,7 +160,7 @@ def text() -> None:
     for name in ("shs-train", "shs100k-val", "classical-titles", "video-titles", "ballads"):
         signal = "lyrics" if name == "ballads" else "title"
         tracks, works = labelled(f"text/{name}.csv")
-        ours = samesong.evaluate(data(f"text/{name}.csv"), use=signal)
+        (ours,) = samesong.evaluate(data(f"text/{name}.csv"), use=signal)
         texts, queries = [getattr(track, signal) for track in tracks], with_versions(works)
         peers = {"TF-IDF": text_peers.word_tfidf} | (
             {"pre-title": text_peers.pre_title} if name == "shs-train" else {}
@@ -176,7 +176,7 @@ def background() -> None:
     (tracks, works), (others, _) = labelled("text/shs-train.csv"), labelled("text/other-titles.csv.gz")
     with tempfile.TemporaryDirectory() as folder, samesong.Catalog(folder) as catalog:
         catalog.add(tracks, others)
-        ours, seconds = summarise("", rank_labelled(catalog, works, ("title",))[0]), []
+        ours, seconds = summarise(rank_labelled(catalog, works, ("title",))), []
         for track in random.Random(0).sample(tracks, 2000):
             with timed(seconds):
                 catalog.query(id=track.id, use="title")

@@ -19,7 +19,7 @@ from samesong.catalog import checks
 from samesong.catalog.database import pages, writing
 from samesong.catalog.links import links
 from samesong.evaluation.metrics import Ranking, summarise
-from samesong.evaluation.run import rank_labelled
+from samesong.evaluation.own import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.ranking.verify import Subject, verify
 from samesong.subjects import stored_subject
@@ -78,7 +78,7 @@ def queries() -> None:
     tracks, works = labelled(COVERS)
     for size in SIZES:
         with opened(size, tracks) as catalog:
-            ours = summarise("", rank_labelled(catalog, works, ("audio",))[0])
+            ours = summarise(rank_labelled(catalog, works, ("audio",)))
             others = [background.track(number).id for number in random.Random(0).sample(range(size), 100)]
             seconds = []
             for id in random.Random(0).sample([*works, *others], 200):
@@ -115,8 +115,8 @@ def exhaustive() -> None:
                 unrelated |= {
                     id for one in found if one.verdict == "cover" and works.get(one.track.id) != works[id]
                 }
-        peer = summarise("", [Ranking([hit for _, hit in sorted(row)], 1, LARGE) for row in best.values()])
-        ours = summarise("", rank_labelled(catalog, works, ("audio",))[0])
+        peer = summarise([Ranking([hit for _, hit in sorted(row)], 1, LARGE) for row in best.values()])
+        ours = summarise(rank_labelled(catalog, works, ("audio",)))
     value = f"MAP {ours.map:.3f}: {ours.map / peer.map:.0%} of exhaustive"
     report(
         f"covers50 among {LARGE:,}, audio only",

@@ -17,7 +17,7 @@ def test_average_precision_agrees_with_scikit_learn(hits):
 def test_metrics_of_a_worked_example():
     deep = [False] * 100 + [True]
     metrics = summarise(
-        "m", [Ranking([True, False, True], 4, 200), Ranking(deep, 1, 200), Ranking([False], 1, 200)]
+        [Ranking([True, False, True], 4, 200), Ranking(deep, 1, 200), Ranking([False], 1, 200)]
     )
     assert metrics.map == pytest.approx((5 / 12 + 1 / 101) / 3)
     assert metrics.map_at_100 == pytest.approx(5 / 36)
@@ -35,7 +35,7 @@ def test_labels_decide_the_metrics_and_never_reach_the_catalog(songs, tmp_path):
     def run(label):
         rows = (f"{name},{path},{label(name)}\n" for name, path in songs.items())
         (tmp_path / "m.csv").write_text("id,path,work\n" + "".join(rows) + "bad,gone.mp3,secret-one\n")
-        return samesong.evaluate(tmp_path / "m.csv", use="audio", catalog=tmp_path / "kept", jobs=1)
+        return samesong.evaluate(tmp_path / "m.csv", use="audio", catalog=tmp_path / "kept", jobs=1)[0]
 
     right = run(lambda name: "secret-" + name.removesuffix("-cover"))
     assert (right.map, right.queries, right.skipped, right.top_1) == (1, 4, 2, 4)

@@ -8,22 +8,19 @@ import sys
 import librosa
 import numpy as np
 import pytest
+import references
 from hypothesis import given
 from hypothesis import strategies as st
+from references import chroma_recurrence as recurrence
 
 import samesong
-from samesong.alignment import coarse, soft
+from samesong.alignment import coarse, soft, traces
+from samesong.alignment.recurrence import recurrence as fast_recurrence
+from samesong.alignment.recurrence import unpadded
+from samesong.baselines import snf
 from samesong.features import tonal
 
 seeds = st.integers(0, 10_000)
-
-
-def recurrence(a, b):
-    shift = np.argmax([a.sum(axis=0) @ np.roll(b.sum(axis=0), k) for k in range(12)])
-    x, y = (np.hstack([c[k : len(c) - 8 + k] for k in range(9)]) for c in (a, np.roll(b, shift, axis=1)))
-    distances = np.linalg.norm(x[:, None] - y, axis=2)
-    rows, columns = (distances <= np.percentile(distances, 9.5, axis=axis, keepdims=True) for axis in (1, 0))
-    return rows & columns
 
 
 def local_alignment(cells, gap):
@@ -46,6 +43,45 @@ def test_qmax_is_its_definition(seed, n, m):
     a, b = related_chroma(seed, n, m)
     expected = local_alignment(np.where(recurrence(a, b), 1, -0.5), 0)
     assert expected <= samesong.qmax(a, b) <= expected + 1.5  # a near tie can add a match
+
+
+@given(seeds, st.integers(9, 110), st.integers(9, 110))
+def test_dmax_is_its_definition(seed, n, m):
+    a, b = related_chroma(seed, n, m)
+    expected = references.dmax(recurrence(a, b))
+    assert expected <= samesong.dmax(a, b) <= expected + 1.5
+
+
+@given(seeds, st.integers(1, 90), st.integers(1, 90), st.floats(0.05, 0.6))
+def test_each_trace_is_its_definition(seed, n, m, kappa):
+    closeness = np.random.default_rng(seed).integers(1, 500, (n, m)).astype(np.float32)  # with ties
+    expected, matches = references.nearest(-closeness, kappa), fast_recurrence(closeness, kappa)
+    np.testing.assert_array_equal(unpadded(matches, n, m), expected)
+    for rule, reference in enumerate((references.qmax, references.dmax, references.smith_waterman)):
+        assert traces.trace_score(matches, rule) == pytest.approx(reference(expected))
+    path = traces.trace_path(matches, traces.QMAX)
+    assert set(map(tuple, np.diff(path, axis=0))) <= {(1, 1), (2, 1), (1, 2)}
+    assert np.where(expected[*path.T], 1, -0.5).sum() == references.qmax(expected)
+
+
+@given(seeds, st.integers(2, 150), st.integers(2, 3), st.integers(1, 20), st.integers(1, 4))
+def test_snf_is_its_definition(seed, n, views, k, rounds):
+    points = np.random.default_rng(seed).random((views, n, 4))
+    distances = np.linalg.norm(points[:, :, None] - points[:, None], axis=3)
+    expected = references.fuse([references.affinity(one, k) for one in distances], rounds, k)
+    found = snf.fuse([snf.affinity(one, k) for one in distances], rounds, k)
+    np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize(("rule", "ours"), [("serra09", samesong.qmax), ("chen17", samesong.dmax)])
+def test_qmax_and_dmax_agree_with_essentia(rule, ours):
+    es = pytest.importorskip("essentia.standard")
+    for seed in range(4):
+        a, b = (np.float32(one) for one in related_chroma(seed, 200, 230))
+        b[100 + 20 * seed :] = np.random.default_rng(seed + 9).random((130 - 20 * seed, 12))
+        matches = es.ChromaCrossSimilarity()(a, b)
+        table, _ = es.CoverSongSimilarity(alignmentType=rule, distanceType="symmetric")(matches)
+        assert ours(a, b) == pytest.approx(table.max(), abs=4)  # it leaves out the first rows and columns
 
 
 def test_qmax_agrees_with_librosa():
@@ -71,7 +107,7 @@ def test_silence_matches_nothing():
 
 
 @pytest.mark.parametrize(
-    "bad", [np.ones((12, 50)), np.ones(12), np.full((50, 12), np.nan), np.ones((16_001, 12))]
+    "bad", [np.ones((12, 50)), np.ones(12), np.full((50, 12), np.nan), np.ones((10_001, 12))]
 )
 def test_qmax_refuses_what_it_cannot_read(bad):
     with pytest.raises(samesong.InputError):
@@ -156,4 +192,4 @@ def test_plainer_processors_agree(name, features):
     ]
     settings = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
     run = subprocess.run(command, env=settings, capture_output=True, text=True)
-    assert "2 passed" in run.stdout, run.stdout
+    assert "5 passed" in run.stdout, run.stdout

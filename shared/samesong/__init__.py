@@ -17,7 +17,7 @@ from samesong.types import (
 )
 
 if TYPE_CHECKING:
-    from samesong.alignment.classic import qmax
+    from samesong.alignment.classic import dmax, qmax
     from samesong.api import Catalog, compare
     from samesong.evaluation.run import evaluate
     from samesong.ingest.tables import Layout
@@ -27,6 +27,7 @@ _LAZY = {
     "Catalog": "api",
     "Layout": "ingest.tables",
     "compare": "api",
+    "dmax": "alignment.classic",
     "evaluate": "evaluation.run",
     "qmax": "alignment.classic",
 }
@@ -48,6 +49,7 @@ __all__ = [
     "TrackInfo",
     "TrackNotFoundError",
     "compare",
+    "dmax",
     "evaluate",
     "qmax",
 ]

@@ -2,11 +2,15 @@
 
 import os
 import threading
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
+
+R = TypeVar("R")
+T = TypeVar("T")
 
 _local = threading.local()
 
@@ -70,6 +74,24 @@ def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
+    """`map`, on threads that fill the cores between them. It runs only a little ahead of its reader."""
+    threads = threads or cores()
+    if threads == 1:
+        yield from map(work, items)
+        return
+    pool, running = ThreadPoolExecutor(threads, initializer=work_alone), deque[Future[R]]()
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            if len(running) > 8 * threads:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @cache

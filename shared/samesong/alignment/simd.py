@@ -16,6 +16,7 @@ from numba.extending import intrinsic, models, register_model
 
 _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 LANES = 16 if "+avx512bw" in _FEATURES else 8
+SHORTS = 2 * LANES
 
 _INT = ir.IntType(32)
 
@@ -150,20 +151,6 @@ def dot4(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
 
 
 @intrinsic
-def total(_: Any, vector: Any) -> Any:
-    """The sum of a float vector's lanes."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        (sums,) = values
-        while (count := sums.type.count) > 1:
-            low, high = (_shuffle(builder, sums, list(range(at, at + count // 2))) for at in (0, count // 2))
-            sums = builder.fadd(low, high)
-        return builder.extract_element(sums, _INT(0))
-
-    return vector.dtype(vector), emit
-
-
-@intrinsic
 def when_at_most(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where a <= b, and `otherwise` in the rest."""
 
@@ -179,6 +166,24 @@ def _is_float(vector: Any) -> bool:
 
 def _compare(builder: Any, relation: str, a: Any, b: Any) -> Any:
     return (builder.fcmp_ordered if _is_float(a) else builder.icmp_signed)(relation, a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(_compare(builder, ">", a, b), a, b)
+
+
+def _across_lanes(operation: Callable[[Any, Any, Any], Any]) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        (rest,) = values
+        while (count := rest.type.count) > 1:
+            halves = (_shuffle(builder, rest, list(range(at, at + count // 2))) for at in (0, count // 2))
+            rest = operation(builder, *halves)
+        return builder.extract_element(rest, _INT(0))
+
+    def typed(_: Any, vector: Any) -> Any:
+        return vector.dtype(vector), emit
+
+    return intrinsic(typed)
 
 
 def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
@@ -200,8 +205,10 @@ def _arithmetic(name: str) -> Any:
 
 
 add, subtract, multiply = map(_arithmetic, ("add", "sub", "mul"))
-larger = _lanewise(lambda builder, a, b: builder.select(_compare(builder, ">", a, b), a, b))
+larger = _lanewise(_larger)
 smaller = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
+total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))  # of floats
+largest = _across_lanes(_larger)
 
 
 @njit(cache=True)
@@ -210,6 +217,41 @@ def aligned(size: int, dtype: Any) -> np.ndarray:
     memory = np.empty(size + 64, dtype)
     start = (-np.int64(memory.ctypes.data)) % 64 // memory.itemsize
     return memory[start : start + size]
+
+
+@njit(nogil=True, cache=True, inline="always")
+def transpose(
+    lanes: int,
+    source: np.ndarray,
+    start: int,
+    stride: int,
+    target: np.ndarray,
+    at: int,
+    step: int,
+    spare: np.ndarray,
+) -> None:
+    """Transpose a square of `lanes` vectors, `stride` apart, into vectors `step` apart.
+
+    Enough perfect shuffles of its rows transpose a square. `spare` has room for two squares.
+    """
+    square, held = lanes * lanes, 0
+    _shuffle_rows(lanes, source, start, stride, spare, 0, lanes)
+    for _ in range(1 + (lanes > 8) + (lanes > 16)):
+        _shuffle_rows(lanes, spare, held, lanes, spare, square - held, lanes)
+        held = square - held
+    _shuffle_rows(lanes, spare, held, lanes, target, at, step)
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _shuffle_rows(
+    lanes: int, source: np.ndarray, start: int, stride: int, target: np.ndarray, at: int, step: int
+) -> None:
+    for row in range(lanes // 2):
+        low, high = interleave(
+            load(source, start + row * stride), load(source, start + (row + lanes // 2) * stride)
+        )
+        store(target, at + 2 * row * step, low)
+        store(target, at + (2 * row + 1) * step, high)
 
 
 @njit(cache=True)

@@ -7,51 +7,87 @@ from typing import Annotated
 import typer
 
 import samesong
-from samesong.cli import options, output
+from samesong import methods
+from samesong.cli import dataset_options, feature_options, options, output
 from samesong.errors import InputError
-from samesong.types import AddResult
+
+_NAMES = ", ".join((methods.OWN, *methods.PAIRWISE, *methods.COLLECTION, *methods.TEXT))
 
 
 def evaluate(
-    manifest: Annotated[Path, typer.Argument(help="With a `work` column as ground truth.", readable=False)],
+    manifest: Annotated[
+        Path,
+        typer.Argument(help="With a `work` column, or a SecondHandSongs list, or Da-TACOS.", readable=False),
+    ],
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help=f"One or more of {_NAMES}.  [default: samesong]")
+    ] = None,
+    chroma: Annotated[
+        list[str] | None,
+        typer.Option(metavar="KINDS", help="One or more of crema, hpcp, cens.  [default: crema]"),
+    ] = None,
     use: options.Use = options.ALL_SIGNALS,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
     sample: Annotated[
         int | None, typer.Option(min=1, help="Run only so many queries, chosen by a seed.")
     ] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option("--output", metavar="FOLDER", help="Write the score matrices and the table here."),
+    ] = None,
     catalog: Annotated[
         str | None,
-        typer.Option(metavar="FOLDER|URL", help="Add the tracks here.  [default: a temporary one]"),
+        typer.Option(metavar="FOLDER|URL", help="Add the tracks here, and search among its others."),
     ] = None,
+    tracks: dataset_options.Tracks = None,
+    musixmatch: dataset_options.Musixmatch = None,
+    frame_rate: feature_options.FrameRate = None,
+    first_pitch: feature_options.FirstPitch = None,
+    beats: feature_options.Beats = None,
+    cache: feature_options.Cache = None,
     jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure how well the versions in a labelled manifest are found."""
-    layout, failed = options.layout(encoding, columns), 0
+    """Measure how well methods find the versions in a labelled set. Run it again to resume."""
+    with options.usage():
+        names = methods.parse_methods(method or methods.OWN)
+        kinds = methods.parse_chromas(chroma) if chroma else None
+    if methods.OWN not in names and (transcribe or catalog):
+        raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
+    if kinds and not any(name not in (methods.OWN, *methods.TEXT) or "audio" in name for name in names):
+        raise typer.BadParameter("--chroma is for the published audio methods: name one with --method")
+    settings = feature_options.feature_settings(frame_rate, first_pitch, beats, cache=cache)
+    layout = options.layout(encoding, columns)
     with output.progress() as step:
-
-        def added(result: AddResult, total: int) -> None:
-            nonlocal failed
-            failed += result.outcome == "failed"
-            output.note_result(result)
-            step("Adding", total)
-
         try:
-            metrics = samesong.evaluate(
+            results = samesong.evaluate(
                 manifest,
+                method=names,
+                chroma=kinds,
                 use=use,
                 transcribe=options.transcription(transcribe, model),
                 sample=sample,
                 catalog=catalog,
-                jobs=jobs,
+                tracks=tracks or (),
+                musixmatch=musixmatch or (),
+                output=folder,
+                features=settings,
                 layout=layout,
-                progress=added,
-                queried=lambda total: step("Querying", total),
+                jobs=jobs,
+                report=output.note_result,
+                progress=step,
             )
         except InputError as error:
             raise InputError(f"{manifest}: {error}") from error
-    output.print_record(asdict(metrics) | {"failed": failed}, as_json)
-    raise typer.Exit(int(failed > 0))
+    if as_json:
+        for result in results:
+            output.print_json(asdict(result))
+    else:
+        from samesong.evaluation.metrics import table
+
+        headers, *rows = table(results)
+        output.print_table(headers, rows)
+    raise typer.Exit(int(any(result.failed for result in results)))

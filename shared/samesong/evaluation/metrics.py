@@ -4,10 +4,12 @@ Average precision divides by the number of other versions, so one that was not r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import NamedTuple
 
 import numpy as np
+
+_RESAMPLES = 1000
 
 
 class Ranking(NamedTuple):
@@ -16,18 +18,28 @@ class Ranking(NamedTuple):
     hits: Sequence[bool] | np.ndarray
     versions: int
     others: int  # all the tracks that could have been retrieved
+    work: int | None = None  # the same for the queries of one work
 
 
 @dataclass(frozen=True, slots=True)
 class Metrics:
-    """`top_1` and `top_10` count queries. `skipped` counts the tracks that have no other version."""
+    """`top_1` and `top_10` count queries. `_low` and `_high` bound a 95% confidence interval.
+
+    `skipped` counts the tracks that have no other version, and `failed` those that could not be used.
+    """
 
     method: str
+    features: str
     queries: int
     skipped: int
+    failed: int
     map: float
+    map_low: float
+    map_high: float
     map_at_100: float
     mrr: float
+    mrr_low: float
+    mrr_high: float
     mean_rank: float
     median_rank: float
     top_1: int
@@ -47,15 +59,37 @@ def first_rank(ranking: Ranking) -> float:
     return len(ranking.hits) + (ranking.others - len(ranking.hits) + 1) / (ranking.versions + 1)
 
 
-def summarise(method: str, rankings: Sequence[Ranking], skipped: int = 0) -> Metrics:
+def interval(values: np.ndarray, works: np.ndarray) -> tuple[float, float]:
+    """For the mean, by a seeded bootstrap. A work's queries fail together, so whole works are drawn."""
+    groups = np.unique(works, return_inverse=True)[1]
+    sums, counts = np.bincount(groups, values), np.bincount(groups)
+    order = np.lexsort((sums, counts))  # so that the draws do not depend on the order of the file
+    rng = np.random.default_rng(0)
+    draws = (order[rng.integers(len(sums), size=len(sums))] for _ in range(_RESAMPLES))
+    low, high = np.percentile([sums[drawn].sum() / counts[drawn].sum() for drawn in draws], (2.5, 97.5))
+    return float(low), float(high)
+
+
+def summarise(
+    rankings: Sequence[Ranking], *, method: str = "", features: str = "", skipped: int = 0, failed: int = 0
+) -> Metrics:
     ranks = np.array([first_rank(ranking) for ranking in rankings])
     found = np.array([np.count_nonzero(ranking.hits) for ranking in rankings])
     reciprocal = (found > 0) / ranks
+    precision = np.array([average_precision(ranking) for ranking in rankings])
+    works = np.array([-1 - at if one.work is None else one.work for at, one in enumerate(rankings)])
+    (map_low, map_high), (mrr_low, mrr_high) = interval(precision, works), interval(reciprocal, works)
     return Metrics(
         method=method,
+        features=features,
+        failed=failed,
+        map_low=map_low,
+        map_high=map_high,
+        mrr_low=mrr_low,
+        mrr_high=mrr_high,
         queries=len(rankings),
         skipped=skipped,
-        map=float(np.mean([average_precision(ranking) for ranking in rankings])),
+        map=float(precision.mean()),
         map_at_100=float(np.mean([average_precision(ranking, 100) for ranking in rankings])),
         mrr=float(reciprocal.mean()),
         mean_rank=float(ranks.mean()),
@@ -64,3 +98,21 @@ def summarise(method: str, rankings: Sequence[Ranking], skipped: int = 0) -> Met
         top_10=int((reciprocal >= 0.1).sum()),
         shortlist_recall=float(np.mean(found / [ranking.versions for ranking in rankings])),
     )
+
+
+def table(results: Sequence[Metrics]) -> list[list[str]]:
+    """The headers, then a row for each result."""
+    columns = {
+        "method": "{method}",
+        "features": "{features}",
+        "MAP": "{map:.3f}",
+        "95% interval": "{map_low:.3f}-{map_high:.3f}",
+        "MAP@100": "{map_at_100:.3f}",
+        "MRR": "{mrr:.3f}",
+        "mean rank": "{mean_rank:.1f}",
+        "median": "{median_rank:g}",
+        "top 1": "{top_1}",
+        "top 10": "{top_10}",
+        "queries": "{queries}",
+    }
+    return [list(columns), *([cell.format(**asdict(one)) for cell in columns.values()] for one in results)]

@@ -1,87 +1,92 @@
-"""Evaluates a labelled manifest through the same `add` and query path that users call."""
+"""Evaluates methods on a labelled set."""
 
-import random
-import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-
-from samesong.api import Catalog, Progress
 from samesong.audio.content import FilePath
 from samesong.catalog.database import Location
-from samesong.errors import InputError
-from samesong.evaluation.metrics import Metrics, Ranking, summarise
-from samesong.ingest.sources import read_rows
+from samesong.da_tacos.settings import FeatureSettings
+from samesong.evaluation import export, published
+from samesong.evaluation.datasets import read_labelled
+from samesong.evaluation.metrics import Metrics, summarise
+from samesong.evaluation.own import score_own
+from samesong.evaluation.scored import Run, Scored, with_versions, works_of
 from samesong.ingest.tables import Layout
-from samesong.options import QueryOptions, parse_signals
-from samesong.subjects import stored_subject
-from samesong.types import SIGNALS, AddResult, Signal, Track
+from samesong.methods import OWN, TEXT, Baseline, parse_chromas, parse_methods
+from samesong.options import parse_model, parse_signals
+from samesong.types import SIGNALS, AddResult
 
 
 def evaluate(
     manifest: FilePath,
     *,
+    method: str | Iterable[str] = OWN,
+    chroma: str | Iterable[str] | None = None,
     use: str | Iterable[str] = SIGNALS,
     transcribe: bool | str = False,
     sample: int | None = None,
     catalog: Location | None = None,
-    jobs: int | None = None,
+    tracks: Sequence[FilePath] = (),
+    musixmatch: Sequence[FilePath] = (),
+    output: FilePath | None = None,
+    features: FeatureSettings | None = None,
     layout: Layout | None = None,
-    progress: Progress | None = None,
-    queried: Callable[[int], None] | None = None,
-) -> Metrics:
+    jobs: int | None = None,
+    report: Callable[[AddResult], None] | None = None,
+    progress: Callable[[str, int, int], None] | None = None,
+) -> list[Metrics]:
     """Query each track that has another version (or a seeded `sample` of them) against all the rest.
 
-    The tracks go into a temporary catalog, or stay in `catalog`, whose other tracks count as unrelated.
-    Tracks that fail are left out, and reported to `progress`. `queried` is called after each query.
+    Gives a result for each method, on each `chroma` where it takes one. `use`, `transcribe` and `catalog`
+    are for samesong's own. Tracks that fail are left out. `report` hears of each failure and warning once.
+    `progress` gets a phase's name, its steps and those done. Run it again to resume.
     """
-    signals = parse_signals(use)
-    rows = list(read_rows(Path(manifest), layout or Layout()))
-    if not any(work for _, work in rows):
-        raise InputError("the manifest has no `work` column to evaluate against, or it is blank")
-    items = [
-        item if catalog or transcribe or isinstance(item, AddResult) else _only(item, signals)
-        for item, _ in rows
-    ]
-    with tempfile.TemporaryDirectory(prefix="samesong-") as folder, Catalog(catalog or folder) as opened:
-        results = opened.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress)
-        works = {r.id: work for r, (_, work) in zip(results, rows, strict=True) if r.outcome != "failed"}
-        rankings, skipped = rank_labelled(opened, works, signals, sample, queried)
-    return summarise("+".join(signals), rankings, skipped)
+    methods, signals = parse_methods(method), parse_signals(use)
+    chromas = None if chroma is None else parse_chromas(chroma)
+    labelled = read_labelled(
+        Path(manifest), layout or Layout(), tracks=[*map(Path, tracks)], musixmatch=[*map(Path, musixmatch)]
+    )
+    told: set[tuple[str, str | None]] = set()
+
+    def tell(result: AddResult) -> None:
+        if report and result.message and (result.id, result.message) not in told:
+            told.add((result.id, result.message))
+            report(result)
+
+    run = Run(sample, features or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
+    for item in labelled.items:
+        if isinstance(item, AddResult):
+            tell(item)
+    kinds = chromas or [published.usual_chroma(labelled, run)]
+    audio = [Baseline(name, kind) for kind in kinds for name in methods if name not in (OWN, *TEXT)]
+    audio = [one for one in audio if one.reads_chroma or one.chroma == kinds[0]]
+    published.check(labelled, audio, run)
+
+    def score_all() -> Iterator[Scored]:
+        if OWN in methods:
+            yield score_own(labelled, Path(manifest), run, signals, parse_model(transcribe), catalog)
+        yield from published.score_audio(labelled, audio, run)
+        for name in methods:
+            for kind in kinds[: None if name.endswith("audio") else 1] if name in TEXT else ():
+                yield published.score_text(labelled, name, kind, run)
+
+    results: list[Metrics] = []
+    if output is not None:
+        export.write_table(Path(output), results)  # a folder that cannot be written stops the run at once
+    for scored in score_all():
+        results.append(_measure(scored, works_of(labelled, scored.tracks), len(labelled.items)))
+        if output is not None:
+            export.write_scores(Path(output), scored)
+            export.write_table(Path(output), results)
+        del scored  # before the next one's matrix is made
+    return sorted(results, key=lambda result: methods.index(result.method))
 
 
-def rank_labelled(
-    catalog: Catalog,
-    works: Mapping[str, str | None],
-    use: tuple[Signal, ...],
-    sample: int | None = None,
-    queried: Callable[[int], None] | None = None,
-) -> tuple[list[Ranking], int]:
-    """The rankings for tracks of the catalog, and how many tracks had no other version."""
-    queries = choose_queries(works, sample)
-    sizes = Counter(works.values())
-    options, others = QueryOptions(use, top=100, min_score=0), len(catalog) - 1
-    searcher, rankings = catalog.searcher(), []
-    for id in queries:
-        search = searcher.search(stored_subject(catalog.store, id, use), options, leave_out=id, survey=True)
-        hits = np.array([works.get(finding.track.id) == works[id] for finding in search.findings], bool)
-        rankings.append(Ranking(hits, sizes[works[id]] - 1, others))
-        if queried:
-            queried(len(queries))
-    return rankings, sum(work is None or sizes[work] == 1 for work in works.values())
-
-
-def choose_queries(works: Mapping[str, str | None], sample: int | None) -> list[str]:
-    sizes = Counter(works.values())
-    queries = sorted(id for id, work in works.items() if work is not None and sizes[work] > 1)
-    if not queries:
-        raise InputError("no work has two usable tracks, so there is nothing to find")
-    return random.Random(0).sample(queries, sample) if sample and sample < len(queries) else queries
-
-
-def _only(track: Track, signals: tuple[Signal, ...]) -> Track:
-    """Spares extracting audio that will not be used."""
-    return track if "audio" in signals else replace(track, path=None)
+def _measure(scored: Scored, works: dict[str, str | None], listed: int) -> Metrics:
+    return summarise(
+        scored.rankings(works),
+        method=scored.method,
+        features=scored.features,
+        skipped=len(works) - len(with_versions(works)),
+        failed=listed - len(works),
+    )

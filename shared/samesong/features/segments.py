@@ -11,6 +11,7 @@ import numpy as np
 
 from samesong.features import tonal
 from samesong.features.fitted import fitted
+from samesong.features.spans import span_sums
 
 DIMENSIONS = 128
 STEP = 1.6  # tonal frames to a sample: 0.74 s
@@ -44,21 +45,14 @@ def spectra(frames: np.ndarray, tempo: float) -> np.ndarray:
     """The vectors before projection, with silence cut out."""
     values = tonal.unpack(frames)
     heard = np.flatnonzero(values.any(axis=(1, 2)))
-    samples = _resample(values[heard] if len(heard) > 4 else values, STEP * tempo)
+    values, step = values[heard] if len(heard) > 4 else values, STEP * tempo
+    samples = span_sums(values, np.arange(max(1, int(len(values) / step)) + 1) * step)
     pitch = np.fft.rfft(samples)[:, :, 1:].reshape(len(samples), -1)
     starts = np.linspace(0, max(0, len(pitch) - LENGTH), max(0, round((len(pitch) - LENGTH) / HOP)) + 1)
     windows = pitch[(np.arange(LENGTH)[:, None] + starts.astype(int)) % len(pitch)]
     magnitudes = np.abs(_fourier() @ windows.reshape(LENGTH, -1)).reshape(-1, len(starts), pitch.shape[1])
     vectors = np.sqrt(magnitudes).transpose(1, 0, 2).reshape(len(starts), -1)
     return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9)))
-
-
-def _resample(values: np.ndarray, step: float) -> np.ndarray:
-    """The sum over each `step` frames, by interpolating the running sum."""
-    edges = np.arange(max(1, int(len(values) / step)) + 1) * step
-    whole = np.minimum(edges.astype(int), len(values) - 1)
-    past = (whole + 1 - edges).astype(np.float32)[:, None, None]
-    return np.asarray(np.diff(np.cumsum(values, axis=0)[whole] - past * values[whole], axis=0))
 
 
 @cache

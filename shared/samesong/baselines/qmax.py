@@ -1,0 +1,51 @@
+"""Qmax and Dmax: the longest trace in the cross-recurrence of pooled chroma, over the root of its length."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from samesong.alignment.oti import transposition
+from samesong.alignment.recurrence import unpadded
+from samesong.alignment.stacks import STACK, chroma_recurrence
+from samesong.alignment.traces import DMAX, MAX_FRAMES, QMAX, trace_path, trace_score
+from samesong.baselines.pairwise import HOP, Inputs, Pairwise, Reduced, View
+from samesong.errors import InputError
+from samesong.features.spans import even_edges, span_medians
+
+FRAME = 40 * HOP
+
+
+class Traced(Pairwise):
+    """The recurrence is nearly all of the work, so both rules are always traced."""
+
+    measures, journal = 2, "traces"
+
+    def __init__(self, rule: int) -> None:
+        self._rule = self.forward = self.backward = rule
+
+    def reduce(self, inputs: Inputs) -> Reduced:
+        assert inputs.chroma
+        values, rate = inputs.chroma
+        if len(values) / rate > MAX_FRAMES * FRAME:
+            raise InputError(f"Qmax and Dmax take at most {MAX_FRAMES * FRAME // 60:.0f} minutes")
+        return (span_medians(values, even_edges(len(values), rate, FRAME)),)
+
+    def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
+        found = np.zeros((self.measures, *wanted.shape), np.float32)
+        for i, j in np.argwhere(wanted).tolist():
+            matches = chroma_recurrence(rows[i][0], columns[j][0])
+            found[QMAX, i, j], found[DMAX, i, j] = trace_score(matches, QMAX), trace_score(matches, DMAX)
+            del matches  # so that the next pair gets the same memory, still in cache
+        return found
+
+    def weight(self, reference: Reduced) -> float:
+        return float(max(len(reference[0]), 1) ** -0.5)
+
+    def view(self, query: Reduced, match: Reduced) -> View:
+        (a,), (b,) = query, match
+        matches = chroma_recurrence(a, b)
+        ours, theirs = (
+            (np.arange(max(len(one) - STACK + 1, 0))[:, None] + [0, STACK]) * FRAME for one in (a, b)
+        )
+        cells = unpadded(matches, len(ours), len(theirs))
+        return View(cells, trace_path(matches, self._rule), ours, theirs, transposition(a, b))
