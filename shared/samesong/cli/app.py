@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samesong.cli import dedup, demo, evaluate, features, manage, output, query
+from samesong.cli import analyze, dedup, demo, evaluate, features, manage, output, query
 from samesong.errors import SamesongError
 
 app = typer.Typer(
@@ -48,6 +48,7 @@ for command in (
     manage.reindex,
     manage.info,
     evaluate.evaluate,
+    analyze.analyze,
     features.features,
 ):
     app.command()(command)

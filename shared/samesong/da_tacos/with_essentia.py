@@ -46,7 +46,7 @@ def mfcc(samples: np.ndarray) -> Frames:
 
 @cache
 def _mfcc_stages() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """essentia's window, mel bands and liftered DCT are linear. As matrices, they take many frames at once."""
+    """essentia's window, mel bands and liftered DCT. As matrices, they take many frames at once."""
     es, bins = _standard(), 5960  # to just past 8 kHz
     window = es.Windowing(type="hamming", normalized=False, zeroPhase=False)(np.ones(22050, np.float32))
     bands = es.MelBands(
