@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 def save(index: CandidateIndex, store: Store, path: Path) -> None:
     """Replace the file in one step. Raises `OSError`."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    # A killed process leaves its draft. One that is still writing loses it, and leaves the saving to this one.
+    # A killed process leaves its draft. One that is still writing loses it, and this one saves for both.
     for left in path.parent.glob(f".{glob.escape(path.name)}.*.npz"):
         with suppress(OSError):
             left.unlink()

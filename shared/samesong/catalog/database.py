@@ -77,7 +77,7 @@ def _hindrance(database: Path) -> str | None:
         return "it is read-only"
     with suppress(OSError):
         usage = shutil.disk_usage(database.parent)
-        if usage.total and usage.total - usage.used < _LEAST_ROOM:
+        if usage.total and usage.free < _LEAST_ROOM:
             return "the disk is full"
     return None
 
@@ -109,7 +109,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
                 raise CatalogError(f"there is no catalog at {location}")
         except OSError as error:
             raise CatalogError(f"cannot open a catalog at {location}: {error.strerror}") from error
-        # Without a pool, each use of a catalog that cannot be written looks afresh at whether others write it.
+        # With no pool, each use of a catalog that cannot be written looks afresh for other writers.
         pool = sa.NullPool if _hindrance(path) else sa.QueuePool
         engine = sa.create_engine(
             url, creator=lambda: _connect_sqlite(path, pooled=pool is sa.QueuePool), poolclass=pool

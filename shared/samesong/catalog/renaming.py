@@ -26,7 +26,7 @@ class Move(NamedTuple):
 
 
 def rename(store: Store, moves: Sequence[Move]) -> set[str]:
-    """All at once, so that two tracks can swap. Returns the new ids of those that no other writer had changed.
+    """All at once, so that two tracks can swap. Returns the new ids of the moves that were still due.
 
     A track that has one of the new ids, and does not move itself, is removed. Each old id gets a tombstone.
     """
@@ -44,7 +44,7 @@ def rename(store: Store, moves: Sequence[Move]) -> set[str]:
             return set()
         revision = new_revision(max(row.revision for row in rows.values()))
         vacated = sorted(new_ids.keys() - new_ids.values())
-        # A row in the way is not deleted, for the indexes must hear of its end: it becomes one of the tombstones.
+        # A row in the way becomes one of the tombstones, for the indexes must hear of its end.
         in_the_way = [id for id in new_ids.values() if id in rows and id not in new_ids]
         ids = {rows[old].key: new for old, new in (*new_ids.items(), *zip(in_the_way, vacated, strict=False))}
         aside = secrets.token_hex()  # ids must be unique after every statement

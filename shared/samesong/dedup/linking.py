@@ -59,7 +59,7 @@ def save_links(
     use: tuple[Signal, ...] = SIGNALS,
     removed: Mapping[str, int] | None = None,
 ) -> None:
-    """Store what checking tracks found, and drop the links of the tracks `removed`: sequence numbers by id."""
+    """Store what the checks found, and drop the links of the tracks `removed`: sequence numbers by id."""
     Links(store).write(found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
     mark_checked(store, checked, use)  # last, so that no track counts as checked without its links
 

@@ -91,7 +91,7 @@ def _has_left(record: Record, seen: dict[str, Sighting]) -> bool:
 
 
 def _pair(left: Sequence[Record], arrivals: Sequence[str], seen: dict[str, Sighting]) -> list[Move]:
-    """Of identical files, those of one name are paired first, and then the rest in the order of their paths."""
+    """Of identical files, those of one name are paired first, and the rest in the order of their paths."""
     moves: dict[str, Move] = {}
     for by_name in (True, False):
         taken = {move.old for move in moves.values()}

@@ -122,6 +122,7 @@ def _table_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Lay
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
     start, delimiter, headers = _header(lines, schema, layout)
     positions = _positions(headers, schema, layout)
+    line = start + 1  # where the row that is being read began
     texts = (
         _quote_strays(text, len(headers)) if delimiter == "\t" and number == line else text
         for number, text in lines
@@ -146,7 +147,7 @@ def _table_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Lay
 
 
 def _quote_strays(row: str, width: int) -> str:
-    """Music players export tab-separated text with no quoting, where `"Heroes" (Live)` is meant as it stands."""
+    """Music players quote nothing in tab-separated text: `"Moon" (Live)` is meant as it stands."""
     cells = row.removesuffix("\n").split("\t")
     if '"' not in row or len(cells) != width:
         return row
