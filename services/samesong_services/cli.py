@@ -70,7 +70,7 @@ def replay(
 
 @main.command()
 def relink() -> None:
-    """Have every track checked against the catalog again, as if it had just arrived."""
+    """Publish every track's matches again. For links and groups alone, use `samesong dedup`."""
     from samesong.remote.v1.events_pb2 import TrackIndexed
 
     with _task("relink") as (_, publisher, store):

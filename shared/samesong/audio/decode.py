@@ -15,6 +15,7 @@ from samesong.audio.content import FilePath
 from samesong.errors import InputError
 
 MAX_HOURS = 4
+_PADDING = 0.5  # seconds that encoders and rounding may add
 _BLOCK = 1 << 17  # samples a channel; small enough to stay in cache
 
 
@@ -108,7 +109,7 @@ def _mix(channels: np.ndarray) -> np.ndarray:
 
 
 def _check_length(seconds: float) -> None:
-    if seconds > MAX_HOURS * 3600:
+    if seconds > MAX_HOURS * 3600 + _PADDING:
         raise InputError(f"the audio is longer than the limit of {MAX_HOURS} hours")
 
 
@@ -121,7 +122,7 @@ def _scan_length(path: FilePath) -> float:
         try:
             for packet in container.demux(container.streams.audio[0]):
                 seconds += (packet.duration or 0) * packet.time_base.numerator / packet.time_base.denominator
-                if seconds > MAX_HOURS * 3600:
+                if seconds > MAX_HOURS * 3600 + _PADDING:
                     break
         except (av.FFmpegError, OSError):
             pass  # decoding will report it

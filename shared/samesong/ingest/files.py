@@ -65,7 +65,7 @@ def read_lyrics(path: Path, encoding: str = "utf-8") -> str:
     for line in read_lines(path, encoding):
         lines.append(line)
         size += len(line)
-        if size > LIMITS["lyrics"]:
+        if size > LIMITS["lyrics"] + 1:  # every line has been given a line feed
             raise InputError(f"the lyrics are longer than {LIMITS['lyrics']:,} characters")
         if is_garbled(line):
             raise InputError(f"line {len(lines)} of the lyrics {NOT_UTF8}")
