@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup essentia madmom test-setup test test-madmom lint bench bench-scale bench-verdicts bench-setup check-package
+.PHONY: demo setup essentia madmom test-setup test test-madmom lint bench bench-features bench-scale bench-verdicts bench-setup check-package
 
 demo: setup
 	$(BIN)/samesong demo
@@ -41,6 +41,9 @@ bench-setup: $(UV)
 
 bench: bench-setup
 	$(BIN)/python -m benchmarks.core $(PARTS)
+
+bench-features: bench-setup
+	$(BIN)/python -m benchmarks.feature_set $(PARTS)
 
 bench-scale: bench-setup
 	$(BIN)/python -m benchmarks.scale $(PARTS)

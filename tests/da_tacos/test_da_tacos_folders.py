@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import sys
 from dataclasses import replace
@@ -59,6 +60,9 @@ def contents(path):
 
     def visit(name, item):
         found.update({f"{name}@{key}": value for key, value in item.attrs.items()})
+        for key in item.attrs:  # by this, deepdish gives text and not bytes
+            if text := h5py.check_string_dtype(item.attrs.get_id(key).dtype):
+                found[f"{name}@{key} encoding"] = text.encoding
         if isinstance(item, h5py.Dataset):
             found[name] = item[()]
 
@@ -104,7 +108,7 @@ def test_the_real_track_is_written_as_it_was_published(features, out):
     for file in files:
         ours = contents(out / file.relative_to(source))
         for name, value in contents(file).items():
-            if name.endswith(("TITLE", "CLASS", "VERSION", "FLAVOR", "novfn")):
+            if re.search("TITLE|CLASS|VERSION|FLAVOR|novfn", name):
                 continue
             if name == "crema":
                 np.testing.assert_array_equal(ours[name][:, : value.shape[1]], value, strict=True)
@@ -145,6 +149,13 @@ def test_a_second_run_does_only_what_is_left(layout, features, manifest, out, wa
     read = load(next(out.rglob("c*.h5")), ["crema", "beats"], settings)
     assert set(read.crema.values.mean(axis=0).argsort()[-3:]) == {1, 5, 8}
     assert read.beats is not None
+
+
+def test_the_output_may_be_the_music_folder(features, cadence, out):
+    out.mkdir()
+    for name, expected in (("a.wav", ["added"]), ("b.wav", ["unchanged", "added"])):
+        shutil.copy(cadence, out / name)
+        assert list(features(out, "--only", "crema").values()) == expected
 
 
 def test_workers_write_too_and_bad_tracks_are_left_out(features, manifest, out, tmp_path):

@@ -44,7 +44,7 @@ def features(
     parts = _parts(only)
     if not is_safe_name(subset):
         raise typer.BadParameter("--subset takes letters, digits, _ and -")
-    rows = list(read_labelled(sources, options.layout(encoding, columns)))
+    rows = list(read_labelled(sources, options.layout(encoding, columns), output))
     if only and "tags" in parts and tagger is None and has_audio(rows):
         raise typer.BadParameter("tags need --tagger")
     listing, results = Listing(output, subset), []

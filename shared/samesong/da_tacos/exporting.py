@@ -26,12 +26,15 @@ from samesong.types import AddResult, Outcome, Track
 Row = tuple[Track | AddResult, str | None]  # a track and its work, or why there is none
 
 
-def read_labelled(sources: Iterable[Path], layout: Layout) -> Iterator[Row]:
-    """From audio, precomputed files, folders of audio, manifests and Da-TACOS folders."""
+def read_labelled(sources: Iterable[Path], layout: Layout, output: Path) -> Iterator[Row]:
+    """From audio, precomputed files, folders of audio, manifests and Da-TACOS folders.
+
+    A folder that is also the output is read for its audio, whatever an earlier run has left in it.
+    """
     loose = []
     for source in sources:
         try:
-            if is_collection(source):
+            if is_collection(source) and not (output.exists() and output.samefile(source)):
                 yield from read_collection(source)
             elif is_precomputed(source):
                 yield Track(as_text(source), as_text(source)), None

@@ -90,4 +90,6 @@ def _as_published(part: str, frames: Frames) -> np.ndarray:
 
 
 def _set_text(item: h5py.Group, **texts: str) -> None:
-    item.attrs.update({name: np.bytes_(text.encode()) for name, text in texts.items()})
+    for name, text in texts.items():
+        data = text.encode()
+        item.attrs[name] = np.array(data, h5py.string_dtype("utf-8", max(1, len(data))))
