@@ -1,3 +1,4 @@
+import subprocess
 import sys
 from dataclasses import replace
 
@@ -5,6 +6,7 @@ import numpy as np
 from extras import needs
 from signals import assert_follows, drums
 
+from samesong.da_tacos.computing import recipes
 from samesong.da_tacos.loading import load
 
 pytestmark = needs("madmom")
@@ -19,9 +21,20 @@ def test_madmom_is_the_default_and_runs_in_a_child(wav, settings):
     assert "float" not in vars(np)
 
 
-def test_each_tracker_has_its_own_cache_entries(cadence, settings):
-    from samesong.da_tacos.computing import recipes
+def test_blocks_give_the_frames_of_the_whole():
+    script = """
+import numpy as np
+from samesong.da_tacos import with_madmom
+with_madmom._repair()
+from madmom.features.beats import RNNBeatProcessor
+with_madmom._BLOCK = 70
+spectra, samples = RNNBeatProcessor().processors[0], np.random.default_rng(0).random(92700, np.float32)
+np.testing.assert_allclose(with_madmom._in_blocks(spectra, samples), spectra(samples), atol=1e-5)
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
+
+def test_each_tracker_has_its_own_cache_entries(cadence, settings):
     madmom = replace(settings, beats="madmom")
     assert recipes(["beats"], madmom)["beats"] != recipes(["beats"], settings)["beats"]
     assert np.isfinite(load(cadence, ["tempi"], madmom).tempi).all()

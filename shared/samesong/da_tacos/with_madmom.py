@@ -6,12 +6,17 @@ As a program, this reads float32 samples at 44.1 kHz, and prints beats and tempi
 import json
 import subprocess
 import sys
+from collections.abc import Callable
 
 import numpy as np
 
+from samesong.da_tacos.featureset import SAMPLE_RATE
 from samesong.errors import InputError
 
 _FPS = 100
+_HOP = SAMPLE_RATE // _FPS
+_BLOCK = 3000  # frames
+_MARGIN = 10  # frames; over half of the longest window, and the lag of its difference
 
 
 def rhythm(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -35,12 +40,23 @@ def _repair() -> None:
     sys.modules["pkg_resources"] = SimpleNamespace(get_distribution=distribution)  # type: ignore[assignment]
 
 
+def _in_blocks(spectra: Callable[[np.ndarray], np.ndarray], samples: np.ndarray) -> np.ndarray:
+    """The same frames as from one call, which would hold 200 MB of transforms for each minute."""
+    blocks = []
+    for start in range(0, -(-len(samples) // _HOP), _BLOCK):
+        first = max(0, start - _MARGIN)
+        frames = spectra(samples[first * _HOP : (start + _BLOCK + _MARGIN) * _HOP])
+        blocks.append(frames[start - first :][:_BLOCK])
+    return np.concatenate(blocks)
+
+
 def _main() -> None:
     _repair()
     from madmom.features.beats import DBNBeatTrackingProcessor, RNNBeatProcessor
     from madmom.features.tempo import TempoEstimationProcessor
 
-    activations = RNNBeatProcessor()(np.frombuffer(sys.stdin.buffer.read(), np.float32))
+    spectra, networks = RNNBeatProcessor().processors
+    activations = networks(_in_blocks(spectra, np.frombuffer(sys.stdin.buffer.read(), np.float32)))
     beats = DBNBeatTrackingProcessor(fps=_FPS)(activations)
     tempi = TempoEstimationProcessor(fps=_FPS)(activations).reshape(-1, 2)
     json.dump([beats.tolist(), tempi[tempi[:, 0] > 0].tolist()], sys.stdout)  # no tempo is given as NaN
