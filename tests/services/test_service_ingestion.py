@@ -6,18 +6,24 @@ import time
 from contextlib import closing
 
 import grpc
+import numpy as np
 import pytest
 from cluster import Cluster
 from kafka import KafkaProducer
 from servers import wait_until
 
 from samesong import InputError, Track, TrackNotFoundError
+from samesong.candidates.messages import SearchRequest
 from samesong.catalog.changes import new_revision
 from samesong.catalog.store import Store
+from samesong.features.segments import DIMENSIONS
+from samesong.remote.v1 import candidate_pb2
 from samesong.remote.v1 import ingestion_pb2 as proto
+from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange
 from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
 from samesong.synthesis import perform, write_wav
+from samesong_services.runtime.shard_messages import request_from_proto, request_to_proto
 
 POLL_SECONDS = 4
 MAX_BYTES = 3_000_000
@@ -106,6 +112,55 @@ def test_uploads_go_to_s3_and_known_audio_is_not_extracted_again(cluster, client
         "added",
     ]
     assert cluster.workers[0].metric("samesong_extractions_total") == extractions > 0
+
+
+def refusal(call, request) -> tuple[str, str]:
+    with pytest.raises(grpc.RpcError) as failure:
+        call(request)
+    return failure.value.code().name, failure.value.details()
+
+
+def test_batches_and_messages_have_limits(stub):
+    ids = [f"batch-{number}" for number in range(1001)]
+    assert not stub.GetStates(proto.GetStatesRequest(ids=ids[1:])).states
+    for call, request in (
+        (stub.GetStates, proto.GetStatesRequest(ids=ids)),
+        (stub.RemoveTracks, proto.RemoveTracksRequest(ids=ids)),
+        (lambda one: list(stub.SubmitTracks(iter([one]))), proto.SubmitTracksRequest(tracks=[{}] * 1001)),
+    ):
+        assert refusal(call, request) == ("INVALID_ARGUMENT", "a request holds at most 1,000 tracks")
+    largest = proto.GetStatesRequest(ids=["x" * ((4 << 20) - 5)])
+    assert (largest.ByteSize(), len(stub.GetStates(largest).states)) == (4 << 20, 0)
+    assert refusal(stub.GetStates, proto.GetStatesRequest(ids=["x" * (4 << 20)]))[0] == "RESOURCE_EXHAUSTED"
+
+
+def test_the_largest_valid_track_fits_a_record(client):
+    wide = "\U0001f3b5"
+    track = Track(wide * 500, None, wide * 1000, wide * 1000, wide * 1000, wide * 100_000, wide * 64, 9999)
+    assert client.add(track)[0].outcome == "added"
+    assert client.info(track.id).track == track
+
+
+def test_a_long_status_is_cut(client):
+    with pytest.raises(TrackNotFoundError) as failure:
+        client.info("é" * 1000)
+    assert len(str(failure.value)) == 600
+
+
+def test_a_large_s3_object_is_not_read(servers, client):
+    servers.s3.bucket("music").put("allowed/vast.wav", bytes(MAX_BYTES + 1))
+    [result] = client.add(Track("vast object", "s3://music/allowed/vast.wav"))
+    assert "larger than 3,000,000 bytes" in result.message
+
+
+def test_a_shard_refuses_a_vast_request(cluster):
+    with closing(cluster.shards[0][0].connect()) as connection:
+        request = candidate_pb2.SearchRequest(vectors={"data": bytes(32 << 20)})
+        assert refusal(CandidateServiceStub(connection.channel).Search, request)[0] == "RESOURCE_EXHAUSTED"
+    vectors = np.zeros((1000, DIMENSIONS), np.float32)
+    assert request_from_proto(request_to_proto(SearchRequest(vectors, 10_000, {}))).k == 10_000
+    with pytest.raises(InputError, match="10,000,000 segments"):
+        request_from_proto(request_to_proto(SearchRequest(vectors, 10_001, {})))
 
 
 def test_an_upload_that_is_cut_short_is_refused(stub):

@@ -1,15 +1,20 @@
 """The states of queued changes and the stored links, on both databases."""
 
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from samesong import Segment, Track
-from samesong.catalog.changes import Put, Remove
+from samesong.catalog.changes import Audio, Put, Remove
+from samesong.catalog.decisions import decide
 from samesong.catalog.links import Link, Links
+from samesong.catalog.renaming import Move, rename
 from samesong.catalog.store import Store
-from samesong.catalog.submissions import Submissions
+from samesong.catalog.submissions import Submissions, Version
+from samesong.features.descriptors import DescriptorSet, Features
 from samesong.ranking.evidence import PairEvidence
+from samesong_services.verification.matching import Checked, Matcher
 
 STRONG = PairEvidence(3.0, semitones=2, tempo_ratio=1.25, segments=(Segment(1, 2, 3, 4),))
 
@@ -63,3 +68,26 @@ def test_a_link_reads_from_both_sides_and_only_while_both_versions_are_current(s
     assert links.matches("a") == []
     links.write([], {"b": store.counters().sequence})
     assert links.partners(first) == (set(), set())
+
+
+def test_tracks_swap_their_ids_with_their_links_and_decisions(store):
+    features = Features(9.0, {"tonal": DescriptorSet("tonal", 1, 1.0, b"")})
+    store.write([Put(Track(id, id), audio=Audio(f"of {id}", features)) for id in "abc"])
+    Links(store).write([Link(store.record("a"), store.record("b"), STRONG)], {})
+    decide(store, "a", "c", "confirm")
+    moves = [Move("a", "b", "of a", ""), Move("b", "a", "of b", ""), Move("c", "d", "of c", "")]
+    assert rename(store, moves) == set("abd")
+    assert {match.id: match.semitones for match in Links(store).matches("b")} == {"a": 2, "d": None}
+    assert (sorted(store.ids()), store.counters().tracks) == (["a", "b", "d"], 3)
+
+
+def test_a_record_of_matches_keeps_the_best_that_fit(store):
+    store.write([Put(Track(f"{number:03}", title="x" * 1000, path="/" * 4000)) for number in range(200)])
+    first, *others = sorted(store.by_id(list(store.ids())), key=lambda record: record.track.id)
+    sent = []
+    matcher = Matcher(store, None, SimpleNamespace(publish=lambda _, records: sent.extend(records)))
+    version = Version("000", first.revision, first.sequence, False)
+    matcher.finish([Checked(version, [Link(first, other, STRONG) for other in others], first)])
+    [(_, message)] = sent
+    assert message.truncated and 890_000 < message.ByteSize() <= 900_000
+    assert [match.id for match in message.matches[:2]] == ["001", "002"]
