@@ -54,10 +54,10 @@ def small_disk(tmp_path):
     """A folder on a real file system of 1 MiB, and a function that enlarges it."""
     disk = tmp_path / "disk"
     disk.mkdir()
-    script = f'mount -t tmpfs -o size=1m tmpfs "{disk}" && echo ready && read _ && mount -o remount,size=64m "{disk}"'
+    script = 'mount -t tmpfs -o size=1m tmpfs "$0" && echo && read _ && mount -o remount,size=64m "$0"'
     if not shutil.which("unshare"):
         pytest.skip("needs unshare")
-    command = ["unshare", "--mount", "sh", "-c", f"{script} && echo larger && read _"]
+    command = ["unshare", "--mount", "sh", "-c", f"{script} && echo && read _", disk]
     with subprocess.Popen(command, stdin=subprocess.PIPE, **PIPES) as holder:
         if not holder.stdout.readline():
             pytest.skip("needs the right to mount")

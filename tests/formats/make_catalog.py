@@ -1,4 +1,4 @@
-"""Makes the sample catalog of the present format, from synthetic songs: `python tests/formats/make_catalog.py`.
+"""Makes the sample catalog of the present format, from synthetic songs.
 
 Run it once for each new format. The samples of earlier formats stay as they are.
 """

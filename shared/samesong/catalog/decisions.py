@@ -35,10 +35,11 @@ def carry_decisions(connection: sa.Connection, new_ids: Mapping[str, str]) -> No
     carried = {}
     for page in pages(list(new_ids)):
         about = decisions.c.first.in_(page) | decisions.c.second.in_(page)
-        for *pair, decision in connection.execute(decisions.delete().where(about).returning(decisions)).all():
+        for *pair, decision in connection.execute(sa.select(decisions).where(about)).all():
             first, second = sorted(new_ids.get(id, id) for id in pair)
             if first != second:
                 carried[first, second] = decision
+        connection.execute(decisions.delete().where(about))
     _write(connection, carried)
 
 

@@ -95,12 +95,12 @@ def _pair(left: Sequence[Record], arrivals: Sequence[str], seen: dict[str, Sight
     moves: dict[str, Move] = {}
     for by_name in (True, False):
         taken = {move.old for move in moves.values()}
-        waiting = defaultdict(list)
+        waiting: dict[tuple[str | None, str], list[str]] = defaultdict(list)
         for id, content in sorted(((one.track.id, one.content) for one in left), reverse=True):
             if id not in taken:
-                waiting[content, by_name and Path(id).name].append(id)
+                waiting[content, Path(id).name if by_name else ""].append(id)
         for id in sorted(set(arrivals) - moves.keys()):
-            if olds := waiting[seen[id].content, by_name and Path(id).name]:
+            if olds := waiting[seen[id].content, Path(id).name if by_name else ""]:
                 moves[id] = Move(olds.pop(), id, *seen[id])
     return list(moves.values())
 
