@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -37,7 +38,13 @@ def _repair() -> None:
 
     vars(collections)["MutableSequence"] = collections.abc.MutableSequence
     vars(np).update(float=float, int=int)
-    sys.modules["pkg_resources"] = SimpleNamespace(get_distribution=distribution)  # type: ignore[assignment]
+    versions = SimpleNamespace(LooseVersion=lambda text: [int(part) for part in text.split(".")[:2]])
+    stand_ins: dict[str, Any] = {
+        "pkg_resources": SimpleNamespace(get_distribution=distribution),
+        "distutils": SimpleNamespace(version=versions),
+        "distutils.version": versions,
+    }
+    sys.modules.update(stand_ins)
 
 
 def _in_blocks(spectra: Callable[[np.ndarray], np.ndarray], samples: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ def write_parts(path: Path, place: Place, features: FeatureSet, origins: Mapping
                 for part in kept:
                     old.copy(member(old, MEMBERS[part]), root)
     with replacing(path) as draft:
-        draft.write_bytes(image.getbuffer())
+        draft.write_bytes(image.getvalue())
 
 
 def _write_part(root: h5py.File, part: str, features: FeatureSet) -> None:
