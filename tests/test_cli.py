@@ -89,7 +89,7 @@ def test_evaluate(cli, tmp_path):
         "id,title,work\na,Copper River,1\nb,Copper River (Live),1\nc,Paper Moon,2\n"
     )
     (metrics,) = cli("evaluate", tmp_path / "m.csv", "--use", "title", "--json")
-    assert (metrics["method"], metrics["map"], metrics["queries"], metrics["skipped"]) == ("title", 1, 2, 1)
+    assert (metrics["features"], metrics["map"], metrics["queries"], metrics["skipped"]) == ("title", 1, 2, 1)
     assert cli("info", "--json")[0]["tracks"] == 6
 
 
