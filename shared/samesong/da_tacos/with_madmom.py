@@ -18,6 +18,9 @@ _FPS = 100
 _HOP = SAMPLE_RATE // _FPS
 _BLOCK = 3000  # frames
 _MARGIN = 10  # frames; over half of the longest window, and the lag of its difference
+_PIECE = 600  # seconds tracked at once
+_OVERLAP = 20  # seconds heard on each side of a piece
+_SAME_BEAT = 0.14  # seconds; half of the shortest beat
 
 
 def rhythm(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -57,6 +60,17 @@ def _in_blocks(spectra: Callable[[np.ndarray], np.ndarray], samples: np.ndarray)
     return np.concatenate(blocks)
 
 
+def _in_pieces(track: Callable[[np.ndarray], np.ndarray], activations: np.ndarray) -> list[float]:
+    """The tracker holds 130 MB for each minute, so a long recording is tracked a piece at a time."""
+    beats: list[float] = []
+    for start in range(0, -(-len(activations) // _FPS), _PIECE):
+        first, end = max(0, start - _OVERLAP), start + _PIECE
+        times = first + track(activations[first * _FPS : (end + _OVERLAP) * _FPS])
+        since = beats[-1] + _SAME_BEAT if beats else 0
+        beats += times[(times >= since) & (times < end)].tolist()
+    return beats
+
+
 def _main() -> None:
     _repair()
     from madmom.features.beats import DBNBeatTrackingProcessor, RNNBeatProcessor
@@ -64,9 +78,9 @@ def _main() -> None:
 
     spectra, networks = RNNBeatProcessor().processors
     activations = networks(_in_blocks(spectra, np.frombuffer(sys.stdin.buffer.read(), np.float32)))
-    beats = DBNBeatTrackingProcessor(fps=_FPS)(activations)
+    beats = _in_pieces(DBNBeatTrackingProcessor(fps=_FPS), activations)
     tempi = TempoEstimationProcessor(fps=_FPS)(activations).reshape(-1, 2)
-    json.dump([beats.tolist(), tempi[tempi[:, 0] > 0].tolist()], sys.stdout)  # no tempo is given as NaN
+    json.dump([beats, tempi[tempi[:, 0] > 0].tolist()], sys.stdout)  # no tempo is given as NaN
 
 
 if __name__ == "__main__":
