@@ -3,7 +3,8 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup essentia madmom test-setup test test-madmom lint bench bench-features bench-scale bench-verdicts bench-setup check-package
+.PHONY: demo setup essentia madmom test-setup test test-madmom lint check-package
+.PHONY: bench bench-baselines bench-features bench-report bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
 	$(BIN)/samesong demo
@@ -41,6 +42,15 @@ bench-setup: $(UV)
 
 bench: bench-setup
 	$(BIN)/python -m benchmarks.core $(PARTS)
+
+bench-baselines: bench-setup
+	$(BIN)/python -m benchmarks.baselines $(PARTS)
+
+bench-report: bench-setup
+	$(BIN)/python -m benchmarks.report $(PARTS)
+
+bench-timing: bench-setup
+	$(BIN)/python -m benchmarks.timing $(PARTS)
 
 bench-features: bench-setup
 	$(BIN)/python -m benchmarks.feature_set $(PARTS)

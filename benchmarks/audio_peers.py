@@ -26,8 +26,11 @@ def pooled(hpcp: np.ndarray) -> np.ndarray:
     return np.median(hpcp[: len(hpcp) // 40 * 40].reshape(-1, 40, 12), axis=1)
 
 
-def essentia_qmax(a: np.ndarray, b: np.ndarray) -> float:
-    matrix, _ = es.CoverSongSimilarity(distanceType="symmetric")(es.ChromaCrossSimilarity()(a, b))
+def essentia_qmax(a: np.ndarray, b: np.ndarray, rule: str = "serra09") -> float:
+    """Dmax, by the rule "chen17"."""
+    matrix, _ = es.CoverSongSimilarity(alignmentType=rule, distanceType="symmetric")(
+        es.ChromaCrossSimilarity()(a, b)
+    )
     return float(matrix.max())
 
 

@@ -1,9 +1,12 @@
+import json
 import shutil
+import sys
 
 import pytest
 from hypothesis import settings
 
 import samesong
+from samesong.cli.app import run
 from samesong.synthesis import perform, write_wav
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
@@ -50,3 +53,18 @@ def catalog(catalog_folder):
 def empty(tmp_path):
     with samesong.Catalog(tmp_path / "empty") as opened:
         yield opened
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, catalog_folder):
+    monkeypatch.setenv("SAMESONG_CATALOG", str(catalog_folder))
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["samesong", *map(str, arguments)])
+        with pytest.raises(SystemExit) as leaving:
+            run()
+        out, call.errors = capsys.readouterr()
+        assert leaving.value.code == status, call.errors
+        return [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out
+
+    return call

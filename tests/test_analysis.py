@@ -2,12 +2,12 @@
 
 import json
 from collections import Counter
-from importlib.util import find_spec
 from itertools import combinations, groupby
 
 import numpy as np
 import pytest
 import typer
+from extras import needs
 from hypothesis import given
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -144,7 +144,7 @@ def performed(songs, tmp_path_factory):
     rows = (f"{name},{songs[name]},{name[:3]}" for name in ("one", "one-cover", "two", "two-cover"))
     (folder / "set.csv").write_text("\n".join(["id,path,work", *rows, "unlabelled,missing.wav,"]))
     settings = FeatureSettings(beats="librosa", cache=folder / "cache")
-    return lambda: analyze(folder / "set.csv", features=settings, jobs=1)
+    return lambda: analyze(folder / "set.csv", settings=settings, jobs=1)
 
 
 def test_audio_without_essentia(performed, monkeypatch):
@@ -157,7 +157,7 @@ def test_audio_without_essentia(performed, monkeypatch):
     assert "--tagger" in found["tags"].not_run
 
 
-@pytest.mark.skipif(not find_spec("essentia"), reason="needs essentia")
+@needs("essentia")
 def test_audio_with_essentia(performed):
     found = performed()
     assert found["key"].summary()["cover_pairs"] == 2
@@ -226,4 +226,4 @@ def test_command_on_chroma_files(chroma_set, tmp_path):
 def test_sets_with_nothing_to_compare(chroma_set, rows, message):
     chroma_set.write_text("path,title,work\n" + rows)
     with pytest.raises(InputError, match=message):
-        analyze(chroma_set, features=FeatureSettings(frame_rate=10))
+        analyze(chroma_set, settings=FeatureSettings(frame_rate=10))

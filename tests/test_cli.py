@@ -4,23 +4,6 @@ import sys
 
 import pytest
 
-from samesong.cli.app import run
-
-
-@pytest.fixture
-def cli(capsys, monkeypatch, catalog_folder):
-    monkeypatch.setenv("SAMESONG_CATALOG", str(catalog_folder))
-
-    def call(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["samesong", *map(str, arguments)])
-        with pytest.raises(SystemExit) as leaving:
-            run()
-        out, call.errors = capsys.readouterr()
-        assert leaving.value.code == status, call.errors
-        return [json.loads(line) for line in out.splitlines()] if "--json" in arguments else out
-
-    return call
-
 
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "samesong", "--help"]

@@ -1,11 +1,17 @@
+import json
+import zlib
+
 import numpy as np
 import pytest
+import scipy.sparse
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import samesong
-from samesong.evaluation.metrics import Ranking, average_precision, first_rank, summarise
+from samesong.evaluation.metrics import Ranking, average_precision, first_rank, interval, summarise
+from samesong.evaluation.scored import Scored
+from samesong.synthesis import perform, write_wav
 
 
 @given(st.lists(st.booleans(), min_size=1).filter(any))
@@ -35,10 +41,74 @@ def test_labels_decide_the_metrics_and_never_reach_the_catalog(songs, tmp_path):
     def run(label):
         rows = (f"{name},{path},{label(name)}\n" for name, path in songs.items())
         (tmp_path / "m.csv").write_text("id,path,work\n" + "".join(rows) + "bad,gone.mp3,secret-one\n")
-        return samesong.evaluate(tmp_path / "m.csv", use="audio", catalog=tmp_path / "kept", jobs=1)[0]
+        return samesong.evaluate(
+            tmp_path / "m.csv",
+            use="audio",
+            catalog=tmp_path / "kept",
+            jobs=1,
+            settings=samesong.FeatureSettings(cache=tmp_path),
+        )[0]
 
     right = run(lambda name: "secret-" + name.removesuffix("-cover"))
     assert (right.map, right.queries, right.skipped, right.top_1) == (1, 4, 2, 4)
     wrong = run(lambda name: "x" if name.endswith("cover") else "")
     assert (wrong.queries, wrong.top_1) == (2, 0)
     assert not any(b"secret" in path.read_bytes() for path in (tmp_path / "kept").iterdir())
+
+
+def test_the_interval_is_that_of_resampling_works():
+    rng = np.random.default_rng(0)
+    values = np.repeat(rng.random(400), 5)  # the queries of a work agree, so there are only 400 observations
+    low, high = interval(values, np.repeat(np.arange(400), 5))
+    assert (high - low) / 2 == pytest.approx(1.96 * values.std() / 20, rel=0.1)
+    assert low < values.mean() < high
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_ties_owe_nothing_to_the_order_of_the_file(step):
+    ids = [f"t{number}" for number in range(200)][::step]
+    scored = Scored("flat", "", ids, range(200), np.ones((200, 200), np.float32), 199)
+    metrics = summarise(scored.rankings({id: str(int(id[1:]) // 2) for id in ids}))
+    lots = sorted(ids, key=lambda id: zlib.crc32(id.encode()))
+    ranks = [[other for other in lots if other != id].index(f"t{int(id[1:]) ^ 1}") + 1 for id in ids]
+    assert metrics.map == pytest.approx(np.mean(np.reciprocal(np.float64(ranks))))
+
+
+def test_several_methods_give_one_table_and_their_matrices(cli, songs, tmp_path):
+    rows = (f"{name},{path},Song {name[:3]},{name[:3]}\n" for name, path in songs.items())
+    (tmp_path / "m.csv").write_text("id,path,title,work\n" + "".join(rows) + "bad,gone.mp3,,one\n")
+    methods = ["late-fusion", "qmax", "simple", "title-lyrics-audio", "qmax-star", "samesong"]
+    where = ("--output", tmp_path / "out", "--cache", tmp_path / "cache", "--jobs", 1)
+    cli("evaluate", tmp_path / "m.csv", "--method", methods.pop(3), *where, status=1)
+    assert "needs lyrics" in cli.errors
+    results = cli("evaluate", tmp_path / "m.csv", "--method", ",".join(methods), *where, "--json", status=1)
+    assert cli.errors.count("gone.mp3") == 1
+    assert "line 8" in cli.errors
+    assert [(one["method"], one["queries"], one["skipped"], one["failed"]) for one in results] == [
+        (method, 4, 2, 1) for method in methods
+    ]
+    assert [one["map"] for one in results[1:]] == [1] * 4
+    assert len((tmp_path / "out/results.csv").read_text().splitlines()) == 6
+    for stem, load in (
+        ("qmax.crema", lambda path: np.load(path)["scores"]),
+        ("samesong.audio+title+lyrics", lambda path: scipy.sparse.load_npz(path).toarray()),
+    ):
+        ids = json.loads((tmp_path / f"out/{stem}.json").read_text())
+        row = load(tmp_path / f"out/{stem}.npz")[ids["rows"].index("two")]
+        assert ids["columns"][row.argmax()] == "two-cover"
+    few = ("--method", "dmax,qmax-star", "--sample", 3, "--json")
+    assert [one["queries"] for one in cli("evaluate", tmp_path / "m.csv", *few, *where, status=1)] == [3, 3]
+
+
+def test_audio_moves_a_namesake_back(tmp_path):
+    """Qmax's distance is under 0.1 only for a passage of over a minute."""
+    rows = []
+    for name, song, band, title in (("a", 1, 0, "Rain"), ("b", 1, 1, "Rain Song"), ("c", 2, 0, "Rain")):
+        write_wav(tmp_path / f"{name}.wav", perform(song, band=band, form="ABCD" * 4))
+        rows.append(f"{name},{name}.wav,{title},la,{song}")
+    (tmp_path / "m.csv").write_text("\n".join(["id,path,title,lyrics,work", *rows]))
+    settings = samesong.FeatureSettings(cache=tmp_path)
+    results = samesong.evaluate(
+        tmp_path / "m.csv", method="title,title-lyrics-audio", settings=settings, jobs=1
+    )
+    assert results[0].map < results[1].map == 1

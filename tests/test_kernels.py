@@ -9,6 +9,7 @@ import librosa
 import numpy as np
 import pytest
 import references
+from extras import needs
 from hypothesis import given
 from hypothesis import strategies as st
 from references import chroma_recurrence as recurrence
@@ -73,9 +74,11 @@ def test_snf_is_its_definition(seed, n, views, k, rounds):
     np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-6)
 
 
+@needs("essentia")
 @pytest.mark.parametrize(("rule", "ours"), [("serra09", samesong.qmax), ("chen17", samesong.dmax)])
 def test_qmax_and_dmax_agree_with_essentia(rule, ours):
-    es = pytest.importorskip("essentia.standard")
+    import essentia.standard as es
+
     for seed in range(4):
         a, b = (np.float32(one) for one in related_chroma(seed, 200, 230))
         b[100 + 20 * seed :] = np.random.default_rng(seed + 9).random((130 - 20 * seed, 12))

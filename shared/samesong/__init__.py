@@ -18,14 +18,18 @@ from samesong.types import (
 
 if TYPE_CHECKING:
     from samesong.alignment.classic import dmax, qmax
+    from samesong.analysis.run import analyze
     from samesong.api import Catalog, compare
+    from samesong.da_tacos.settings import FeatureSettings
     from samesong.evaluation.run import evaluate
     from samesong.ingest.tables import Layout
 
 # Imported on first use, so that the command line starts at once.
 _LAZY = {
     "Catalog": "api",
+    "FeatureSettings": "da_tacos.settings",
     "Layout": "ingest.tables",
+    "analyze": "analysis.run",
     "compare": "api",
     "dmax": "alignment.classic",
     "evaluate": "evaluation.run",
@@ -38,6 +42,7 @@ __all__ = [
     "CatalogError",
     "CatalogInfo",
     "Evidence",
+    "FeatureSettings",
     "Group",
     "InputError",
     "Layout",
@@ -48,6 +53,7 @@ __all__ = [
     "Track",
     "TrackInfo",
     "TrackNotFoundError",
+    "analyze",
     "compare",
     "dmax",
     "evaluate",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from platformdirs import user_cache_path
 
-from samesong.audio.content import FilePath
+from samesong.audio.content import FilePath, is_precomputed
 from samesong.candidates import snapshot
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import LocalShard
@@ -17,15 +17,17 @@ from samesong.catalog.database import Location, pages
 from samesong.catalog.decisions import decide
 from samesong.catalog.links import Links
 from samesong.catalog.store import Store, storable
+from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.features.descriptors import EXTRACTED, TRANSCRIPT
+from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
+from samesong.ingest.job import Recipe
+from samesong.methods import parse_verifier
 from samesong.options import (
     DEFAULT_CATALOG,
     DEFAULT_TOP,
     QueryOptions,
     flatten,
     parse_decision,
-    parse_model,
     parse_signals,
 )
 from samesong.ranking.verify import compare_subjects
@@ -34,6 +36,7 @@ from samesong.subjects import file_subject, stored_subject, with_text
 from samesong.types import SIGNALS, AddResult, CatalogInfo, Group, Match, QueryResult, Track, TrackInfo
 
 if TYPE_CHECKING:
+    from samesong.da_tacos.featureset import FeatureSet
     from samesong.ingest.tables import Layout
 
 Progress = Callable[[AddResult, int], None]  # called with each result, and the number to expect in all
@@ -77,6 +80,8 @@ class Catalog:
         self,
         *sources: FilePath | Track | Iterable[FilePath | Track],
         transcribe: bool | str = False,
+        features: str | Iterable[str] = (),
+        settings: FeatureSettings | None = None,
         jobs: int | None = None,
         layout: "Layout | None" = None,
         progress: Progress | None = None,
@@ -84,12 +89,14 @@ class Catalog:
         """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result.
 
         `transcribe`, here and elsewhere, is True for the default Whisper model, or a model's name or folder.
+        `features` are the Da-TACOS features to store too. `settings` also say how to read precomputed chroma.
         """
         from samesong.ingest.sources import read_sources
 
+        recipe = Recipe.of(transcribe, features, settings)
         origins: dict[str, str] = {}
         items = list(read_sources(flatten(sources), layout, origins))
-        return self.add_items(items, transcribe=transcribe, jobs=jobs, progress=progress, origins=origins)
+        return self.add_items(items, recipe, jobs=jobs, progress=progress, origins=origins)
 
     def query(
         self,
@@ -102,32 +109,46 @@ class Catalog:
         use: str | Iterable[str] = SIGNALS,
         top: int = DEFAULT_TOP,
         min_score: float | None = None,
+        method: str | None = None,
+        chroma: str | None = None,
         transcribe: bool | str = False,
+        settings: FeatureSettings | None = None,
     ) -> QueryResult:
         """Find the versions of a file, of a stored track (which is left out), or of a title or lyrics.
 
         Text given with a file or id replaces its own. Matches with the verdict `none` need a `min_score`.
+        `method` names a published method to judge the audio, on `chroma`.
         """
-        options = QueryOptions(parse_signals(use), top, min_score)
+        baseline = parse_verifier(method, chroma)
+        options = QueryOptions(parse_signals(use), top, min_score, baseline)
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
         if transcribe and path is None:
             raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
         subject = None
         if path is not None:
-            subject = file_subject(path, options.use, self.store, parse_model(transcribe))
+            subject = file_subject(
+                path, options.use, self.store, Recipe.for_query(transcribe, baseline, settings)
+            )
         elif id is not None:
-            subject = stored_subject(self.store, id, options.use)
+            subject = stored_subject(self.store, id, options.use, baseline)
         return (
             self.searcher().search(with_text(subject, title, artist, lyrics), options, leave_out=id).result()
         )
 
-    def compare(self, a: str, b: str, *, use: str | Iterable[str] = SIGNALS) -> Match:
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        use: str | Iterable[str] = SIGNALS,
+        method: str | None = None,
+        chroma: str | None = None,
+    ) -> Match:
         """Compare two stored tracks, by id."""
-        signals = parse_signals(use)
-        return compare_subjects(
-            stored_subject(self.store, a, signals), stored_subject(self.store, b, signals), signals
-        )
+        signals, baseline = parse_signals(use), parse_verifier(method, chroma)
+        first, second = (stored_subject(self.store, id, signals, baseline) for id in (a, b))
+        return compare_subjects(first, second, signals, baseline)
 
     def dedup(
         self,
@@ -166,15 +187,27 @@ class Catalog:
         return [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
 
     def reindex(
-        self, *, transcribe: bool | str = False, jobs: int | None = None, progress: Progress | None = None
+        self,
+        *,
+        transcribe: bool | str = False,
+        features: str | Iterable[str] = (),
+        settings: FeatureSettings | None = None,
+        jobs: int | None = None,
+        progress: Progress | None = None,
     ) -> list[AddResult]:
         """Extract again where descriptors are of another version, and rebuild the candidate index.
 
-        With `transcribe`, also transcribe the tracks that have no transcript. Run it again to resume.
+        Also compute the transcripts and `features` that audio lacks, if asked. Run it again to resume.
         """
-        ids = self.store.outdated((*EXTRACTED, TRANSCRIPT) if transcribe else EXTRACTED)
-        tracks = [record.track for page in pages(ids) for record in self.store.by_id(page)]
-        results = self._add(tracks, transcribe, jobs, progress)
+        recipe, outdated = Recipe.of(transcribe, features, settings), set(self.store.outdated())
+        ids = self.store.outdated((*EXTRACTED, *recipe.features, *[TRANSCRIPT] * bool(transcribe)))
+        items: list[Track | AddResult] = []
+        for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
+            if not is_precomputed(track.path or ""):
+                items.append(track)
+            elif track.id in outdated:  # how its file was read is not stored
+                items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))
+        results = self._add(items, recipe, jobs, progress)
         index = CandidateIndex()
         index.catch_up(self.store)
         self._index = index
@@ -186,6 +219,12 @@ class Catalog:
 
     def info(self, id: str) -> TrackInfo:
         return self.store.info(id)
+
+    def features(self, id: str) -> "FeatureSet":
+        """The Da-TACOS features that are stored for a track."""
+        from samesong.da_tacos.stored import from_sets
+
+        return from_sets(self.store.record(id, DA_TACOS).sets, DA_TACOS)
 
     def summary(self) -> CatalogInfo:
         return self.store.summary()
@@ -208,14 +247,14 @@ class Catalog:
     def add_items(
         self,
         items: Sequence[Track | AddResult],
+        recipe: Recipe,
         *,
-        transcribe: bool | str = False,
         jobs: int | None = None,
         progress: Progress | None = None,
         origins: dict[str, str] | None = None,
     ) -> list[AddResult]:
         """`add`, for what `read_sources` has already read and checked. Failures name their `origins`."""
-        results = self._add(items, transcribe, jobs, progress, origins)
+        results = self._add(items, recipe, jobs, progress, origins)
         # A large batch pays for its own indexing, so that the next query does not.
         if len(items) >= _SNAPSHOT_LAG and self._lags(snapshot.saved_sequence(self.store, self._snapshot)):
             loaded = self._index
@@ -227,7 +266,7 @@ class Catalog:
     def _add(
         self,
         items: Sequence[Track | AddResult],
-        transcribe: bool | str,
+        recipe: Recipe,
         jobs: int | None,
         progress: Progress | None,
         origins: dict[str, str] | None = None,
@@ -235,7 +274,7 @@ class Catalog:
         from samesong.ingest.adding import add_tracks
 
         results = []
-        for result in add_tracks(self.store, items, jobs, parse_model(transcribe), origins):
+        for result in add_tracks(self.store, items, jobs, recipe, origins):
             results.append(result)
             if progress:
                 progress(result, len(items))
@@ -253,9 +292,17 @@ class Catalog:
 
 
 def compare(
-    a: FilePath, b: FilePath, *, use: str | Iterable[str] = SIGNALS, transcribe: bool | str = False
+    a: FilePath,
+    b: FilePath,
+    *,
+    use: str | Iterable[str] = SIGNALS,
+    method: str | None = None,
+    chroma: str | None = None,
+    transcribe: bool | str = False,
+    settings: FeatureSettings | None = None,
 ) -> Match:
-    """Audio file `b` as a match of audio file `a`, judged as in a catalog of 1,000 tracks."""
-    signals = parse_signals(use)
-    first, second = (file_subject(path, signals, model=parse_model(transcribe)) for path in (a, b))
-    return compare_subjects(first, second, signals)
+    """File `b` as a match of file `a`, judged as in a catalog of 1,000 tracks."""
+    signals, baseline = parse_signals(use), parse_verifier(method, chroma)
+    recipe = Recipe.for_query(transcribe, baseline, settings)
+    first, second = (file_subject(path, signals, recipe=recipe) for path in (a, b))
+    return compare_subjects(first, second, signals, baseline)

@@ -1,9 +1,10 @@
 """The names of the methods, and what each one reads. This imports nothing heavy."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from samesong.errors import InputError
+from samesong.features.descriptors import TONAL
 
 OWN = "samesong"
 PAIRWISE = ("ftm2d", "simple", "qmax", "dmax", "ssm", "early-fusion", "early-fusion-snf")
@@ -31,14 +32,27 @@ class Baseline:
     def reads_beats(self) -> bool:
         return self.reads_mfcc or self.name == "ftm2d"
 
+    @property
+    def sets(self) -> tuple[str, ...]:
+        """What it reads in a catalog, beyond what every track has."""
+        return (self.chroma,) * (self.chroma != "crema") + ("mfcc", "beats") * self.reads_mfcc
+
+    @property
+    def shortlist(self) -> int | None:
+        """How many candidates by audio it verifies, where it is too slow for the usual number."""
+        return 100 if self.reads_mfcc else None
+
+    def finds_all(self, sets: Mapping[str, bytes]) -> bool:
+        """Whether a track's descriptor sets hold what it reads. Beats it can do without."""
+        return all(sets.get(name) for name in (TONAL, *self.sets) if name != "beats")
+
 
 def parse_methods(names: str | Iterable[str]) -> list[str]:
-    """From names, or from one string of them with commas between."""
-    return _parse(names, "method", (OWN, *PAIRWISE, *COLLECTION, *TEXT))
+    return parse_names(names, "method", (OWN, *PAIRWISE, *COLLECTION, *TEXT))
 
 
 def parse_chromas(names: str | Iterable[str]) -> list[str]:
-    return _parse(names, "chroma", CHROMAS)
+    return parse_names(names, "chroma", CHROMAS)
 
 
 def parse_verifier(method: str | None, chroma: str | None = None) -> Baseline | None:
@@ -56,7 +70,8 @@ def parse_verifier(method: str | None, chroma: str | None = None) -> Baseline | 
     return None if name == OWN else Baseline(name, kind)
 
 
-def _parse(names: str | Iterable[str], what: str, known: Sequence[str]) -> list[str]:
+def parse_names(names: str | Iterable[str], what: str, known: Sequence[str]) -> list[str]:
+    """From names, or from one string of them with commas between."""
     parts = (part for name in ([names] if isinstance(names, str) else names) for part in name.split(","))
     chosen = list(dict.fromkeys(part.strip().lower().replace("_", "-") for part in parts if part.strip()))
     for name in chosen or [""]:

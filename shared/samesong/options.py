@@ -1,11 +1,13 @@
 """A query's options, checked in one place for every interface."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from samesong.errors import InputError
+from samesong.features.descriptors import DA_TACOS
+from samesong.methods import Baseline, parse_names
 from samesong.transcription.whisper import DEFAULT_MODEL
 from samesong.types import SIGNALS, Decision, Signal, Track
 
@@ -24,17 +26,24 @@ _DECISIONS: dict[str, Decision | None] = {
 
 @dataclass(frozen=True, slots=True)
 class QueryOptions:
-    """`min_score` None leaves out the matches whose verdict is `none`."""
+    """`min_score` None leaves out the matches whose verdict is `none`. `baseline` None is the own method."""
 
     use: tuple[Signal, ...] = SIGNALS
     top: int = DEFAULT_TOP
     min_score: float | None = None
+    baseline: Baseline | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= MAX_TOP:
             raise InputError(f"top must be from 1 to {MAX_TOP:,}")
         if self.min_score is not None and not 0 <= self.min_score <= 1:
             raise InputError("the least score must be from 0 to 1")
+        check_heard(self.use, self.baseline)
+
+
+def check_heard(use: Collection[Signal], baseline: Baseline | None) -> None:
+    if baseline and "audio" not in use:
+        raise InputError(f"the method {baseline.name} compares audio, so the signals must include it")
 
 
 def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:
@@ -55,6 +64,15 @@ def parse_decision(word: str) -> Decision | None:
 def parse_model(transcribe: bool | str) -> str | None:
     """The Whisper model that `transcribe` asks for: True is the default one."""
     return DEFAULT_MODEL if transcribe is True else os.fspath(transcribe) if transcribe else None
+
+
+def parse_features(names: str | Iterable[str], tagger: object = None) -> tuple[str, ...]:
+    """The Da-TACOS features to store. "all" leaves out the tags unless there is a tagger."""
+    chosen = parse_names(names, "feature", (*DA_TACOS, "all")) if names else []
+    if "tags" in chosen and not tagger:
+        raise InputError("tags need a tagger")
+    every = "all" in chosen
+    return tuple(name for name in DA_TACOS if name in chosen or (every and (tagger or name != "tags")))
 
 
 def flatten(arguments: Iterable[Any]) -> list[Any]:

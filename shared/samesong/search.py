@@ -57,6 +57,8 @@ class Searcher:
         A `survey` goes on past `top` to the end of the shortlist, and gives the evidence's own view: it heeds
         no reviewer, and leaves out keys, tempi and segments.
         """
+        baseline = options.baseline
+        query.check(baseline)
         frames = (
             Tonal.from_bytes(query.sets[TONAL]).frames
             if "audio" in options.use and TONAL in query.sets
@@ -64,10 +66,9 @@ class Searcher:
         )
         signals: list[TextSignal] = [signal for signal in options.use if signal != "audio"]
         text = with_all_words(query.track, query.sets)
-        found = shortlist(
-            self.shards, frames, text, signals, max(self.breadth, options.top + 1), options.top + 1
-        )
-        sets = sets_for(signals if frames is None else options.use)
+        breadth = (baseline and baseline.shortlist) or self.breadth
+        found = shortlist(self.shards, frames, text, signals, max(breadth, options.top + 1), options.top + 1)
+        sets = sets_for(signals if frames is None else options.use, baseline)
         records = {record.track.id: record for record in self.store.by_key(found.keys(), sets)}
         decisions = decisions_about(self.store, leave_out) if leave_out is not None and not survey else {}
         if unlisted := decisions.keys() - records.keys():
@@ -86,6 +87,14 @@ class Searcher:
             },
             decisions=decisions,
             explain=not survey,
+            baseline=baseline,
         )
-        stale = f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
-        return Search(query.track.id, findings, candidates, (stale,) if found.outdated else ())
+        warnings = []
+        if found.outdated:
+            warnings.append(
+                f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
+            )
+        if baseline and any(one.content and not baseline.finds_all(one.sets) for one in candidates):
+            names = ",".join(baseline.sets)
+            warnings.append(f"the audio of some tracks was not compared: add them with --features {names}")
+        return Search(query.track.id, findings, candidates, tuple(warnings))

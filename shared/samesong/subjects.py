@@ -6,47 +6,56 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from samesong.audio.content import FilePath, content_hash, file_stamp
+from samesong.audio.content import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
-from samesong.ingest.job import Job
+from samesong.ingest.job import Job, Recipe
 from samesong.ingest.validation import validate
+from samesong.methods import Baseline
 from samesong.ranking.verify import Subject
 from samesong.types import Signal, Track
 
 _log = logging.getLogger(__name__)
 
 
-def sets_for(use: Collection[Signal]) -> tuple[str, ...]:
+def sets_for(use: Collection[Signal], baseline: Baseline | None = None) -> tuple[str, ...]:
     """The descriptor sets that every comparison on these signals reads."""
-    return (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use)
+    return (
+        (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use) + (baseline.sets if baseline else ())
+    )
 
 
 def record_subject(store: Store, record: Record) -> Subject:
     return Subject(record.track, record.sets, partial(store.descriptor, record.content))
 
 
-def stored_subject(store: Store, id: str, use: Collection[Signal]) -> Subject:
-    record = store.record(id, sets_for(use))
+def stored_subject(
+    store: Store, id: str, use: Collection[Signal], baseline: Baseline | None = None
+) -> Subject:
+    record = store.record(id, sets_for(use, baseline))
     if record.content and "audio" in use and TONAL not in record.sets:
         raise InputError(f"the descriptors of {id!r} are of another version: run `samesong reindex`")
     return record_subject(store, record)
 
 
 def file_subject(
-    file: FilePath, use: Collection[Signal], store: Store | None = None, model: str | None = None
+    file: FilePath, use: Collection[Signal], store: Store | None = None, recipe: Recipe | None = None
 ) -> Subject:
-    """With its tags, lyrics and transcript by `model`. A store that knows the content spares the work."""
+    """With its tags, lyrics and what the recipe asks for. A store that knows the content spares the work."""
     from samesong.ingest.files import file_track  # a query by id has no need of FFmpeg
 
-    path, model = Path(file), model if "lyrics" in use else None
+    path, recipe = Path(file), recipe or Recipe()
+    recipe = recipe if "lyrics" in use else replace(recipe, model=None)
+    if not is_precomputed(path):
+        recipe.require()
     try:
         track, fault = file_track(path)
         if fault:
             _log.warning("%s: %s", *fault)
         known = store.features(content_hash(path)) if store else None
-        features = Job(path, file_stamp(path), known, model).run() if "audio" in use or model else known
+        job = Job(path, file_stamp(path), known, recipe)
+        features = job.run() if "audio" in use or recipe.model else known
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     if features and features.warning:

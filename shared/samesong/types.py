@@ -59,6 +59,7 @@ class CatalogInfo:
     with_lyrics: int
     outdated: int
     descriptor_versions: dict[str, int]
+    format_version: int
 
 
 @dataclass(frozen=True, slots=True)

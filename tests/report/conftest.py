@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from test_cli import cli  # noqa: F401
 
 from samesong.synthesis import RATE, perform, write_wav
 

@@ -72,6 +72,20 @@ def test_every_query_by_id_gives_what_the_embedded_catalog_gives(client, embedde
     assert covers(client.query(id="original-3").matches) == ["cover-3"]
 
 
+def test_a_published_method_verifies_as_it_does_embedded(client, embedded, tracks):
+    how = {"method": "dmax", "use": "audio"}
+    found = client.query(id="original-3", min_score=0, **how)
+    assert (
+        found
+        == embedded.query(id="original-3", min_score=0, **how)
+        != client.query(id="original-3", use="audio", min_score=0)
+    )
+    assert found.matches[0] == client.compare("original-3", "cover-3", **how)
+    assert client.query(tracks[2].path, **how) == embedded.query(tracks[2].path, **how)
+    with pytest.raises(InputError, match="--features mfcc"):
+        client.query(id="original-3", method="ssm")
+
+
 @pytest.mark.parametrize(
     "query",
     [

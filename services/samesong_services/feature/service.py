@@ -125,9 +125,7 @@ def start(process: Process) -> None:
     audio, broker = AudioFiles(settings), Broker(settings)
     store = process.open_store()
     publisher = process.connect("broker", lambda: Publisher(broker))
-    extractor = process.connect(
-        "extractor", lambda: Extractor(settings.jobs, settings.transcription_model, stopping)
-    )
+    extractor = process.connect("extractor", lambda: Extractor(settings.jobs, settings.recipe, stopping))
     extractor.warm_up(settings.jobs)
     worker = FeatureWorker(store, publisher, audio, extractor, settings.retry_seconds, stopping)
     # One thread more than extractors, so that the next file is fetched and hashed meanwhile.

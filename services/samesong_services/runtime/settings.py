@@ -19,6 +19,8 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from samesong.catalog.database import parse_location
+from samesong.da_tacos.settings import FeatureSettings, Tracker
+from samesong.ingest.job import Recipe
 from samesong.remote.connection import TOKEN_PATTERN, Connection
 from samesong.transcription.whisper import DEFAULT_MODEL
 
@@ -75,6 +77,9 @@ class Settings(BaseSettings):
     retry_seconds: PositiveFloat = 300
     transcribe: bool = False
     whisper_model: str = DEFAULT_MODEL
+    features: CommaList = []
+    beats: Tracker | None = None
+    tagger: FilePath | None = None
 
     shard: NonNegativeInt = 0
     shards: PositiveInt = 1
@@ -120,8 +125,9 @@ class Settings(BaseSettings):
             return self.host == "localhost"
 
     @property
-    def transcription_model(self) -> str | None:
-        return self.whisper_model if self.transcribe else None
+    def recipe(self) -> Recipe:
+        settings = FeatureSettings(beats=self.beats, tagger=self.tagger)
+        return Recipe.of(self.transcribe and self.whisper_model, self.features, settings)
 
     def secrets(self) -> list[str]:
         """What must never reach a log."""

@@ -1,6 +1,7 @@
 """Puts the verification service together."""
 
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from samesong.catalog.store import Store
@@ -26,7 +27,7 @@ def start(process: Process) -> None:
     fleet = process.connect("shards", lambda: Fleet(settings))
     ingestion = process.connect("ingestion", lambda: settings.connect(settings.ingestion))
     extractor = process.connect(
-        "extractor", lambda: Extractor(settings.jobs, settings.transcription_model, process.stopping)
+        "extractor", lambda: Extractor(settings.jobs, replace(settings.recipe, features=()), process.stopping)
     )
     # The kernels are compiled or loaded now, rather than within the first caller's deadline.
     clip = subject_of(Track("clip", title="clip", lyrics="clip"), extractor.warm_up(1))

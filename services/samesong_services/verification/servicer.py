@@ -41,7 +41,7 @@ class Verification(VerificationServiceServicer):
         options = _options(request.options)
         id = request.id if request.HasField("id") else None
         with self._searches.take(context):
-            stored = None if id is None else stored_subject(self._store, id, options.use)
+            stored = None if id is None else stored_subject(self._store, id, options.use, options.baseline)
             subject = with_text(stored, request.title, request.artist, request.lyrics)
             return proto.FindCoversResponse(result=self._search(subject, request.options, context, id))
 
@@ -52,11 +52,12 @@ class Verification(VerificationServiceServicer):
         track = validate(
             replace(convert.track_from_proto(first.track), id=first.track.id or "upload", path="upload")
         )
-        features = None
-        if "audio" in _options(first.options).use:
+        features, options = None, _options(first.options)
+        if "audio" in options.use:
+            names = options.baseline.sets if options.baseline else ()
             chunks = (request.audio for request in chain([first], requests) if request.HasField("audio"))
             with received(chunks, self._max_bytes) as file, self._extractions.take(context):
-                features = self._extractor.audio(file, self._store).features
+                features = self._extractor.audio(file, self._store, names).features
         with self._searches.take(context):
             result = self._search(subject_of(track, features), first.options, context)
         if features and features.warning:
@@ -66,12 +67,11 @@ class Verification(VerificationServiceServicer):
     def CompareTracks(
         self, request: proto.CompareTracksRequest, context: Context
     ) -> proto.CompareTracksResponse:
-        use = convert.signals_from_proto(request.use)
+        use, baseline = convert.signals_from_proto(request.use), convert.verifier_from_proto(request.verifier)
         with self._searches.take(context):
-            first, second = (stored_subject(self._store, id, use) for id in (request.first, request.second))
-            return proto.CompareTracksResponse(
-                match=convert.match_to_proto(compare_subjects(first, second, use))
-            )
+            a, b = (stored_subject(self._store, id, use, baseline) for id in (request.first, request.second))
+            match = compare_subjects(a, b, use, baseline)
+        return proto.CompareTracksResponse(match=convert.match_to_proto(match))
 
     def GetTrack(self, request: proto.GetTrackRequest, context: Context) -> proto.GetTrackResponse:
         return convert.info_to_proto(Submissions(self._store).info(convert.check_id(request.id)))
@@ -134,4 +134,5 @@ def _options(message: proto.QueryOptions) -> QueryOptions:
         convert.signals_from_proto(message.use),
         top,
         message.min_score if message.HasField("min_score") else None,
+        convert.verifier_from_proto(message.verifier),
     )

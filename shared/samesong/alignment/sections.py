@@ -18,7 +18,7 @@ _SHORTEST = 4.0  # seconds
 
 
 class Alignment(NamedTuple):
-    semitones: int  # -5 to 6
+    semitones: int | None  # -5 to 6; None from a method that ignores pitch
     tempo_ratio: float
     segments: tuple[Segment, ...]  # in order, and not overlapping in the query
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from samesong.analysis.profile import Profile, essentia_fault, profiles
 from samesong.analysis.studies import STUDIES, Study
-from samesong.audio.content import FilePath
-from samesong.da_tacos.loading import is_precomputed
+from samesong.audio.content import FilePath, is_precomputed
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.evaluation.datasets import read_labelled
@@ -22,7 +21,7 @@ def analyze(
     manifest: FilePath,
     *,
     tracks: Sequence[FilePath] = (),
-    features: FeatureSettings | None = None,
+    settings: FeatureSettings | None = None,
     jobs: int | None = None,
     layout: Layout | None = None,
     progress: Callable[[AddResult, int], None] | None = None,
@@ -32,7 +31,7 @@ def analyze(
     A track with no label could be a cover of any other, so it is not read. Tracks that fail are left
     out. `progress` is given what became of each, and their number.
     """
-    settings = features or FeatureSettings()
+    settings = settings or FeatureSettings()
     labelled = read_labelled(Path(manifest), layout or Layout(), tracks=[Path(file) for file in tracks])
     paths: dict[str, Path] = {}
     works: dict[str, str] = {}

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from samesong.errors import InputError
+from samesong.errors import InputError, SamesongError
 
 FilePath = str | os.PathLike[str]
 
@@ -35,3 +35,26 @@ def file_stamp(path: FilePath) -> str:
     with open_file(path) as file:
         status = os.fstat(file.fileno())
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+@contextmanager
+def reading_unchanged(path: FilePath, stamp: str | None) -> Iterator[None]:
+    """Whatever goes wrong with this one file is an `InputError`, and so is a change since its `stamp`."""
+    try:
+        yield
+    except SamesongError:
+        raise
+    except Exception as error:
+        raise InputError(f"extraction failed: {error!r}") from error
+    if file_stamp(path) != stamp:
+        raise InputError("the file changed while it was being read")
+
+
+def is_precomputed(path: FilePath) -> bool:
+    """Whether, by its name, the file holds features and not audio."""
+    return os.fspath(path).lower().endswith((".h5", ".hdf5", ".npy", ".npz"))
+
+
+def require_audio(path: FilePath) -> None:
+    if is_precomputed(path):
+        raise InputError("the services take only audio: use --catalog for precomputed chroma")

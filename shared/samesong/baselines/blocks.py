@@ -62,10 +62,10 @@ class BlockMethod(Pairwise):
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
         found = np.zeros((1, *wanted.shape), np.float32)
-        ours = {i: self._blocks(rows[i]) for i in np.flatnonzero(wanted.any(axis=1))}
-        for j in np.flatnonzero(wanted.any(axis=0)):
+        ours = {i: self._blocks(rows[i]) for i in np.flatnonzero(wanted.any(axis=1)).tolist()}
+        for j in np.flatnonzero(wanted.any(axis=0)).tolist():
             theirs = self._blocks(columns[j])
-            for i in np.flatnonzero(wanted[:, j]):
+            for i in np.flatnonzero(wanted[:, j]).tolist():
                 if (a := ours[i]) and theirs:
                     found[0, i, j] = trace_score(self._recurrence(a, theirs), SMITH_WATERMAN)
         return found

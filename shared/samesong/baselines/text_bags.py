@@ -55,7 +55,7 @@ def _as_bags(tracks: Sequence[Track], words: Sequence[str]) -> sparse.csr_array:
 
 def _stems(word: str) -> list[str]:
     """Contractions are spelt out, and each word is cut to its Porter2 stem."""
-    from snowballstemmer import stemmer  # type: ignore[import-untyped]
+    from snowballstemmer import stemmer
 
     if word in _IRREGULAR:
         word = _IRREGULAR[word]

@@ -170,8 +170,6 @@ def _migrate(engine: sa.Engine, *, create: bool) -> None:
         stored = connection.scalar(sa.text("SELECT version_num FROM alembic_version")) if exists else None
     if stored == str(FORMAT_VERSION):
         return
-    if stored == "0003":  # the same tables, under their name from before the formats were numbered
-        return
     place = describe(engine.url)
     if stored is None and not create:
         raise CatalogError(f"there is no catalog at {place}")

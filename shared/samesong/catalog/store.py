@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
-from samesong.catalog.database import PAGE, Location, open_engine, pages, reading, writing
+from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
 from samesong.features.descriptors import EXTRACTED, TONAL, TRANSCRIPT, VERSIONS, DescriptorSet, Features
@@ -151,7 +151,9 @@ class Store:
         return audio, titles, lyrics
 
     def summary(self) -> CatalogInfo:
-        return CatalogInfo(self.counters().tracks, *self.coverage(), len(self.outdated()), dict(VERSIONS))
+        return CatalogInfo(
+            self.counters().tracks, *self.coverage(), len(self.outdated()), dict(VERSIONS), FORMAT_VERSION
+        )
 
     def _rows(
         self, statement: sa.Select[*tuple[Any, ...]], **parameters: object

@@ -55,7 +55,7 @@ def analyze(
 
         try:
             studies = run.analyze(
-                manifest, tracks=tracks or (), features=settings, jobs=jobs, layout=layout, progress=loaded
+                manifest, tracks=tracks or (), settings=settings, jobs=jobs, layout=layout, progress=loaded
             )
         except InputError as error:
             raise InputError(f"{manifest}: {error}") from error

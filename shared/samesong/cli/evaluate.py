@@ -74,7 +74,7 @@ def evaluate(
                 tracks=tracks or (),
                 musixmatch=musixmatch or (),
                 output=folder,
-                features=settings,
+                settings=settings,
                 layout=layout,
                 jobs=jobs,
                 report=output.note_result,

@@ -1,4 +1,4 @@
-"""The options of the commands that read Da-TACOS features or precomputed chroma."""
+"""The options of the commands that read Da-TACOS features or precomputed chroma, or take a method."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, cast
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from samesong.cli.options import usage
+from samesong.methods import PAIRWISE
 
 if TYPE_CHECKING:
     from samesong.da_tacos.settings import FeatureSettings
@@ -19,6 +20,20 @@ FirstPitch = Annotated[
     typer.Option(
         metavar="PITCH", help="Bin 0 of precomputed chroma, where its file does not say.  [default: C]"
     ),
+]
+Features = Annotated[
+    str,
+    typer.Option(
+        metavar="NAMES",
+        help="Da-TACOS features to store too, such as hpcp,mfcc,beats, or all.",
+        show_default=False,
+    ),
+]
+Method = Annotated[
+    str | None, typer.Option(metavar="NAME", help=f"Judge the audio by one of {', '.join(PAIRWISE)}.")
+]
+Chroma = Annotated[
+    str | None, typer.Option(metavar="crema|hpcp|cens", help="What that method reads.  [default: crema]")
 ]
 Beats = Annotated[
     str | None,

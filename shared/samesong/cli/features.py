@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from samesong.cli import feature_options, options
-from samesong.cli.manage import _conclude, _reporting
+from samesong.cli.batches import conclude, reporting
 
 
 def features(
@@ -37,22 +37,22 @@ def features(
     as_json: options.Json = False,
 ) -> None:
     """Write the Da-TACOS features of tracks, in that set's format. Run it again to resume."""
-    from samesong.da_tacos.exporting import export, has_audio, read_labelled
+    from samesong.da_tacos.exporting import export, has_audio, read_works
     from samesong.da_tacos.listing import Listing, is_safe_name
 
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger, cache)
     parts = _parts(only)
     if not is_safe_name(subset):
         raise typer.BadParameter("--subset takes letters, digits, _ and -")
-    rows = list(read_labelled(sources, options.layout(encoding, columns), output))
+    rows = list(read_works(sources, options.layout(encoding, columns), output))
     if only and "tags" in parts and tagger is None and has_audio(rows):
         raise typer.BadParameter("tags need --tagger")
     listing, results = Listing(output, subset), []
-    with _reporting("Extracting", as_json) as report:
+    with reporting("Extracting", as_json) as report:
         for result in export(rows, listing, parts, settings, single=layout == "single", jobs=jobs):
             results.append(result)
             report(result, len(rows))
-    _conclude(results, as_json)
+    conclude(results, as_json)
 
 
 def _parts(only: str | None) -> list[str]:

@@ -1,8 +1,5 @@
 """The commands that change or describe a catalog."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,14 +7,14 @@ from typing import Annotated, Any
 import typer
 
 import samesong
-from samesong.cli import options, output
-from samesong.options import DEFAULT_CATALOG
-from samesong.types import AddResult
+from samesong.cli import feature_options, options, output
+from samesong.cli.batches import conclude, reporting
+from samesong.options import DEFAULT_CATALOG, parse_features
 
 
 def add(
     sources: Annotated[
-        list[Path], typer.Argument(help="Audio files, folders and manifests.", readable=False)
+        list[Path], typer.Argument(help="Audio or chroma files, folders and manifests.", readable=False)
     ],
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
@@ -25,6 +22,11 @@ def add(
     wait: Annotated[bool, typer.Option(help="With --server: return once indexed, or once queued.")] = True,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
+    features: feature_options.Features = "",
+    beats: feature_options.Beats = None,
+    tagger: feature_options.Tagger = None,
+    frame_rate: feature_options.FrameRate = None,
+    first_pitch: feature_options.FirstPitch = None,
     jobs: options.Jobs = None,
     encoding: options.Encoding = "utf-8",
     columns: options.Columns = None,
@@ -34,14 +36,23 @@ def add(
     layout = options.layout(encoding, columns)
     if server is None and not (upload and wait):
         raise typer.BadParameter("--no-upload and --no-wait need --server")
-    local = {"transcribe": options.transcription(transcribe, model, server)}
+    if server is not None and (features or beats or tagger or frame_rate or first_pitch):
+        raise typer.BadParameter(
+            "the services take audio, and store features by their setting SAMESONG_FEATURES"
+        )
+    with options.usage():
+        local = {
+            "transcribe": options.transcription(transcribe, model, server),
+            "features": parse_features(features, tagger),
+            "settings": feature_options.feature_settings(frame_rate, first_pitch, beats, tagger),
+        }
     particular: dict[str, Any] = local if server is None else {"upload": upload, "wait": wait}
     with (
         options.open_catalog(catalog, server, create=True) as opened,
-        _reporting("Adding", as_json) as report,
+        reporting("Adding", as_json) as report,
     ):
         results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **particular)
-    _conclude(results, as_json)
+    conclude(results, as_json)
 
 
 def remove(
@@ -67,16 +78,26 @@ def reindex(
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
+    features: feature_options.Features = "",
+    beats: feature_options.Beats = None,
+    tagger: feature_options.Tagger = None,
     jobs: options.Jobs = None,
     as_json: options.Json = False,
 ) -> None:
     """Bring descriptors up to date, and rebuild the indexes."""
-    with samesong.Catalog(catalog, create=False) as opened, _reporting("Extracting", as_json) as report:
+    with options.usage():
+        names = parse_features(features, tagger)
+    settings = feature_options.feature_settings(beats=beats, tagger=tagger)
+    with samesong.Catalog(catalog, create=False) as opened, reporting("Extracting", as_json) as report:
         results = opened.reindex(
-            transcribe=options.transcription(transcribe, model), jobs=jobs, progress=report
+            transcribe=options.transcription(transcribe, model),
+            features=names,
+            settings=settings,
+            jobs=jobs,
+            progress=report,
         )
         output.note(f"indexed {len(opened):,} tracks")
-    _conclude(results, as_json)
+    conclude(results, as_json)
 
 
 def info(
@@ -88,32 +109,4 @@ def info(
     """Describe the catalog, or one track."""
     with options.open_catalog(catalog, server) as opened:
         record = asdict(opened.summary() if id is None else opened.info(id))
-    if id is None and server is None:
-        from samesong.catalog.database import FORMAT_VERSION
-
-        record["format_version"] = FORMAT_VERSION  # opening a catalog brings it to this one
     output.print_record(record.pop("track", {}) | record, as_json)
-
-
-@contextmanager
-def _reporting(label: str, as_json: bool) -> Iterator[Callable[[AddResult, int], None]]:
-    """Shows progress, and each failure or warning as it comes."""
-    with output.progress() as step:
-
-        def report(result: AddResult, total: int) -> None:
-            output.note_result(result)
-            if as_json:
-                output.print_json(asdict(result))
-            step(label, total)
-
-        yield report
-
-
-def _conclude(results: Sequence[AddResult], as_json: bool) -> None:
-    counts = Counter(result.outcome for result in results)
-    if not as_json:
-        print(
-            ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(counts.items()))
-            or "nothing to update"
-        )
-    raise typer.Exit(int("failed" in counts))

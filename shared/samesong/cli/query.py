@@ -7,15 +7,16 @@ from typing import Annotated, Any
 import typer
 
 import samesong
-from samesong.cli import options, output
+from samesong.cli import feature_options, options, output
 from samesong.cli.dedup import Report, check_report
 from samesong.errors import InputError
-from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions
+from samesong.methods import parse_verifier
+from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, check_heard, parse_signals
 from samesong.types import Track
 
 
 def query(
-    file: Annotated[Path | None, typer.Argument(help="An audio file.", readable=False)] = None,
+    file: Annotated[Path | None, typer.Argument(help="An audio or chroma file.", readable=False)] = None,
     id: Annotated[str | None, typer.Option("--id", help="A track of the catalog.")] = None,
     every: Annotated[bool, typer.Option("--all", help="Each track of the catalog in turn.")] = False,
     title: Annotated[str | None, typer.Option(help="A title, alone or in place of the query's own.")] = None,
@@ -26,6 +27,11 @@ def query(
     use: options.Use = options.ALL_SIGNALS,
     top: Annotated[int, typer.Option(help="The most matches for a query.")] = DEFAULT_TOP,
     min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
+    method: feature_options.Method = None,
+    chroma: feature_options.Chroma = None,
+    beats: feature_options.Beats = None,
+    frame_rate: feature_options.FrameRate = None,
+    first_pitch: feature_options.FirstPitch = None,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
     encoding: options.Encoding = "utf-8",
@@ -42,12 +48,13 @@ def query(
     if kinds > 1 or not (kinds or text) or (every and text):
         raise typer.BadParameter("give one of FILE, --id, --all, or --title and --lyrics")
     with options.usage():
-        QueryOptions(top=top, min_score=min_score)
+        QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma))
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
     wanted = options.transcription(transcribe, model, server)
     check_report(report, file, lyrics)
-    particular: dict[str, Any] = {"transcribe": wanted} if wanted else {}
+    settings = feature_options.feature_settings(frame_rate, first_pitch, beats)
+    particular: dict[str, Any] = {"transcribe": wanted, "settings": settings} if server is None else {}
     words = None
     if lyrics is not None:
         from samesong.ingest.files import read_lyrics
@@ -70,6 +77,8 @@ def query(
                     use=use,
                     top=top,
                     min_score=min_score,
+                    method=method,
+                    chroma=chroma,
                     **particular,
                 )
             except InputError as error:
@@ -86,7 +95,7 @@ def query(
             from samesong.report import write_queries
 
             asked = file if kinds else Track(results[0].query, title=title, artist=artist)
-            write_queries(opened, report, results, asked=asked)
+            write_queries(opened, report, results, asked=asked, settings=settings)
     raise typer.Exit(int(failed))
 
 
@@ -98,6 +107,11 @@ def compare(
         str | None, typer.Option(metavar="FOLDER|URL", help="Take A and B as ids in it.")
     ] = None,
     server: options.Server = None,
+    method: feature_options.Method = None,
+    chroma: feature_options.Chroma = None,
+    beats: feature_options.Beats = None,
+    frame_rate: feature_options.FrameRate = None,
+    first_pitch: feature_options.FirstPitch = None,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
     as_json: options.Json = False,
@@ -108,6 +122,11 @@ def compare(
 ) -> None:
     """Say whether two recordings are versions of one song, and why."""
     files = catalog is None and server is None
+    with options.usage():
+        check_heard(parse_signals(use), parse_verifier(method, chroma))
+    if (transcribe or model) and not files:
+        raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
+    how: dict[str, Any] = {"use": use, "method": method, "chroma": chroma}
     if plot:
         from samesong.report import plot_comparison
         from samesong.report.target import PLOT, check_target
@@ -117,20 +136,13 @@ def compare(
         with options.usage():
             check_target(plot, PLOT, (a, b) if files else ())
     if files:
-        wanted = options.transcription(transcribe, model)
-        match = (
-            plot_comparison(a, b, plot, use=use, transcribe=wanted)
-            if plot
-            else samesong.compare(a, b, use=use, transcribe=wanted)
-        )
-    elif transcribe or model:
-        raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
+        how["transcribe"] = options.transcription(transcribe, model)
+        how["settings"] = feature_options.feature_settings(frame_rate, first_pitch, beats)
+        match = plot_comparison(a, b, plot, **how) if plot else samesong.compare(a, b, **how)
     else:
         with options.open_catalog(catalog, server) as opened:
             match = (
-                plot_comparison(a, b, plot, catalog=opened, use=use)
-                if plot
-                else opened.compare(a, b, use=use)
+                plot_comparison(a, b, plot, catalog=opened, **how) if plot else opened.compare(a, b, **how)
             )
     if as_json:
         output.print_json(asdict(match))

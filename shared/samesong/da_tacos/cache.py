@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from samesong.da_tacos.atomic import replacing
+from samesong.atomic import replacing
 from samesong.da_tacos.featureset import Frames, Key, Name
 
 
@@ -22,7 +22,7 @@ def read_entry(path: Path) -> tuple[Any, str | None] | None:
     """The feature and the audio's warning. None where the file is missing or damaged."""
     try:
         with path.open("rb") as file, np.load(file) as stored:
-            return _value(str(stored["kind"]), stored), str(stored["warning"]) or None
+            return from_arrays(str(stored["kind"]), stored), str(stored["warning"]) or None
     except Exception:  # damage has many forms, and the checksums catch those that parse
         return None
 
@@ -30,10 +30,10 @@ def read_entry(path: Path) -> tuple[Any, str | None] | None:
 def write_entry(path: Path, value: Any, warning: str | None) -> None:
     """Raises `OSError`."""
     with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, allow_pickle=False, warning=warning or "", **_arrays(value))
+        np.savez(file, allow_pickle=False, warning=warning or "", **as_arrays(value))
 
 
-def _arrays(value: Any) -> dict[str, Any]:
+def as_arrays(value: Any) -> dict[str, Any]:
     if isinstance(value, Frames | Key):
         return {"kind": type(value).__name__, **value._asdict()}
     if isinstance(value, dict):
@@ -41,7 +41,7 @@ def _arrays(value: Any) -> dict[str, Any]:
     return {"kind": "array", "values": value}
 
 
-def _value(kind: str, stored: Any) -> Any:
+def from_arrays(kind: str, stored: Any) -> Any:
     if kind == "Frames":
         return Frames(stored["values"], stored["rate"].item())
     if kind == "Key":

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from samesong.audio.content import content_hash
+from samesong.audio.content import content_hash, is_precomputed
 from samesong.da_tacos.cache import entry_key
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.da_tacos.featureset import Name
 from samesong.da_tacos.layout import FEATURES, SINGLE, Place
 from samesong.da_tacos.listing import Listing
-from samesong.da_tacos.loading import Loading, is_precomputed, require
+from samesong.da_tacos.loading import Loading, require
 from samesong.da_tacos.precomputed import sibling_files
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.da_tacos.writing import holds, read_origins, write_parts
@@ -26,7 +26,7 @@ from samesong.types import AddResult, Outcome, Track
 Row = tuple[Track | AddResult, str | None]  # a track and its work, or why there is none
 
 
-def read_labelled(sources: Iterable[Path], layout: Layout, output: Path) -> Iterator[Row]:
+def read_works(sources: Iterable[Path], layout: Layout, output: Path) -> Iterator[Row]:
     """From audio, precomputed files, folders of audio, manifests and Da-TACOS folders.
 
     A folder that is also the output is read for its audio, whatever an earlier run has left in it.

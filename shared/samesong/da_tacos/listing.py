@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from samesong.da_tacos.atomic import replacing
+from samesong.atomic import replacing
 from samesong.da_tacos.collection import read_metadata
 from samesong.da_tacos.layout import METADATA, PARTS, Place
 from samesong.errors import InputError

@@ -7,22 +7,18 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from samesong.audio.content import FilePath, content_hash, file_stamp
+from samesong.audio.content import FilePath, content_hash, file_stamp, is_precomputed, reading_unchanged
 from samesong.da_tacos.cache import entry_key, entry_path, read_entry, write_entry
 from samesong.da_tacos.computing import compute, recipes
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.errors import InputError, SamesongError
+from samesong.errors import InputError
 from samesong.ingest.workers import run_in_order
 from samesong.parallel import cores, one_blas_thread
 
 _HDF5 = (".h5", ".hdf5")
 _MANY = 100  # HDF5 files; fewer are read sooner than workers start
 _log = logging.getLogger(__name__)
-
-
-def is_precomputed(path: FilePath) -> bool:
-    return Path(path).suffix.lower() in (*_HDF5, ".npy", ".npz")
 
 
 def require(names: Collection[Name], settings: FeatureSettings) -> None:
@@ -116,15 +112,8 @@ class Loading:
         return FeatureSet(**{name: found[name] for name in found if name in self.names}, warning=warning)
 
     def _compute(self, names: list[Name]) -> FeatureSet:
-        try:
-            with one_blas_thread:
-                features = compute(self.path, names, self.settings)
-        except SamesongError:
-            raise
-        except Exception as error:  # one strange file must not end the batch
-            raise InputError(f"extraction failed: {error!r}") from error
-        if file_stamp(self.path) != self.stamp:
-            raise InputError("the file changed while it was being read")
+        with reading_unchanged(self.path, self.stamp), one_blas_thread:
+            features = compute(self.path, names, self.settings)
         try:
             for name in names:
                 write_entry(self._entry(name), getattr(features, name), features.warning)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from samesong.da_tacos.cache import _arrays, _value
+from samesong.da_tacos.cache import as_arrays, from_arrays
 from samesong.da_tacos.featureset import CREMA_REPEATS, FRAME_RATE, FeatureSet, Frames
 from samesong.features.descriptors import VERSIONS, DescriptorSet
 from samesong.features.spans import even_edges, span_means
@@ -23,7 +23,7 @@ def to_sets(features: FeatureSet, names: Collection[str]) -> dict[str, Descripto
         if isinstance(value, Frames):
             value = _pooled(value, _TEMPOGRAM_SECONDS if name == "tempogram" else _SECONDS)
         if value is not None:
-            np.savez_compressed(data, allow_pickle=False, **_arrays(value))
+            np.savez_compressed(data, allow_pickle=False, **as_arrays(value))
         sets[name] = DescriptorSet(name, VERSIONS[name], getattr(value, "rate", 0), data.getvalue())
     return sets
 
@@ -33,7 +33,7 @@ def from_sets(sets: Mapping[str, bytes], names: Collection[str]) -> FeatureSet:
     for name in names:
         if sets.get(name):
             with np.load(io.BytesIO(sets[name])) as stored:
-                value = _value(str(stored["kind"]), stored)
+                value = from_arrays(str(stored["kind"]), stored)
             found[name] = (
                 Frames(value.values.astype(np.float32), value.rate) if isinstance(value, Frames) else value
             )

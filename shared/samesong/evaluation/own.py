@@ -19,6 +19,7 @@ from samesong.evaluation.datasets import LabelledSet
 from samesong.evaluation.journal import fingerprint, resumed
 from samesong.evaluation.metrics import Ranking
 from samesong.evaluation.scored import Run, Scored, Works, choose_queries, usable, works_of
+from samesong.ingest.job import Recipe
 from samesong.methods import OWN
 from samesong.options import QueryOptions
 from samesong.subjects import stored_subject
@@ -54,7 +55,13 @@ def score_own(
         else:
             location = stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-"))
         catalog = stack.enter_context(Catalog(location))
-        results = catalog.add_items(tracks, transcribe=model or False, jobs=run.jobs, progress=progress)
+        results = catalog.add_items(
+            tracks,
+            Recipe(model, (), run.settings),
+            jobs=run.jobs,
+            progress=progress,
+            origins=labelled.origins,
+        )
         works = works_of(labelled, [result.id for result in results if result.outcome != "failed"])
         if listens and not kept:
             catalog.remove(set(catalog.ids()) - works.keys())

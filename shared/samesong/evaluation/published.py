@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from samesong.audio.content import is_precomputed
 from samesong.da_tacos.featureset import FeatureSet, Name
-from samesong.da_tacos.loading import is_precomputed, load_many, require
+from samesong.da_tacos.loading import load_many, require
 from samesong.errors import InputError
 from samesong.evaluation.datasets import LabelledSet
 from samesong.evaluation.scored import Run, Scored, choose_queries, lot, usable, works_of
 from samesong.ingest.paths import local_path
+from samesong.ingest.sources import Origins, failure
 from samesong.methods import CHROMAS, COLLECTION, Baseline
-from samesong.types import AddResult, Track
+from samesong.types import Track
 
 if TYPE_CHECKING:
     from samesong.baselines.pairwise import Reduced
@@ -45,7 +47,9 @@ def score_audio(labelled: LabelledSet, baselines: Sequence[Baseline], run: Run) 
         traced = baseline.name in ("qmax", "dmax", *COLLECTION)
         if not (traced and baseline.chroma in held):
             held.clear()
-            held[baseline.chroma if traced else ""] = _reduce(usable(labelled), baseline, run)
+            held[baseline.chroma if traced else ""] = _reduce(
+                usable(labelled), labelled.origins, baseline, run
+            )
         yield _score(labelled, baseline, *next(iter(held.values())), run)
 
 
@@ -58,7 +62,9 @@ def score_text(labelled: LabelledSet, method: str, chroma: str, run: Run) -> Sco
     queries = [places[id] for id in choose_queries(works_of(labelled, ids), run.sample)]
     features, distances = "+".join(name for name in ("title", "lyrics") if name in method), None
     if method == _RERANKED:
-        reduced, kind = _reduce([track for track in tracks if track.path], Baseline("qmax", chroma), run)
+        reduced, kind = _reduce(
+            [track for track in tracks if track.path], labelled.origins, Baseline("qmax", chroma), run
+        )
         features, distances = f"{features}+{kind}", partial(_qmax_distances, [reduced.get(id) for id in ids])
     rows = []
     for hits in rank_text(method, tracks, queries, bags=labelled.bags, qmax_distances=distances):
@@ -103,7 +109,9 @@ def _names(baseline: Baseline) -> list[Name]:
     return cast(list[Name], names + ["beats"] * baseline.reads_beats)
 
 
-def _reduce(tracks: Sequence[Track], baseline: Baseline, run: Run) -> tuple[dict[str, "Reduced"], str]:
+def _reduce(
+    tracks: Sequence[Track], origins: Origins, baseline: Baseline, run: Run
+) -> tuple[dict[str, "Reduced"], str]:
     """By id, for the tracks that can be used, and the name of the features that they gave."""
     from samesong.baselines.pairwise import Inputs
     from samesong.baselines.registry import PAIRWISE
@@ -115,7 +123,7 @@ def _reduce(tracks: Sequence[Track], baseline: Baseline, run: Run) -> tuple[dict
                 raise InputError("there is no audio")
             paths[track.id] = local_path(track.path)
         except InputError as error:
-            run.report(AddResult(track.id, "failed", str(error)))
+            run.report(failure(track.id, str(error), origins.get(track.id, "")))
     reduced, kinds = {}, set()
     loaded = load_many(paths.values(), _names(baseline), run.settings, run.jobs)
     for done, (features, (id, path)) in enumerate(zip(loaded, paths.items(), strict=True), 1):
@@ -129,7 +137,7 @@ def _reduce(tracks: Sequence[Track], baseline: Baseline, run: Run) -> tuple[dict
             reduced[id] = method.reduce(Inputs(getattr(features, kind), features.mfcc, features.beats))
             kinds.update(read)
         except InputError as error:
-            run.report(AddResult(id, "failed", f"{path}: {error}"))
+            run.report(failure(id, f"{path}: {error}", origins.get(id, "")))
         run.step(f"Features for {baseline.name}", len(paths), done)
     if not reduced:
         raise InputError(f"no track has the features that {baseline.name} reads")

@@ -29,7 +29,7 @@ def evaluate(
     tracks: Sequence[FilePath] = (),
     musixmatch: Sequence[FilePath] = (),
     output: FilePath | None = None,
-    features: FeatureSettings | None = None,
+    settings: FeatureSettings | None = None,
     layout: Layout | None = None,
     jobs: int | None = None,
     report: Callable[[AddResult], None] | None = None,
@@ -53,7 +53,7 @@ def evaluate(
             told.add((result.id, result.message))
             report(result)
 
-    run = Run(sample, features or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
+    run = Run(sample, settings or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
     for item in labelled.items:
         if isinstance(item, AddResult):
             tell(item)

@@ -43,7 +43,7 @@ class Peaks(NamedTuple):
     def from_bytes(cls, data: bytes) -> "Peaks":
         low, middle, high = np.frombuffer(data, np.uint8).reshape(-1, 3).T.astype(np.int32)
         ticks, pitches = np.cumsum(low & _LONGEST_GAP), low >> 6 | middle << 2
-        real = pitches != _NO_PEAK
+        real = pitches <= BINS / _PITCH_STEP  # neither _NO_PEAK nor damaged: kernels index by it
         high = high[real]
         return cls(
             ticks[real] / FRAME_RATE, pitches[real] * _PITCH_STEP, (high & 127) * -_LEVEL_STEP, high > 127

@@ -61,9 +61,13 @@ def audible_frames(magnitudes: np.ndarray) -> np.ndarray:
     audible = level > _NOISE_FLOOR
     if audible.any():
         audible &= level > _QUIET * np.percentile(level[audible], 90)
+    check_audible(audible)
+    return np.asarray(audible)
+
+
+def check_audible(audible: np.ndarray) -> None:
     if audible.sum() < _MIN_AUDIBLE_SECONDS * cqt.FRAME_RATE:
         raise InputError("the audio is silent, or nearly so")
-    return np.asarray(audible)
 
 
 def tonal_frames(bands: np.ndarray, audible: np.ndarray) -> np.ndarray:

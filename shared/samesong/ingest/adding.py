@@ -6,13 +6,13 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import cast
 
+from samesong.audio.content import file_stamp, is_precomputed
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
-from samesong.features.transcript import transcriber
-from samesong.ingest.job import Job
+from samesong.ingest.job import Job, Recipe
 from samesong.ingest.moves import Sighting, find_moves, sight
 from samesong.ingest.paths import local_path
 from samesong.ingest.sources import Origins, failure
@@ -36,18 +36,19 @@ def add_tracks(
     store: Store,
     items: Sequence[Track | AddResult],
     jobs: int | None = None,
-    model: str | None = None,
+    recipe: Recipe | None = None,
     origins: Origins | None = None,
 ) -> Iterator[AddResult]:
-    """A result for each item, in order. Items that have failed already pass through.
-
-    With a Whisper `model`, audio that it has not transcribed yet is transcribed.
-    """
-    if model:
-        transcriber(model)  # a missing extra or model fails the batch at once, and a download happens once
-    moves, seen = find_moves(store, [item for item in items if isinstance(item, Track)])
+    """A result for each item, in order. Items that have failed already pass through."""
+    recipe = recipe or Recipe()
+    audio = [
+        item for item in items if isinstance(item, Track) and item.path and not is_precomputed(item.path)
+    ]
+    if audio:
+        recipe.require()
+    moves, seen = find_moves(store, audio)
     moved = rename(store, moves) if moves else set()
-    with closing(_add(store, items, seen, jobs, model)) as results:
+    with closing(_add(store, items, seen, jobs, recipe)) as results:
         for item, result in zip(items, results, strict=True):
             if result.outcome == "failed" and isinstance(item, Track) and origins:
                 yield failure(item.id, result.message or "", origins.get(item.id, ""))
@@ -62,7 +63,7 @@ def _add(
     items: Sequence[Track | AddResult],
     seen: dict[str, Sighting],
     jobs: int | None,
-    model: str | None,
+    recipe: Recipe,
 ) -> Generator[AddResult, None, None]:
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
     running: dict[str, Extraction] = {}  # by content
@@ -75,7 +76,7 @@ def _add(
             }
             for item in batch:
                 queue.append(
-                    _plan(store, item, stored.get(item.id), seen.get(item.id), workers, running, model)
+                    _plan(store, item, stored.get(item.id), seen.get(item.id), workers, running, recipe)
                     if isinstance(item, Track)
                     else item
                 )
@@ -92,18 +93,23 @@ def _plan(
     seen: Sighting | None,
     workers: Workers,
     running: dict[str, Extraction],
-    model: str | None,
+    recipe: Recipe,
 ) -> _Plan | AddResult:
     if track.path is None:
         return _Plan(track)
     try:
         path = local_path(track.path)
-        content, stamp = sight(path, stored, seen)
+        if is_precomputed(path):
+            from samesong.da_tacos.describing import chroma_content
+
+            stamp, content = file_stamp(path), chroma_content(path, recipe.settings)
+        else:
+            content, stamp = sight(path, stored, seen)
     except InputError as error:
         return _failed(track, error)
     features: Features | Extraction | None = running.get(content)
     if features is None:
-        job = Job(path, stamp.partition(" ")[0], store.features(content), model)
+        job = Job(path, stamp.partition(" ")[0], store.features(content), recipe)
         features = job.ready or running.setdefault(content, workers.start(job))
     return _Plan(track, content, stamp, features)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from samesong.audio.container import open_container
+from samesong.audio.content import is_precomputed
 from samesong.errors import InputError
 from samesong.ingest.paths import as_text
 from samesong.ingest.textfile import NOT_UTF8, is_garbled, read_lines
@@ -24,7 +25,8 @@ _LRC_MARKS = re.compile(
 
 def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, InputError] | None]:
     """An audio file's track, and the fault of its lyrics file if that could not be read."""
-    track, beside = tagged_track(path), lyrics_file(path)
+    track = Track(as_text(path), as_text(path)) if is_precomputed(path) else tagged_track(path)
+    beside = lyrics_file(path)
     try:
         return replace(track, lyrics=(beside and read_lyrics(beside, encoding)) or track.lyrics), None
     except InputError as error:

@@ -1,43 +1,101 @@
 """What is left to compute for one file, given what the catalog knows of its content."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self, cast
 
-from samesong.audio.content import file_stamp
-from samesong.errors import InputError, SamesongError
+from samesong.audio.content import is_precomputed, reading_unchanged
+from samesong.da_tacos.featureset import FeatureSet, Name
+from samesong.da_tacos.settings import FeatureSettings
+from samesong.errors import InputError
 from samesong.features.descriptors import Features
-from samesong.features.transcript import lacks_transcript, transcribed
+from samesong.features.transcript import lacks_transcript, transcribed, transcriber
+from samesong.methods import Baseline
+from samesong.options import parse_features, parse_model
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    """What is wanted beyond the usual descriptors: a Whisper `model`'s transcript, and Da-TACOS features."""
+
+    model: str | None = None
+    features: tuple[str, ...] = ()
+    settings: FeatureSettings = field(default_factory=FeatureSettings)
+
+    @classmethod
+    def of(
+        cls, transcribe: bool | str, features: str | Iterable[str], settings: FeatureSettings | None
+    ) -> Self:
+        settings = settings or FeatureSettings()
+        return cls(parse_model(transcribe), parse_features(features, settings.tagger), settings)
+
+    @classmethod
+    def for_query(
+        cls, transcribe: bool | str, baseline: Baseline | None, settings: FeatureSettings | None
+    ) -> Self:
+        return cls.of(transcribe, baseline.sets if baseline else (), settings)
+
+    def require(self) -> None:
+        """Raises `SamesongError` where an extra or a model is missing. A download happens once, here."""
+        if self.model:
+            transcriber(self.model)
+        if self.features:
+            from samesong.da_tacos.loading import require
+
+            require(cast(tuple[Name, ...], self.features), self.settings)
 
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """`stamp` is the file's when it was hashed. `model` is Whisper's, where a transcript is wanted."""
+    """`stamp` is the file's when it was hashed."""
 
     path: Path
     stamp: str
     known: Features | None = None
-    model: str | None = None
+    recipe: Recipe = field(default_factory=Recipe)
 
     @property
     def ready(self) -> Features | None:
         """The features, if there is nothing left to compute."""
-        return self.known if self.known and not lacks_transcript(self.known, self.model) else None
+        known = self.known
+        return known if known and not (self._unheard(known) or self._missing(known)) else None
 
     def run(self) -> Features:
         """Raises `InputError` for a file that cannot be used."""
-        try:
+        with reading_unchanged(self.path, self.stamp):
             features = self.known or self._extract()
-            if self.model and lacks_transcript(features, self.model):
-                features = transcribed(features, self.path, self.model)
-        except SamesongError:
-            raise
-        except Exception as error:  # one strange file must not end the batch
-            raise InputError(f"extraction failed: {error!r}") from error
-        if file_stamp(self.path) != self.stamp:
-            raise InputError("the file changed while it was being read")
-        return features
+            if self.recipe.model and self._unheard(features):
+                features = transcribed(features, self.path, self.recipe.model)
+            return self._with(features, names) if (names := self._missing(features)) else features
+
+    def _unheard(self, features: Features) -> bool:
+        return lacks_transcript(features, self.recipe.model) and not is_precomputed(self.path)
+
+    def _missing(self, features: Features) -> list[Name]:
+        return [cast(Name, name) for name in self.recipe.features if name not in features.sets]
 
     def _extract(self) -> Features:
-        from samesong.features.extract import extract  # only the workers pay for these imports
+        # Only the workers pay for these imports.
+        if is_precomputed(self.path):
+            from samesong.da_tacos.describing import describe_chroma
+
+            return describe_chroma(self.path, self.recipe.settings)
+        from samesong.features.extract import extract
 
         return extract(self.path)
+
+    def _with(self, features: Features, names: list[Name]) -> Features:
+        """A track that is too long for these features is still worth having."""
+        from samesong.da_tacos.computing import compute
+        from samesong.da_tacos.precomputed import read_precomputed
+        from samesong.da_tacos.stored import to_sets
+
+        try:
+            found = (read_precomputed if is_precomputed(self.path) else compute)(
+                self.path, names, self.recipe.settings
+            )
+        except InputError as error:
+            warning = "; ".join(filter(None, (features.warning, f"it has no {', '.join(names)}: {error}")))
+            return replace(features, sets={**features.sets, **to_sets(FeatureSet(), names)}, warning=warning)
+        return replace(features, sets={**features.sets, **to_sets(found, names)})

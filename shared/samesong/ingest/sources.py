@@ -1,4 +1,4 @@
-"""Turns what users name (audio files, folders and manifests) into tracks."""
+"""Turns what users name (files, folders, manifests and Da-TACOS collections) into tracks."""
 
 import os
 import re
@@ -6,7 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from samesong.audio.content import FilePath
+from samesong.audio.content import FilePath, is_precomputed
+from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
 from samesong.ingest.manifest import Row, is_manifest, read_manifest
@@ -82,6 +83,8 @@ def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
                 yield item
             if not found:
                 raise InputError("the folder holds no audio")
+        elif is_collection(path):
+            yield from _collection(path)
         elif is_manifest(path):
             for row in read_manifest(path, layout):
                 yield _origin(path, row), InputError(row.reason) if isinstance(row, BadRow) else row.track
@@ -102,8 +105,17 @@ def _file(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
         yield as_text(fault[0]), fault[1]
 
 
+def _collection(path: Path) -> Iterator[tuple[str, Track | InputError]]:
+    return ((as_text(path), track) for track, _ in read_collection(path))
+
+
 def _folder(root: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
-    """Follows links, but enters no folder twice. Hidden names are passed over."""
+    """Follows links, but enters no folder twice. Hidden names are passed over.
+
+    Precomputed chroma counts only where there is no audio. Beside audio, it is more likely made from that.
+    """
+    chroma: list[Path] = []
+    heard = False
     faults: list[OSError] = []
     seen = set(root.resolve().parents)  # a link up to these would bring in all that is beside the root
     for parent, folders, names in os.walk(root, followlinks=True, onerror=faults.append):
@@ -114,10 +126,18 @@ def _folder(root: Path, layout: Layout) -> Iterator[tuple[str, Track | InputErro
         seen.add(real)
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
+            if is_precomputed(path):
+                chroma.append(path)
+                continue
             try:
                 yield from _file(path, layout)
+                heard = True
             except InputError as error:
                 if _AUDIO_SUFFIX.fullmatch(path.suffix):
                     yield as_text(path), error
+    if not heard and is_collection(root):
+        yield from _collection(root)
+    elif not heard:
+        yield from (found for path in chroma for found in _file(path, layout))
     for fault in faults:
         yield as_text(fault.filename), InputError(f"cannot read the folder: {fault.strerror}")

@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from samesong.errors import InputError
 from samesong.features.descriptors import IDENTITY, TONAL
 from samesong.features.tonal import Tonal
 from samesong.features.transcript import heard_words
+from samesong.methods import Baseline
+from samesong.options import check_heard
 from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
 from samesong.text.index import TextSignal, blend
@@ -20,6 +23,7 @@ from samesong.types import Decision, Match, Signal, Track, Verdict
 
 if TYPE_CHECKING:
     from samesong.ranking.audio import AudioVerifier
+    from samesong.ranking.baseline import BaselineVerifier
 
 _ALWAYS_REFINED = 2  # the best so many get the fine pass
 _REFINED = 20  # and so many, if it could lift them to the least score asked for
@@ -45,6 +49,14 @@ class Subject:
     def words(self) -> Words:
         return Words(self.track.lyrics, heard_words(self.sets))
 
+    def check(self, baseline: Baseline | None) -> None:
+        """Raises `InputError` unless the method can judge this track."""
+        if baseline and not baseline.finds_all(self.sets):
+            lack = f"stored features: add them with --features {','.join(baseline.sets)}"
+            raise InputError(
+                f"for {baseline.name}, {self.track.id!r} needs {lack if TONAL in self.sets else 'audio'}"
+            )
+
 
 class Finding(NamedTuple):
     position: int  # among the candidates
@@ -68,16 +80,18 @@ def verify(
     relevance: Mapping[TextSignal, np.ndarray] | None = None,
     decisions: Mapping[str, Decision] | None = None,
     explain: bool = True,
+    baseline: Baseline | None = None,
 ) -> list[Finding]:
     """The best `top` candidates that reach `min_score` in a catalog of `size` tracks, best first.
 
     `relevance` is the text index's view of each candidate. It orders matches, but never sways a verdict.
     `decisions` are a reviewer's, by candidate id. Without `explain`, key, tempo and segments may be unset.
+    A `baseline` judges the audio in place of samesong's own method.
     """
     decisions, relevance = decisions or {}, relevance or {}
     tracks = [candidate.track for candidate in candidates]
     audio, title, lyrics = np.full((3, len(tracks)), np.nan)
-    verifier = _listen(query, candidates) if "audio" in use else None
+    verifier = _listen(query, candidates, baseline) if "audio" in use else None
     read = list(range(len(tracks)))
     if verifier:
         # Text is compared only where it can matter: an index found it alike, or the audio has a chance.
@@ -135,17 +149,30 @@ def verify(
     return findings
 
 
-def compare_subjects(query: Subject, other: Subject, use: Collection[Signal]) -> Match:
+def compare_subjects(
+    query: Subject, other: Subject, use: Collection[Signal], baseline: Baseline | None = None
+) -> Match:
     """`other` as a match of `query`, judged as in a catalog of 1,000 tracks."""
-    return verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0)[0].match()
+    check_heard(use, baseline)
+    for subject in (query, other):
+        subject.check(baseline)
+    found = verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0, baseline=baseline)
+    return found[0].match()
 
 
-def _listen(query: Subject, candidates: Sequence[Subject]) -> "AudioVerifier | None":
+def _listen(
+    query: Subject, candidates: Sequence[Subject], baseline: Baseline | None
+) -> "AudioVerifier | BaselineVerifier | None":
     if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
         return None
     from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
 
-    return AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
+    own = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
+    if baseline is None:
+        return own
+    from samesong.ranking.baseline import BaselineVerifier
+
+    return BaselineVerifier(baseline, own, query.sets, [one.sets for one in candidates])
 
 
 def _hope(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:

@@ -14,6 +14,7 @@ import grpc
 from samesong.audio.content import FilePath
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
+from samesong.methods import parse_verifier
 from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_decision, parse_signals
 from samesong.remote import convert
 from samesong.remote.changes import Changes
@@ -130,14 +131,18 @@ class Client:
         use: str | Iterable[str] = SIGNALS,
         top: int = DEFAULT_TOP,
         min_score: float | None = None,
+        method: str | None = None,
+        chroma: str | None = None,
     ) -> QueryResult:
         """As `Catalog.query`. While a shard is down it raises, unless the client allows partial results."""
-        signals = QueryOptions(parse_signals(use), top, min_score).use
+        asked = QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma))
+        signals = asked.use
         options = proto.QueryOptions(
             use=convert.signals_to_proto(signals),
             top=top,
             min_score=min_score,
             allow_partial=self._allow_partial,
+            verifier=convert.verifier_to_proto(asked.baseline),
         )
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
@@ -153,9 +158,21 @@ class Client:
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
-    def compare(self, a: str, b: str, *, use: str | Iterable[str] = SIGNALS) -> Match:
+    def compare(
+        self,
+        a: str,
+        b: str,
+        *,
+        use: str | Iterable[str] = SIGNALS,
+        method: str | None = None,
+        chroma: str | None = None,
+    ) -> Match:
         """Compare two stored tracks, by id."""
-        request = _message(proto.CompareTracksRequest, first=a, second=b, use=convert.signals_to_proto(use))
+        signals, verifier = (
+            convert.signals_to_proto(use),
+            convert.verifier_to_proto(parse_verifier(method, chroma)),
+        )
+        request = _message(proto.CompareTracksRequest, first=a, second=b, use=signals, verifier=verifier)
         return convert.match_from_proto(self._call(self._stub.CompareTracks, request).match)
 
     def dedup(

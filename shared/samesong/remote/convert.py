@@ -8,6 +8,7 @@ from google.protobuf.message import Message
 
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
+from samesong.methods import Baseline, parse_verifier
 from samesong.options import parse_signals
 from samesong.remote.v1 import types_pb2 as proto
 from samesong.remote.v1 import verification_pb2 as api
@@ -46,6 +47,16 @@ def signals_from_proto(use: Iterable[int]) -> tuple[Signal, ...]:
         return parse_signals([enum_from_proto(proto.Signal, number) for number in use] or SIGNALS)
     except ValueError:
         raise InputError("the request names a signal that this server does not know") from None
+
+
+def verifier_to_proto(baseline: Baseline | None) -> api.Verifier:
+    if baseline is None:
+        return api.Verifier()
+    return api.Verifier(method=baseline.name, chroma=baseline.chroma * baseline.reads_chroma)
+
+
+def verifier_from_proto(message: api.Verifier) -> Baseline | None:
+    return parse_verifier(message.method, message.chroma)
 
 
 def values_of(value: Any) -> dict[str, Any]:

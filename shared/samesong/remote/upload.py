@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from samesong.audio.content import FilePath, open_file
+from samesong.audio.content import FilePath, open_file, require_audio
 from samesong.remote.v1.types_pb2 import AudioChunk
 
 T = TypeVar("T")
@@ -15,6 +15,7 @@ _SLOWEST_RATE = 100_000  # bytes a second
 
 def send_file(path: FilePath, call: Callable[[Iterator[AudioChunk], float], T]) -> T:
     """`call` gets the chunks, and the seconds to add to its deadline."""
+    require_audio(path)
     with open_file(path) as file:
         size = os.fstat(file.fileno()).st_size
 

@@ -1,25 +1,29 @@
 """Compares two recordings, and plots the match."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from samesong.api import Catalog
 from samesong.audio.content import FilePath
+from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
-from samesong.options import parse_model, parse_signals
-from samesong.ranking.verify import compare_subjects
+from samesong.ingest.job import Recipe
+from samesong.methods import Baseline, parse_verifier
+from samesong.options import parse_signals
+from samesong.ranking.verify import Subject, compare_subjects
 from samesong.report.figure import Picture, draw
 from samesong.report.recordings import Recording, fetch
 from samesong.report.similarity import aligned_paths, cross_similarity
 from samesong.report.target import PLOT, check_target
-from samesong.subjects import file_subject
+from samesong.subjects import file_subject, stored_subject
 from samesong.types import SIGNALS, Match, Track
 
 if TYPE_CHECKING:
-    from samesong.api import Catalog
     from samesong.remote import Client
 
 _VERDICTS = {"duplicate": "Duplicate", "cover": "Cover", "possible": "Possible cover", "none": "No match"}
@@ -32,25 +36,33 @@ def plot_comparison(
     *,
     catalog: "Catalog | Client | None" = None,
     use: str | Iterable[str] = SIGNALS,
+    method: str | None = None,
+    chroma: str | None = None,
     transcribe: bool | str = False,
+    settings: FeatureSettings | None = None,
 ) -> Match:
     """`compare` two audio files, or two ids in `catalog`, and draw the match in a PNG, SVG or PDF file."""
-    signals = parse_signals(use)
+    signals, baseline = parse_signals(use), parse_verifier(method, chroma)
+    subjects = []
     if "audio" not in signals:
         raise InputError("a plot shows the audio, so the signals must include it")
     if catalog is None:
         check_target(file, PLOT, (a, b))
-        subjects = [file_subject(path, signals, model=parse_model(transcribe)) for path in (a, b)]
-        match = compare_subjects(subjects[0], subjects[1], signals)
+        recipe = Recipe.for_query(transcribe, baseline, settings)
+        subjects = [file_subject(path, signals, recipe=recipe) for path in (a, b)]
+        match = compare_subjects(subjects[0], subjects[1], signals, baseline)
         first, second = (Recording.of(one.track, one.sets.get(TONAL)) for one in subjects)
     else:
         if transcribe:
             raise InputError("only files are transcribed: `reindex` transcribes stored tracks")
         found = fetch(catalog, {str(a), str(b)})
         check_target(file, PLOT, (one.file() for one in found.values()))
-        match = catalog.compare(str(a), str(b), use=signals)
+        match = catalog.compare(str(a), str(b), use=signals, method=method, chroma=chroma)
         first, second = found[str(a)], found[str(b)]
-    draw(picture_of(match, first, second), file)
+        if baseline and isinstance(catalog, Catalog):
+            subjects = [stored_subject(catalog.store, str(id), signals, baseline) for id in (a, b)]
+    picture = picture_of(match, first, second)
+    draw(_by_method(picture, baseline, subjects) if baseline else picture, file)
     return match
 
 
@@ -72,6 +84,28 @@ def picture_of(match: Match, first: Recording, second: Recording) -> Picture:
     )
 
 
+def _by_method(picture: Picture, baseline: Baseline, subjects: Sequence[Subject]) -> Picture:
+    """With the method's own cross-recurrence and path, where it has them."""
+    from samesong.baselines.registry import PAIRWISE
+    from samesong.ranking.baseline import reduce_sets
+
+    picture = replace(picture, title=f"{picture.title} by {baseline.name}")
+    view = subjects and PAIRWISE[baseline.name].view(*(reduce_sets(baseline, one.sets) for one in subjects))
+    if not (view and view.matches.size):
+        return picture
+    middles = view.query_spans.mean(axis=1), view.match_spans.mean(axis=1)
+    # Beats are uneven, so the cells are laid on an even grid. Past the first and the last there are none.
+    cells = (
+        np.rint(
+            np.interp(np.linspace(0, seconds, 2 * len(times)), times, np.arange(len(times)), -1, -1)
+        ).astype(int)
+        for times, seconds in zip(middles, picture.seconds, strict=True)
+    )
+    path = np.stack([times[steps] for times, steps in zip(middles, view.path.T, strict=True)], axis=1)
+    matrix = np.pad(view.matches, (0, 1))[np.ix_(*cells)].view(np.uint8)
+    return replace(picture, matrix=matrix, paths=[path] if len(path) else [], scale_name="", levels=(0, 1.3))
+
+
 def _levels(matrix: np.ndarray) -> tuple[float, float]:
     """Chance is left blank. It scores higher in long recordings, where each cell is the best of many."""
     chance = max(0.5, float(np.median(matrix)))
@@ -87,6 +121,7 @@ def _name(track: Track) -> str:
 def _relation(match: Match) -> str:
     if match.tempo_ratio is None:
         return "No audio aligns"
-    shift = match.semitones or 0
+    if (shift := match.semitones) is None:
+        return f"B is at {match.tempo_ratio:.2f} × the tempo"
     key = f"{abs(shift)} semitone{'s' * (abs(shift) > 1)} {'higher' if shift > 0 else 'lower'}"
     return f"B is {key if shift else 'in the same key'}, at {match.tempo_ratio:.2f} × the tempo"

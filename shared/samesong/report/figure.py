@@ -79,7 +79,8 @@ def as_figure(picture: Picture) -> "Figure":
             aspect="auto",
             interpolation="none",
         )
-        figure.colorbar(image, shrink=0.5, aspect=25, pad=0.02).set_label(picture.scale_name)
+        if picture.scale_name:
+            figure.colorbar(image, shrink=0.5, aspect=25, pad=0.02).set_label(picture.scale_name)
     axes.set_box_aspect(float(np.clip(high / wide, 0.7, 1.2)))
     for number, path in enumerate(picture.paths):
         # Wide and faint, so that the cells under it show. The dots find a clip within hours.

@@ -12,13 +12,16 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 
 from samesong.api import Catalog
-from samesong.audio.content import FilePath, content_hash, file_stamp
+from samesong.audio.content import FilePath
+from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import TONAL
+from samesong.ingest.job import Recipe
 from samesong.options import parse_signals
 from samesong.report.encoding import encode
 from samesong.report.entries import group_entries, query_entries
 from samesong.report.recordings import Recording, fetch
 from samesong.report.target import PAGE, check_target, replacing
+from samesong.subjects import file_subject
 from samesong.types import SIGNALS, Group, QueryResult, Track
 
 if TYPE_CHECKING:
@@ -53,6 +56,7 @@ def write_queries(
     results: QueryResult | Iterable[QueryResult],
     *,
     asked: FilePath | Track | None = None,
+    settings: FeatureSettings | None = None,
 ) -> None:
     """A page of queries by id, or of the one query about `asked`: an audio file, or a `Track` of text."""
     check_target(file, PAGE, () if isinstance(asked, Track) else [asked])
@@ -61,15 +65,22 @@ def write_queries(
         data = encode(query_entries(catalog, results), lambda ids: fetch(catalog, ids))
     else:
         (result,) = results
-        data = _outside_query(catalog, result, asked)
+        data = _outside_query(catalog, result, asked, settings)
     _write(catalog, file, "Matches", data)
 
 
 def _outside_query(
-    catalog: "Catalog | Client", result: QueryResult, asked: FilePath | Track
+    catalog: "Catalog | Client",
+    result: QueryResult,
+    asked: FilePath | Track,
+    settings: FeatureSettings | None,
 ) -> dict[str, Any]:
     """Decisions are between tracks, so they can be made only where the file is one of the catalog's."""
-    query = Recording(asked) if isinstance(asked, Track) else _file_recording(catalog, Path(asked), result)
+    query = (
+        Recording(asked)
+        if isinstance(asked, Track)
+        else _file_recording(catalog, Path(asked), result, settings)
+    )
     path = query.track.path
     own = next((match.id for match in result.matches if path and path in (match.id, match.path)), None)
 
@@ -80,15 +91,15 @@ def _outside_query(
     return encode(entries, with_query) | {"outside": {"own": own}}
 
 
-def _file_recording(catalog: "Catalog | Client", path: Path, result: QueryResult) -> Recording:
+def _file_recording(
+    catalog: "Catalog | Client", path: Path, result: QueryResult, settings: FeatureSettings | None
+) -> Recording:
     from samesong.ingest.files import file_track
-    from samesong.ingest.job import Job
 
-    track = file_track(path)[0]
     if not (isinstance(catalog, Catalog) and any(match.segments for match in result.matches)):
-        return Recording(track)
-    features = Job(path, file_stamp(path), catalog.store.features(content_hash(path)), None).run()
-    return Recording.of(track, features.sets[TONAL].data)
+        return Recording(file_track(path)[0])
+    subject = file_subject(path, ["audio"], catalog.store, Recipe.of(False, (), settings))
+    return Recording.of(subject.track, subject.sets[TONAL])
 
 
 def _write(catalog: "Catalog | Client", file: FilePath, title: str, data: dict[str, Any]) -> None:

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from samesong import atomic
 from samesong.audio.content import FilePath
-from samesong.da_tacos import atomic
 from samesong.errors import InputError
 
 PLOT = (".png", ".svg", ".pdf")

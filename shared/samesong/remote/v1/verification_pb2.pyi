@@ -73,6 +73,32 @@ DECISION_FORGET: Decision.ValueType  # 5
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
 @_typing.final
+class Verifier(_message.Message):
+    """What judges the audio. Unset: samesong's own method."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    METHOD_FIELD_NUMBER: _builtins.int
+    CHROMA_FIELD_NUMBER: _builtins.int
+    method: _builtins.str
+    """ftm2d, simple, qmax, dmax, ssm, early-fusion, early-fusion-snf, or samesong."""
+    chroma: _builtins.str
+    """crema, hpcp or cens. Empty: crema, which every track has."""
+    def __init__(
+        self,
+        *,
+        method: _builtins.str = ...,
+        chroma: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chroma", b"chroma", "method", b"method"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Verifier: _TypeAlias = Verifier  # noqa: Y015
+
+@_typing.final
 class QueryOptions(_message.Message):
     """How to search."""
 
@@ -82,6 +108,7 @@ class QueryOptions(_message.Message):
     TOP_FIELD_NUMBER: _builtins.int
     MIN_SCORE_FIELD_NUMBER: _builtins.int
     ALLOW_PARTIAL_FIELD_NUMBER: _builtins.int
+    VERIFIER_FIELD_NUMBER: _builtins.int
     top: _builtins.int
     """The most matches to give, from 1 to 10,000. Unset: 10."""
     min_score: _builtins.float
@@ -92,6 +119,8 @@ class QueryOptions(_message.Message):
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
 
+    @_builtins.property
+    def verifier(self) -> Global___Verifier: ...
     def __init__(
         self,
         *,
@@ -99,10 +128,11 @@ class QueryOptions(_message.Message):
         top: _builtins.int | None = ...,
         min_score: _builtins.float | None = ...,
         allow_partial: _builtins.bool = ...,
+        verifier: Global___Verifier | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "min_score", b"min_score", "top", b"top"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "min_score", b"min_score", "top", b"top", "verifier", b"verifier"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "min_score", b"min_score", "top", b"top", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "min_score", b"min_score", "top", b"top", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
@@ -285,22 +315,26 @@ class CompareTracksRequest(_message.Message):
     FIRST_FIELD_NUMBER: _builtins.int
     SECOND_FIELD_NUMBER: _builtins.int
     USE_FIELD_NUMBER: _builtins.int
+    VERIFIER_FIELD_NUMBER: _builtins.int
     first: _builtins.str
     second: _builtins.str
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
 
+    @_builtins.property
+    def verifier(self) -> Global___Verifier: ...
     def __init__(
         self,
         *,
         first: _builtins.str = ...,
         second: _builtins.str = ...,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+        verifier: Global___Verifier | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["verifier", b"verifier"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "second", b"second", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "second", b"second", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -533,12 +567,15 @@ class GetCatalogResponse(_message.Message):
     WITH_LYRICS_FIELD_NUMBER: _builtins.int
     OUTDATED_FIELD_NUMBER: _builtins.int
     DESCRIPTOR_VERSIONS_FIELD_NUMBER: _builtins.int
+    FORMAT_VERSION_FIELD_NUMBER: _builtins.int
     tracks: _builtins.int
     with_audio: _builtins.int
     with_title: _builtins.int
     with_lyrics: _builtins.int
     outdated: _builtins.int
     """Their descriptors are of another version, so their audio is not searched."""
+    format_version: _builtins.int
+    """Of the stored catalog."""
     @_builtins.property
     def descriptor_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The version of each descriptor set that the server reads."""
@@ -552,10 +589,11 @@ class GetCatalogResponse(_message.Message):
         with_lyrics: _builtins.int = ...,
         outdated: _builtins.int = ...,
         descriptor_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        format_version: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["descriptor_versions", b"descriptor_versions", "outdated", b"outdated", "tracks", b"tracks", "with_audio", b"with_audio", "with_lyrics", b"with_lyrics", "with_title", b"with_title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["descriptor_versions", b"descriptor_versions", "format_version", b"format_version", "outdated", b"outdated", "tracks", b"tracks", "with_audio", b"with_audio", "with_lyrics", b"with_lyrics", "with_title", b"with_title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

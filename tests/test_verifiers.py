@@ -1,0 +1,74 @@
+"""Published methods in queries and comparisons, and the features that a catalog stores for them."""
+
+import numpy as np
+import pytest
+from extras import needs
+
+import samesong
+from samesong.da_tacos import computing
+from samesong.synthesis import perform, write_wav
+
+LIBROSA = samesong.FeatureSettings(beats="librosa")
+
+
+@pytest.mark.parametrize("method", ["qmax", "dmax", "simple"])
+def test_a_method_on_chroma_ranks_any_catalog(catalog, songs, method):
+    best, *rest = catalog.query(id="one", method=method, min_score=0).matches
+    assert (best.id, best.semitones) == ("one-cover", 2)
+    assert best.tempo_ratio == pytest.approx(1.1, abs=0.03)
+    assert {match.verdict for match in rest} == {"none"}
+    assert catalog.query(songs["two"], method=method).matches[0].verdict == "duplicate"
+    pair = catalog.compare("one", "one-cover", method=method)
+    assert pair.evidence.audio == pytest.approx(best.evidence.audio, rel=1e-4)
+    assert pair.evidence.audio != catalog.compare("one", "one-cover").evidence.audio
+
+
+def test_ftm2d_finds_a_cover_at_the_same_tempo_and_is_explained(catalog, tmp_path):
+    cover = write_wav(tmp_path / "cover.wav", perform(3, band=2, semitones=4))
+    best = catalog.query(cover, method="ftm2d", min_score=0).matches[0]
+    assert (best.id, best.semitones) == ("three", -4)
+
+
+def test_qmax_reports_its_own_trace(cli, songs, tmp_path):
+    plot = tmp_path / "match.svg"
+    (match,) = cli("compare", songs["two"], songs["two-cover"], "--method", "qmax", "--plot", plot, "--json")
+    (segment,) = match["segments"]
+    assert (match["verdict"] != "none", match["semitones"]) == (True, -5)
+    assert list(segment.values()) == pytest.approx([0, 48, 0, 48 / 0.85], abs=1.5)
+    assert "by qmax" in plot.read_text()
+
+
+def test_what_a_method_lacks_is_named(cli, catalog):
+    cli("query", "--id", "one", "--method", "ssm", status=1)
+    assert "--features mfcc,beats" in cli.errors
+    for wrong in (["--method", "late-fusion"], ["--method", "nonsense"], ["--chroma", "hpcp"]):
+        cli("query", "--id", "one", *wrong, status=2)
+        cli("compare", "a", "b", *wrong, status=2)
+    cli("query", "--id", "one", "--method", "qmax", "--use", "title", status=2)
+    with pytest.raises(samesong.InputError, match="needs audio"):
+        catalog.query(title="one", method="qmax")
+
+
+@needs("essentia")
+def test_stored_features_serve_the_other_methods(catalog, songs):
+    tracks = [samesong.Track(name, str(songs[name])) for name in ("one", "one-cover", "three")]
+    results = catalog.add(tracks, features="hpcp,mfcc,beats,key", settings=LIBROSA, jobs=1)
+    assert [result.outcome for result in results] == ["updated"] * 3
+    assert np.median(np.diff(catalog.features("one").beats)) == pytest.approx(0.5, abs=0.02)
+    assert catalog.features("one").key == computing.compute(songs["one"], ["key"], LIBROSA).key
+    for method in ("dmax", "early-fusion", "early-fusion-snf"):
+        result = catalog.query(id="one", method=method, chroma="hpcp", min_score=0)
+        assert (result.matches[0].id, result.matches[0].semitones) == ("one-cover", 2)
+        assert "--features hpcp" in result.warnings[0]
+        assert all(match.evidence.audio is None for match in result.matches if match.id == "two")
+    timbre = samesong.compare(songs["one"], songs["one-cover"], method="ssm", settings=LIBROSA)
+    assert (timbre.semitones, timbre.score) == (None, catalog.compare("one", "one-cover", method="ssm").score)
+    assert len(catalog.reindex(features="key", jobs=1)) == 3
+    assert catalog.reindex(features="key") == []
+
+
+def test_a_track_too_long_for_its_features_is_kept(empty, songs, monkeypatch):
+    monkeypatch.setattr(computing, "MAX_MINUTES", 0.5)
+    (result,) = empty.add(songs["one"], features="crema", jobs=1)
+    assert (result.outcome, empty.features(result.id).crema) == ("added", None)
+    assert "it has no crema: the audio is longer" in result.message
