@@ -5,6 +5,7 @@ import resource
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 from functools import cache
 
 import numpy as np
@@ -15,7 +16,7 @@ from threadpoolctl import threadpool_limits
 import samesong
 from benchmarks.common import COVERS, data, labelled, report, run_parts, timed
 from samesong.alignment.simd import LANES, add, multiply, splat, total
-from samesong.baselines import blocks, collection
+from samesong.baselines import block_views, collection
 from samesong.baselines.pairwise import Inputs, Reduced
 from samesong.baselines.registry import PAIRWISE
 from samesong.da_tacos.loading import load_many
@@ -34,8 +35,7 @@ SETTINGS = FeatureSettings(beats="librosa")
 DA_TACOS = 15_000
 PAIRS = DA_TACOS * (DA_TACOS - 1) // 2
 # Tracks in a timed matrix, for which covers50 is repeated: enough to fill whole tiles.
-TIMED = {"ftm2d": 8192, "simple": 1000, "qmax": 200, "dmax": 200}
-WIDTHS = {"ftm2d": (900,), "ssm": (1225,), "early-fusion": (1225, 650, 480)}  # of their matrix products
+TIMED = {"ftm2d": DA_TACOS, "simple": 1000, "qmax": 200, "dmax": 200, "ssm": 200, "early-fusion": 200}
 
 
 def accuracy() -> None:
@@ -70,7 +70,9 @@ def plain_rate(name: str) -> float:
         vectors = np.array([vector for (vector,) in tracks * 20])
         return len(vectors) ** 2 * rate(lambda a, b: np.sqrt(references.squared(a, b)), [vectors, +vectors])
     if Baseline(name).reads_mfcc:
-        tracks = [references.blocks(at / blocks.FRAME, *frames) for at, *frames in reduced("early-fusion")]
+        tracks = [
+            references.blocks(at / block_views.FRAME, *frames) for at, *frames in reduced("early-fusion")
+        ]
     if name == "early-fusion-snf":
         tracks = [(one, references.own_affinities(one)) for one in tracks]
     pairs = {
@@ -115,33 +117,32 @@ def peak() -> float:
     return 0.2 * 10 * 2 * LANES / seconds[0]
 
 
-def product_share(name: str, pairs_a_second: float, limit: float) -> str:
-    """How much of a pair's time its matrix products take, and how near the peak they run."""
-    rng, widths, vectors = np.random.default_rng(0), WIDTHS[name], name == "ftm2d"
-    counts = [PAIRWISE[name].tile if vectors else len(track[0]) - blocks.BEATS for track in reduced(name)]
-    views = [[rng.random((count, width), np.float32) for width in widths] for count in counts]
-    alone = rate(lambda a, b: [x @ y.T for x, y in zip(a, b, strict=True)], views)
-    speed = alone * 2 * np.mean(counts) ** 2 * sum(widths) / 1e9
-    share = pairs_a_second / alone / (counts[0] ** 2 if vectors else 1)
-    return f"; products: {share:.0%} of the time, at {speed / limit:.0%} of the peak"
+def product_share(pairs_a_second: float, limit: float) -> str:
+    """How much of FTM2D's time its matrix product takes, and how near the peak that runs."""
+    side = PAIRWISE["ftm2d"].tile
+    alone = side**2 * rate(
+        lambda a, b: a @ b.T, list(np.random.default_rng(0).random((2, side, 900), np.float32))
+    )
+    return f"; its product is {pairs_a_second / alone:.0%} of that, at {alone * 1800 / 1e9 / limit:.0%} of the peak"
 
 
 def speed() -> None:
     report("One core's peak", f"{(limit := peak()):.0f} GFLOP/s")
     for name, method in PAIRWISE.items():
-        tracks, rates = (reduced(name) * 100)[: TIMED.get(name, 100)], []
-        score_matrix(method, tracks[:2], 2)
+        tracks, rates = (reduced(name) * 150)[: TIMED.get(name, 100)], []
+        few = tracks if name == "ftm2d" else tracks[:2]  # its first run mostly waits for fresh memory
+        score_matrix(method, few, len(few))
         for jobs in (1, cores()):
             with timed(seconds := []):
                 score_matrix(method, tracks, len(tracks), jobs=jobs)
             rates.append(len(tracks) * (len(tracks) - 1) / 2 / seconds[0])
         with threadpool_limits(1):
             plain = plain_rate(name)
-            bound = product_share(name, rates[0], limit) if name in WIDTHS else ""
+            bound = product_share(rates[0], limit) if name == "ftm2d" else ""
         report(
             f"{name} on covers50",
             f"{rates[0]:,.0f} pairs/s on one core, {rates[0] / plain:.1f} x NumPy{bound}; "
-            f"{rates[1]:,.0f} on {cores()}: Da-TACOS in {PAIRS / rates[1] / 3600:.3g} hours",
+            f"{rates[1]:,.0f} on {cores()}: Da-TACOS in {timedelta(seconds=round(PAIRS / rates[1]))}",
             f"NumPy {plain:,.1f} pairs/s",
         )
 

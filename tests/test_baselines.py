@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samesong import InputError
-from samesong.baselines import blocks, collection
+from samesong.baselines import block_views, collection, products
 from samesong.baselines.pairwise import HOP, Inputs
 from samesong.baselines.registry import PAIRWISE
 from samesong.da_tacos.featureset import Frames
@@ -66,12 +66,36 @@ def test_ftm2d_is_its_definition(seed, seconds):
     assert 1 / measure("ftm2d", *songs) == pytest.approx(np.linalg.norm(a - b), rel=1e-3)
 
 
+@given(seeds, st.integers(1, 60), st.integers(1, 110), st.integers(1, 300))
+def test_products_are_exact(seed, n, m, width):
+    a, b = (np.random.default_rng([seed, k]).integers(0, 128, (size, width)) for k, size in enumerate((n, m)))
+    found = products.products(products.as_words(a), n, 0, products.as_panels(products.as_words(b)))
+    np.testing.assert_array_equal(found[:n, :m], a @ b.T)
+
+
+def rounded(shapes, timbre, pitches, chroma):
+    """To the 7 bits that the methods state."""
+    return np.rint(shapes * 63.5), np.rint((timbre + 1) * 63.5), np.rint(pitches * 127), chroma
+
+
+def test_seven_bits_move_distances_little():
+    held = [PAIRWISE["early-fusion"].reduce(song(seed, rate=11)) for seed in (1, 2)]
+    exact = references.block_distances(
+        *(references.blocks(at / block_views.FRAME, *rest) for at, *rest in held)
+    )
+    found = block_views.distances(*(block_views.cut(*one) for one in held))
+    for ours, theirs, scale in zip(found, exact, (63.5, 63.5, 1), strict=True):
+        assert np.abs(ours / scale / theirs - 1).mean() < 0.002
+
+
 @given(seeds, st.integers(0, 1), st.floats(0.8, 1.3), st.integers(15, 45))
 @settings(max_examples=15)
 def test_block_methods_are_their_definitions(seed, other, tempo, seconds):
     songs = song(seed, 40, rate=11), song(seed + other, seconds, rate=11, shift=3, tempo=tempo, noise=1)
     held = (PAIRWISE["early-fusion"].reduce(one) for one in songs)
-    a, b = (references.blocks(beats / blocks.FRAME, mfcc, chroma) for beats, mfcc, chroma in held)
+    a, b = (
+        rounded(*references.blocks(beats / block_views.FRAME, mfcc, chroma)) for beats, mfcc, chroma in held
+    )
     fused = references.early_fusion_snf(a, b, *map(references.own_affinities, (a, b)))
     expected = {"ssm": references.ssm(a, b), "early-fusion": references.early_fusion(a, b)}
     for name, score in (expected | {"early-fusion-snf": fused}).items():

@@ -49,7 +49,7 @@ class Simple(Pairwise):
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
         found = np.zeros((2, *wanted.shape), np.float32)
-        _measure(*_joined(rows), *_joined(columns), np.ascontiguousarray(wanted), found)
+        _measure(*_joined(rows), *_joined(columns), wanted.copy(), found)
         return found
 
 

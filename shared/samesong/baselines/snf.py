@@ -14,7 +14,20 @@ from functools import partial
 import numpy as np
 from numba import njit
 
-from samesong.alignment.simd import LANES, add, aligned, load, multiply, round_up, splat, store, transpose
+from samesong.alignment.simd import (
+    LANES,
+    add,
+    aligned,
+    largest,
+    load,
+    multiply,
+    round_up,
+    splat,
+    store,
+    subtract,
+    total,
+    transpose,
+)
 from samesong.baselines.nearest import least, transposed
 from samesong.parallel import share
 
@@ -55,44 +68,45 @@ def make_views(count: int, n: int) -> np.ndarray:
 
 def fuse_views(views: np.ndarray, n: int, rounds: int, neighbours: int = NEIGHBOURS) -> np.ndarray:
     """`fuse`, on affinities that were written into `make_views`. It takes as much memory again."""
-    graphs = [_graph(view, n, min(neighbours, n)) for view in views]
-    halves, strips = make_views(len(views), n), views.shape[1] // _STRIP
-    diagonal, everyone = np.arange(n), np.arange(len(views))
+    count, side, _ = views.shape
+    # Held in strips of columns from here on, each of which stays in cache while it is spread.
+    state = aligned(views.size, np.float32).reshape(count, side // _STRIP, side, _STRIP)
+    graphs = [_graph(view, n, min(neighbours, n), strips) for view, strips in zip(views, state, strict=True)]
+    halves, diagonal, everyone = views.reshape(state.shape), np.arange(n), np.arange(count)
 
     def spread(view: int, sources: np.ndarray, chosen: np.ndarray, target: np.ndarray, part: slice) -> None:
-        _spread(*graphs[view], sources, chosen, target[view], part.start, min(part.stop, strips))
+        _spread(*graphs[view], sources, chosen, target[view], part.start, min(part.stop, side // _STRIP))
 
     for _ in range(rounds):
-        for view in range(len(views)):  # (S (S P)^T)^T is S P S^T
-            share(partial(spread, view, views, everyone[everyone != view], halves), strips, grain=16)
-        for view in range(len(views)):
-            share(partial(spread, view, halves, everyone[view : view + 1], views), strips, grain=16)
-        views[:, diagonal, diagonal] += 1
-    fused: np.ndarray = views[0, :n, :n]
-    for other in views[1:]:
-        fused += other[:n, :n]
-    fused /= len(views)
-    return fused
+        for view in range(count):  # (S (S P)^T)^T is S P S^T
+            share(partial(spread, view, state, everyone[everyone != view], halves), side // _STRIP, grain=16)
+        for view in range(count):
+            share(partial(spread, view, halves, everyone[view : view + 1], state), side // _STRIP, grain=16)
+        state[:, diagonal // _STRIP, diagonal, diagonal % _STRIP] += 1
+    _mean_of_strips(state, views[0])
+    return views[0, :n, :n]
 
 
+@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
 def _weigh(distances: np.ndarray, row_radii: np.ndarray, column_radii: np.ndarray) -> np.ndarray:
-    _exponents(distances, row_radii, column_radii)
-    return np.asarray(np.exp(distances, out=distances))
-
-
-@njit(nogil=True, cache=True, error_model="numpy")
-def _exponents(distances: np.ndarray, row_radii: np.ndarray, column_radii: np.ndarray) -> None:
+    """The exponent is from -18 to 0. A 32nd of it is small enough for a short series, which vectorises."""
     for i in range(len(distances)):
         row, radius = distances[i], row_radii[i] + np.float32(1e-30)
         for j in range(len(row)):
             ratio = row[j] / (radius + column_radii[j] + row[j])
-            row[j] = np.float32(-18) * ratio * ratio
+            x, weight = np.float32(-18 / 32) * ratio * ratio, np.float32(1)
+            for term in range(8, 0, -1):
+                weight = np.float32(1) + weight * (x * np.float32(1 / term))
+            for _ in range(5):
+                weight *= weight
+            row[j] = weight
+    return distances
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _graph(view: np.ndarray, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """S, as the columns and weights (n, k) of each row. Turns the view from W into P."""
-    flat = view.reshape(-1)
+def _graph(view: np.ndarray, n: int, k: int, strips: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """S, as the columns and weights (n, k) of each row. Writes P in `strips`, and spoils W in `view`."""
+    side, flat = len(view), view.reshape(-1)
     for at in range(len(flat)):
         flat[at] = -flat[at]
     limits = least(view[:n], k)[k - 1]
@@ -100,26 +114,36 @@ def _graph(view: np.ndarray, n: int, k: int) -> tuple[np.ndarray, np.ndarray]:
     near = np.empty(n + 1, np.int32)
     for i in range(n):
         row, limit, count, filled = view[i], limits[i], 0, 0
-        for j in range(n):
-            near[count] = j
-            count += row[j] <= limit
+        sums = splat(np.float32(0))
+        for first in range(0, n, LANES):
+            values = load(row, first)
+            sums = add(sums, values)
+            if largest(subtract(splat(limit), values)) >= 0:
+                for j in range(first, min(first + LANES, n)):
+                    near[count] = j
+                    count += row[j] <= limit
         for tied in (False, True):
             for j in near[:count]:
                 if filled < k and (row[j] == limit) == tied:
                     columns[i, filled], weights[i, filled] = j, row[j]
                     filled += 1
-        _normalise(weights[i])
-        _normalise(row)
+        weights[i] /= weights[i].sum()
+        scale = splat(np.float32(1) / total(sums))
+        for j in range(0, side, LANES):
+            store(strips, (j // _STRIP * side + i) * _STRIP + j % _STRIP, multiply(load(row, j), scale))
     return columns, weights
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"reassoc", "arcp"})
-def _normalise(values: np.ndarray) -> None:
-    total = np.float32(0)
-    for at in range(len(values)):
-        total += values[at]
-    for at in range(len(values)):
-        values[at] /= total
+@njit(nogil=True, cache=True)
+def _mean_of_strips(state: np.ndarray, matrix: np.ndarray) -> None:
+    count, strips, side, _ = state.shape
+    for strip in range(strips):
+        for i in range(side):
+            for lane in range(0, _STRIP, LANES):
+                sums = splat(np.float32(0))
+                for view in range(count):
+                    sums = add(sums, load(state, ((view * strips + strip) * side + i) * _STRIP + lane))
+                store(matrix, i * side + strip * _STRIP + lane, multiply(sums, splat(np.float32(1 / count))))
 
 
 @njit(nogil=True, cache=True)
@@ -132,31 +156,33 @@ def _spread(
     first: int,
     last: int,
 ) -> None:
-    """S times the mean of the chosen sources: its column strips `first` to `last`, as rows of `target`."""
-    (n, k), side = columns.shape, target.shape[0]
-    strip, block = aligned(n * _STRIP, np.float32), aligned(LANES * _STRIP, np.float32)
-    spare = aligned(2 * LANES * LANES, np.float32)
-    zero, scale = splat(np.float32(0)), splat(np.float32(1 / len(chosen)))
-    for j in range(first * _STRIP, last * _STRIP, _STRIP):
-        for i in range(n):  # gathered, so that it stays in cache
-            for lane in range(0, _STRIP, LANES):
-                total = zero
-                for at in range(len(chosen)):
-                    total = add(total, load(sources, (chosen[at] * side + i) * side + j + lane))
-                store(strip, i * _STRIP + lane, multiply(total, scale))
-        for top in range(0, n, LANES):
+    """Strips `first` to `last` of S times the mean of the chosen sources, transposed into `target`."""
+    (n, k), side = columns.shape, target.shape[1]
+    mean, block = aligned(n * _STRIP, np.float32), aligned(LANES * _STRIP, np.float32)
+    spare, zero = aligned(2 * LANES * LANES, np.float32), splat(np.float32(0))
+    sources_of, shares = columns.reshape(-1), weights.reshape(-1)
+    for number in range(first, last):
+        strip = sources[chosen[0], number].reshape(-1)
+        for other in chosen[1:]:
+            more = sources[other, number]
+            for at in range(0, n * _STRIP, LANES):
+                store(mean, at, add(load(strip, at), load(more, at)))
+            strip = mean
+        scale = splat(np.float32(1 / len(chosen)))
+        for top in range(0, side, LANES):
             for i in range(top, top + LANES):
                 a = b = c = d = zero
-                for rank in range(k if i < n else 0):
-                    weight, at = splat(weights[i, rank]), columns[i, rank] * _STRIP
+                for edge in range(i * k, (i + 1) * k if i < n else 0):
+                    weight, at = splat(shares[np.uint64(edge)]), sources_of[np.uint64(edge)] * _STRIP
                     a = add(a, multiply(weight, load(strip, at)))
                     b = add(b, multiply(weight, load(strip, at + LANES)))
                     c = add(c, multiply(weight, load(strip, at + 2 * LANES)))
                     d = add(d, multiply(weight, load(strip, at + 3 * LANES)))
                 at = (i - top) * _STRIP
-                store(block, at, a)
-                store(block, at + LANES, b)
-                store(block, at + 2 * LANES, c)
-                store(block, at + 3 * LANES, d)
+                store(block, at, multiply(a, scale))
+                store(block, at + LANES, multiply(b, scale))
+                store(block, at + 2 * LANES, multiply(c, scale))
+                store(block, at + 3 * LANES, multiply(d, scale))
             for lane in range(0, _STRIP, LANES):
-                transpose(LANES, block, lane, _STRIP, target, (j + lane) * side + top, side, spare)
+                at = (top // _STRIP * side + number * _STRIP + lane) * _STRIP + top % _STRIP
+                transpose(LANES, block, lane, _STRIP, target, at, _STRIP, spare)

@@ -11,10 +11,12 @@ from pathlib import Path
 import samesong
 from samesong.parallel import in_threads
 
+Bytes = bytes | memoryview
+
 _log = logging.getLogger(__name__)
 
 
-def fingerprint(parts: Iterable[bytes | memoryview]) -> str:
+def fingerprint(parts: Iterable[bytes]) -> str:
     """Of all that a result depends on. That includes samesong's own code."""
     digest = hashlib.sha256(_code())
     for part in parts:
@@ -23,8 +25,8 @@ def fingerprint(parts: Iterable[bytes | memoryview]) -> str:
 
 
 def resumed(
-    path: Path | None, count: int, compute: Callable[[int], bytes], jobs: int | None
-) -> Iterator[bytes]:
+    path: Path | None, count: int, compute: Callable[[int], Bytes], jobs: int | None
+) -> Iterator[Bytes]:
     """`compute` of each number below `count`, in order, on `jobs` threads. It is kept at `path`."""
     done = 0
     for data in _saved(path) if path else ():
@@ -58,7 +60,7 @@ class _Saver:
         self._path = path
         self._database: sqlite3.Connection | None = None
 
-    def save(self, number: int, data: bytes) -> None:
+    def save(self, number: int, data: Bytes) -> None:
         if self._path is None:
             return
         try:
