@@ -1,9 +1,10 @@
-# The services: their contracts, and tests and benchmarks on real servers.
+# The services: their contracts, and a demo, tests and benchmarks on real servers.
 
 PROGRAMS := .tools/conda/bin
 KAFKA := .tools/kafka/installed
+DEMO_PORT ?= 7400
 
-.PHONY: protos check-protos system-servers servers test-services bench-services
+.PHONY: protos check-protos system-servers servers demo-services test-services bench-services
 
 $(PROGRAMS)/buf:
 	tools/install_servers.sh programs
@@ -25,6 +26,9 @@ check-protos: setup $(PROGRAMS)/buf
 	$(PROGRAMS)/buf lint protos
 	$(PROGRAMS)/buf format --diff --exit-code protos
 	$(BIN)/python tools/generate_protos.py --check
+
+demo-services: setup system-servers $(KAFKA)
+	PYTHONPATH=tests/services $(BIN)/python tools/demo_services.py $(DEMO_PORT)
 
 test-services: test-setup servers
 	$(BIN)/pytest -o faulthandler_timeout=300 tests/services

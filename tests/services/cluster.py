@@ -26,8 +26,10 @@ _numbers = count()
 
 
 class Service(Child):
-    def __init__(self, kind: str, log: Path, environment: dict[str, str], **settings):
-        self.port, self.metrics_port = free_port(), free_port()
+    def __init__(
+        self, kind: str, log: Path, environment: dict[str, str], port: int | None = None, **settings
+    ):
+        self.port, self.metrics_port = port or free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         self.environment = dict(environment)
         self.configure(port=self.port, metrics_port=self.metrics_port, **settings)
@@ -78,12 +80,21 @@ def variables(settings: dict) -> dict[str, str]:
 
 
 class Cluster:
-    """Starts nothing until `start`. `settings` go to every service."""
+    """Starts nothing until `start`. `settings` go to every service, and `port` is the front door's."""
 
-    def __init__(self, servers: Servers, *, workers: int = 1, shards: int = 1, replicas: int = 1, **settings):
+    def __init__(
+        self,
+        servers: Servers,
+        *,
+        workers: int = 1,
+        shards: int = 1,
+        replicas: int = 1,
+        port: int | None = None,
+        **settings,
+    ):
         self.servers, self.name = servers, f"cluster{next(_numbers)}"
         self.folder = servers.folder / self.name
-        self.folder.mkdir()
+        self.folder.mkdir(0o700)
         self.catalog = servers.postgres.create(self.name)
         defaults = {
             "catalog": self.catalog,
@@ -95,7 +106,9 @@ class Cluster:
         inherited = {
             name: value for name, value in os.environ.items() if not name.startswith(("SAMESONG_", "AWS_"))
         }
-        self.environment = inherited | servers.s3.environment | variables(defaults | settings)
+        self.environment = (
+            inherited | (servers.s3.environment if servers.s3 else {}) | variables(defaults | settings)
+        )
         self.services = []
         self.ingestion = self.service("ingestion")
         self.workers = [self.service("feature") for _ in range(workers)]
@@ -108,7 +121,7 @@ class Cluster:
         ]
         candidates = ",".join("|".join(replica.address for replica in shard) for shard in self.shards)
         self.verification = self.service(
-            "verification", ingestion=self.ingestion.address, candidates=candidates
+            "verification", port=port, ingestion=self.ingestion.address, candidates=candidates
         )
 
     def service(self, kind: str, **settings) -> Service:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -92,7 +93,7 @@ class Certificates:
     """An authority, and a certificate for 127.0.0.1 that it signed."""
 
     def __init__(self, folder: Path):
-        folder.mkdir()
+        folder.mkdir(0o700)
         authority = trustme.CA()
         issued = authority.issue_cert("127.0.0.1", "localhost")
         self.authority, self.certificate, self.key = (
@@ -116,7 +117,7 @@ class Kafka(Child):
     user, password = "samesong", "kafka-test-password"
 
     def __init__(self, folder: Path, certificates: Certificates):
-        folder.mkdir()
+        folder.mkdir(0o700)
         self.port, self.secure_port, controller = free_port(), free_port(), free_port()
         self.address, self.secure_address = f"127.0.0.1:{self.port}", f"127.0.0.1:{self.secure_port}"
         listeners = f"PLAINTEXT://{self.address},SASL_SSL://{self.secure_address}"
@@ -157,11 +158,11 @@ class Kafka(Child):
 
 
 class Postgres(Child):
-    password = "postgres-test-password"
+    password = secrets.token_hex()  # a superuser can run programs, so no other account may know it
     stop_signal = signal.SIGQUIT  # as in a crash: it recovers from its log at the next start
 
     def __init__(self, folder: Path):
-        folder.mkdir()
+        folder.mkdir(0o700)
         (folder / "password").write_text(self.password)
         programs = Path(_run(["pg_config", "--bindir"]).strip())
         switch = []
@@ -259,11 +260,11 @@ class Servers(NamedTuple):
     certificates: Certificates
     kafka: Kafka
     postgres: Postgres
-    s3: S3
+    s3: S3 | None
 
 
 @contextmanager
-def running_servers() -> Iterator[Servers]:
+def running_servers(*, with_s3: bool = True) -> Iterator[Servers]:
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-servers-")))
@@ -274,6 +275,7 @@ def running_servers() -> Iterator[Servers]:
             return child
 
         certificates = Certificates(folder / "tls")
-        s3, postgres = start(S3(folder / "s3")), start(Postgres(folder / "postgres"))
+        s3 = start(S3(folder / "s3")) if with_s3 else None
+        postgres = start(Postgres(folder / "postgres"))
         kafka = start(Kafka(folder / "kafka", certificates))
-        yield Servers(folder, certificates, kafka.wait(), postgres.wait(), s3.wait())
+        yield Servers(folder, certificates, kafka.wait(), postgres.wait(), s3 and s3.wait())
