@@ -30,7 +30,7 @@ def home(tmp_path_factory):
 
 @pytest.fixture
 def execute(home, tmp_path, monkeypatch):
-    """Runs a command in a copy of the home folder. A plain `samesong` one is spared the start of a process."""
+    """Runs a command in a copy of the home folder. A plain `samesong` one runs in this process."""
     from huggingface_hub.constants import HF_HOME  # the transcription tests' download serves here too
 
     folder = shutil.copytree(home, tmp_path / "home", symlinks=True)

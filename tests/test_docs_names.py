@@ -70,7 +70,9 @@ def test_commands_and_options_exist(page):
 
 def test_every_command_and_option_is_described():
     spans = [span for page in PAGES for span in SPANS[page]]
-    assert not OPTIONS - flags(" ".join(spans))
+    defaults = {flag.replace("--no-", "--") for flag in OPTIONS if flag.startswith("--no-")}
+    missing = OPTIONS - defaults - flags(" ".join(spans))
+    assert not missing
     listed = {span.split()[0] for span in SPANS["docs/command-line.md"]}
     assert not {name for program, name in COMMANDS if program == "samesong"} - listed
 

@@ -82,7 +82,10 @@ def test_the_services_start_on_servers_of_ones_own(servers, home, tmp_path):
         "SAMESONG_INGESTION": f"127.0.0.1:{ports[PORTS['ingestion']]}",
         **{f"PORT_{name}": str(ports[number]) for name, number in PORTS.items()},
     }
-    defaults = "samesong-service() { port=PORT_$1; SAMESONG_PORT=${SAMESONG_PORT:-${!port}} exec samesong-service $1; }\n"
+    defaults = """samesong-service() {
+        port=PORT_$1; SAMESONG_PORT=${SAMESONG_PORT:-${!port}} exec samesong-service $1
+    }
+    """
     first = re.sub(r"postgresql://\S+", servers.postgres.create("manual"), plain)
     script = defaults + first.replace(" candidate verification;", ";") + moved(sharded, ports) + "wait"
     with in_a_terminal(["bash", "-ec", script], tmp_path / "log", cwd=home, env=variables) as terminal:
