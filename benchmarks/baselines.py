@@ -16,13 +16,15 @@ from threadpoolctl import threadpool_limits
 import samesong
 from benchmarks.common import COVERS, data, labelled, report, run_parts, timed
 from samesong.alignment.simd import LANES, add, multiply, splat, total
-from samesong.baselines import block_views, collection
+from samesong.baselines import block_views, rescoring
 from samesong.baselines.pairwise import Inputs, Reduced
 from samesong.baselines.registry import PAIRWISE
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.da_tacos.stored import to_sets
 from samesong.evaluation.matrix import score_matrix
+from samesong.evaluation.metrics import average_precision
+from samesong.evaluation.scored import Scored
 from samesong.features.extract import extract
 from samesong.methods import CHROMAS, COLLECTION, OWN, Baseline
 from samesong.parallel import cores
@@ -123,7 +125,7 @@ def product_share(pairs_a_second: float, limit: float) -> str:
     alone = side**2 * rate(
         lambda a, b: a @ b.T, list(np.random.default_rng(0).random((2, side, 900), np.float32))
     )
-    return f"; its product is {pairs_a_second / alone:.0%} of that, at {alone * 1800 / 1e9 / limit:.0%} of the peak"
+    return f"; its product takes {pairs_a_second / alone:.0%}, at {alone * 1800e-9 / limit:.0%} of the peak"
 
 
 def speed() -> None:
@@ -167,12 +169,46 @@ def dmax() -> None:
     )
 
 
+def beats() -> None:
+    """EarlyFusion by what its blocks are cut at."""
+    tracks, works = labelled(COVERS)
+    ids, method = [track.id for track in tracks], PAIRWISE["early-fusion"]
+    loaded = list(load_many([track.path for track in tracks], ("hpcp", "mfcc", "beats"), SETTINGS))
+
+    def precisions(scores: np.ndarray) -> np.ndarray:
+        rankings = Scored("", "", ids, range(len(ids)), scores, len(ids) - 1).rankings(works)
+        return np.array([average_precision(ranking) for ranking in rankings])
+
+    on_grid = [method.reduce(Inputs(one.hpcp, one.mfcc)) for one in loaded]
+    report(
+        "early-fusion on HPCP and the fixed grid",
+        f"MAP {precisions(score_matrix(method, on_grid, 100)).mean():.3f}",
+    )
+    periods = np.array([np.median(np.diff(one.beats)) for one in loaded])
+    tempi = [
+        samesong.compare(a.path, b.path).tempo_ratio for a, b in zip(tracks[::2], tracks[1::2], strict=True)
+    ]
+    agree = np.repeat(np.abs(np.log(periods[::2] / periods[1::2] / tempi)) < 0.15, 2)
+    for name in ("early-fusion", "qmax"):
+        found = precisions(score_matrix(PAIRWISE[name], reduced(name), 100))
+        report(
+            f"{name} on HPCP, for the {agree.sum() // 2} works whose beats correspond",
+            f"MAP {found[agree].mean():.3f}",
+            f"{found[~agree].mean():.3f} for the others",
+        )
+
+
 def verdicts() -> None:
     """Each pair of covers50 as `compare --method` judges it on audio."""
     tracks, works = labelled(COVERS)
     names = ("hpcp", "mfcc", "beats")
     subjects = [
-        subject_of(track, replace(own := extract(track.path), sets={**own.sets, **to_sets(loaded, names)}))
+        subject_of(
+            track,
+            replace(
+                own := extract(track.path), sets={**own.sets, **to_sets(loaded, dict.fromkeys(names, ""))}
+            ),
+        )
         for track, loaded in zip(
             tracks, load_many([one.path for one in tracks], names, SETTINGS), strict=True
         )
@@ -197,8 +233,8 @@ def whole_set() -> None:
         return np.add(matrix, 1, out=matrix)
 
     for name, step in (
-        ("qmax-star", lambda: collection.qmax_star(scores())),
-        ("late-fusion", lambda: collection.late_fusion([scores, scores], DA_TACOS)),
+        ("qmax-star", lambda: rescoring.qmax_star(scores())),
+        ("late-fusion", lambda: rescoring.late_fusion([scores, scores], DA_TACOS)),
     ):
         with timed(seconds := []):
             step()
@@ -207,4 +243,4 @@ def whole_set() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (whole_set, dmax, speed, accuracy, verdicts)})
+    run_parts({part.__name__: part for part in (whole_set, dmax, speed, accuracy, beats, verdicts)})

@@ -4,16 +4,20 @@ import os
 import platform
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from samesong import Catalog
+from samesong.evaluation.metrics import Ranking
+from samesong.evaluation.own import survey
+from samesong.evaluation.trial import Works, with_versions
 from samesong.ingest.sources import read_rows
 from samesong.ingest.tables import Layout
 from samesong.parallel import cores
-from samesong.types import Track
+from samesong.types import Signal, Track
 
 CACHE = user_cache_path("samesong-bench")
 COVERS = "covers50/tracks.csv"
@@ -32,6 +36,10 @@ def labelled(name: str) -> tuple[list[Track], dict[str, str | None]]:
     return [track for track, _ in rows], {track.id: work for track, work in rows}
 
 
+def rank_labelled(catalog: Catalog, works: Works, use: tuple[Signal, ...]) -> list[Ranking]:
+    return survey(catalog, list(works), with_versions(works), use).rankings(works)
+
+
 def report(measure: str, value: str, reference: str = "") -> None:
     print(f"| {measure} | {value} | {reference} |", flush=True)
 
@@ -43,12 +51,14 @@ def timed(seconds: list[float], clock: Callable[[], float] = time.perf_counter) 
     seconds.append(clock() - start)
 
 
-def run_parts(parts: Mapping[str, Callable[[], None]]) -> None:
+def run_parts(
+    parts: Mapping[str, Callable[[], None]], headers: Sequence[str] = ("Measure", "samesong", "Reference")
+) -> None:
     """Run the parts named on the command line, or all of them."""
     chosen = sys.argv[1:] or list(parts)
     if not set(chosen) <= parts.keys():
         sys.exit(f"The parts are: {' '.join(parts)}")
     print(f"{platform.machine()}, {cores()} cores, load {os.getloadavg()[0]:.1f}\n")
-    print("| Measure | samesong | Reference |\n|---|---|---|")
+    print(f"| {' | '.join(headers)} |\n{'|---' * len(headers)}|")
     for name in chosen:
         parts[name]()

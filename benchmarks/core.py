@@ -16,10 +16,9 @@ from threadpoolctl import threadpool_limits
 
 import samesong
 from benchmarks import text_peers
-from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, report, run_parts, timed
+from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, rank_labelled, report, run_parts, timed
 from samesong.alignment.coarse import coarse_pass
 from samesong.evaluation.metrics import Ranking, summarise
-from samesong.evaluation.own import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.features.extract import extract
 from samesong.features.tonal import Tonal

@@ -14,12 +14,11 @@ import numpy as np
 import samesong
 from benchmarks import background
 from benchmarks.catalogs import background_folder, copies, plant
-from benchmarks.common import CACHE, COVERS, labelled, report, run_parts, timed
+from benchmarks.common import CACHE, COVERS, labelled, rank_labelled, report, run_parts, timed
 from samesong.catalog import checks
 from samesong.catalog.database import pages, writing
 from samesong.catalog.links import links
 from samesong.evaluation.metrics import Ranking, summarise
-from samesong.evaluation.own import rank_labelled
 from samesong.features.descriptors import TONAL
 from samesong.ranking.verify import Subject, verify
 from samesong.subjects import stored_subject

@@ -32,8 +32,13 @@ def test_chroma_is_added_queried_and_grouped(cli, chroma, songs, tmp_path):
     failures = cli("add", chroma, *there, "--jobs", 1, status=1)
     assert len(failures) == 6
     assert all("--frame-rate" in result["message"] for result in failures)
-    assert {result["outcome"] for result in cli("add", chroma, *FLAGS, *there, "--jobs", 1)} == {"added"}
-    for query, how in ((chroma / "one.npy", FLAGS), (chroma / "one.npy", (*FLAGS, "--method", "qmax"))):
+    assert {
+        result["outcome"] for result in cli("add", chroma, *FLAGS, *there, "--features", "cens", "--jobs", 1)
+    } == {"added"}
+    for query, how in (
+        (chroma / "one.npy", FLAGS),
+        (chroma / "one.npy", (*FLAGS, "--method", "qmax", "--chroma", "cens")),
+    ):
         (result,) = cli("query", query, *how, *there, "--report", tmp_path / "page.html")
         found = [(match["id"], match["semitones"]) for match in result["matches"] if match["score"] > 0.5]
         assert found == [(str(chroma / "one.npy"), 0), (str(chroma / "one-cover.npz"), 2)]

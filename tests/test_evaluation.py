@@ -96,6 +96,15 @@ def test_several_methods_give_one_table_and_their_matrices(cli, songs, tmp_path)
         ids = json.loads((tmp_path / f"out/{stem}.json").read_text())
         row = load(tmp_path / f"out/{stem}.npz")[ids["rows"].index("two")]
         assert ids["columns"][row.argmax()] == "two-cover"
+    table = (tmp_path / "out/results.csv").read_text()
+    cli("evaluate", tmp_path / "m.csv", "--method", "lyrics", *where, status=1)
+    (tmp_path / "results.csv").write_text((tmp_path / "m.csv").read_text())
+    cli("evaluate", tmp_path / "results.csv", "--output", tmp_path, status=1)
+    assert "one of the inputs" in cli.errors
+    assert (tmp_path / "out/results.csv").read_text() == table
+    assert (
+        len(cli("evaluate", tmp_path / "m.csv", "--method", "lyrics,qmax", *where, "--json", status=1)) == 1
+    )
     few = ("--method", "dmax,qmax-star", "--sample", 3, "--json")
     assert [one["queries"] for one in cli("evaluate", tmp_path / "m.csv", *few, *where, status=1)] == [3, 3]
 

@@ -71,4 +71,37 @@ def test_a_track_too_long_for_its_features_is_kept(empty, songs, monkeypatch):
     monkeypatch.setattr(computing, "MAX_MINUTES", 0.5)
     (result,) = empty.add(songs["one"], features="crema", jobs=1)
     assert (result.outcome, empty.features(result.id).crema) == ("added", None)
-    assert "it has no crema: the audio is longer" in result.message
+    assert "it has no crema, since it is longer" in result.message
+
+
+def test_ftm2d_follows_the_beats_where_both_sides_have_them(tmp_path):
+    slow, fast, other = (
+        write_wav(tmp_path / f"{song}-{band}.wav", perform(song, band=band, tempo=tempo, form="ABCD" * 2))
+        for song, band, tempo in ((1, 0, 1), (1, 1, 1.3), (2, 0, 1))
+    )
+    true, false = (samesong.compare(slow, one, method="ftm2d", settings=LIBROSA) for one in (fast, other))
+    assert true.score > 10 * false.score
+
+
+def test_a_clip_too_short_for_a_method_is_refused(songs, tmp_path):
+    clip = write_wav(tmp_path / "clip.wav", perform(1, form="A"))
+    for pair in ((clip, songs["one"]), (songs["one"], clip)):
+        with pytest.raises(samesong.InputError, match="at least 10 frames"):
+            samesong.compare(*pair, method="simple")
+
+
+def test_a_feature_is_made_again_when_its_recipe_changes(empty, songs, monkeypatch):
+    def add():
+        return empty.add(songs["one"], features="crema", jobs=1)[0].outcome
+
+    assert (add(), add()) == ("added", "unchanged")
+    monkeypatch.setitem(computing._REVISIONS, "crema", 0)
+    assert add() == "updated"
+    assert empty.store.record(str(songs["one"]), ("crema",)).sets["crema"].startswith(b"crema 0")
+
+
+def test_crema_is_zero_in_silence(tmp_path):
+    padded = write_wav(tmp_path / "padded.wav", np.pad(perform(1, form="AB"), (0, 20 * 16000)))
+    values, rate = computing.compute(padded, ["crema"], LIBROSA).crema
+    assert values[: int(16 * rate)].any(axis=1).all()
+    assert not values[int(18 * rate) :].any()

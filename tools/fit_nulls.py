@@ -38,12 +38,12 @@ def excerpt(frames: np.ndarray, features: FeatureSet, share: float) -> dict[str,
         for name in NAMES
         if isinstance(one := getattr(features, name), Frames)
     }
-    sets = to_sets(FeatureSet(**cut, beats=features.beats), NAMES)
+    sets = to_sets(FeatureSet(**cut, beats=features.beats), dict.fromkeys(NAMES, ""))
     return {TONAL: tonal.Tonal(kept, 0).to_bytes()} | {name: one.data for name, one in sets.items()}
 
 
 def fit(baseline: Baseline, songs: list[list[dict[str, bytes]]]) -> list[float]:
-    reduced = [[reduce_sets(baseline, sets) for sets in song] for song in songs]
+    reduced = [[reduce_sets(baseline, sets, True) for sets in song] for song in songs]
     rng, terms, logs = random.Random(0), [], []
     for a, b in permutations(range(len(songs)), 2):
         i, j = rng.randrange(len(songs[a])), rng.randrange(len(songs[b]))
@@ -64,7 +64,7 @@ if __name__ == "__main__":
         chosen |= {Path(path): source[path] for path in random.Random(0).sample(usual, EACH)}
     loaded = load_many(chosen, NAMES, FeatureSettings(beats="librosa"))
     songs = [
-        [excerpt(frames, features, share) for share in (0.15, 0.4, 1, 1)]
+        [excerpt(frames, features, share) for share in (0.2, 0.45, 1, 1)]
         for frames, features in zip(chosen.values(), loaded, strict=True)
     ]
     baselines = {

@@ -17,7 +17,7 @@ from samesong.types import (
 )
 
 if TYPE_CHECKING:
-    from samesong.alignment.classic import dmax, qmax
+    from samesong.alignment.raw_scores import dmax, qmax
     from samesong.analysis.run import analyze
     from samesong.api import Catalog, compare
     from samesong.da_tacos.settings import FeatureSettings
@@ -31,9 +31,9 @@ _LAZY = {
     "Layout": "ingest.tables",
     "analyze": "analysis.run",
     "compare": "api",
-    "dmax": "alignment.classic",
+    "dmax": "alignment.raw_scores",
     "evaluate": "evaluation.run",
-    "qmax": "alignment.classic",
+    "qmax": "alignment.raw_scores",
 }
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""A query's options, checked in one place for every interface."""
+"""What users choose, checked in one place for every interface."""
 
 import os
 from collections.abc import Collection, Iterable
@@ -47,10 +47,7 @@ def check_heard(use: Collection[Signal], baseline: Baseline | None) -> None:
 
 
 def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:
-    """From names, or from one string of them with commas between."""
-    names = {name.strip().lower() for name in (use.split(",") if isinstance(use, str) else use)} - {""}
-    if not names or names - set(SIGNALS):
-        raise InputError(f"the signals to use are one or more of {', '.join(SIGNALS)}")
+    names = parse_names(use, "signal", SIGNALS)
     return tuple(signal for signal in SIGNALS if signal in names)
 
 

@@ -134,7 +134,6 @@ def test_plain_lyrics_meet_bags_as_stems():
         ("title", Track("a", lyrics="la"), "--tracks"),
         ("title-lyrics", Track("a", title="la"), "--musixmatch"),
         ("title-lyrics-audio", Track("a", title="la", lyrics="la"), "needs audio"),
-        ("titles", Track("a", title="la"), "not a text method"),
     ],
 )
 def test_a_method_with_nothing_to_read_is_refused(method, track, message):

@@ -8,7 +8,7 @@ import numpy as np
 from samesong.alignment.coarse import Placement
 from samesong.alignment.fine import GAP, STACK, cells_at
 from samesong.alignment.soft import BARRED, best_path
-from samesong.features.tonal import FRAME_RATE
+from samesong.features.tonal import FRAME_RATE, nearest_shift
 from samesong.types import Segment
 
 _SECTIONS = 6  # at most, in one window
@@ -55,7 +55,7 @@ def trace(
         spreads += path.std(axis=0) * len(path)
     segments.sort(key=lambda segment: segment.query_start)
     ratio = spreads[0] / spreads[1] if spreads[1] else tempo
-    alignment = Alignment((key + 5) % 12 - 5, round(float(ratio), 3), tuple(segments))
+    alignment = Alignment(nearest_shift(key), round(float(ratio), 3), tuple(segments))
     return alignment, [paths[segment] for segment in segments]
 
 

@@ -18,6 +18,7 @@ from samesong.alignment.simd import (
     aligned,
     dot4,
     larger,
+    largest,
     load,
     multiply,
     round_up,
@@ -199,12 +200,7 @@ def accumulate(cells: Cells, gap: float, depth: int) -> tuple[float, np.ndarray]
             store(table, new + j, value)
             best = larger(best, value)
         older, old, new = old, new, new + stride if new + stride < len(table) else LANES
-    lanes = np.empty(LANES, np.float32)
-    store(lanes, 0, best)
-    score = 0.0
-    for lane in range(LANES):
-        score = max(score, lanes[lane])
-    return score, table.reshape(depth, stride)
+    return np.float64(largest(best)), table.reshape(depth, stride)
 
 
 @njit(nogil=True, cache=True)

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from samesong.baselines.snf import affinity, fuse
+from samesong.features.spans import span_means
+from samesong.features.vectors import unit
 
 SIZE = 256
 EIGENVALUES = 30
@@ -32,10 +34,9 @@ def shape_dna(similarity: np.ndarray) -> np.ndarray:
 
 def _distances(name: str, frames: np.ndarray) -> np.ndarray:
     count = _HOP * (SIZE - 1) + _BLOCK
-    edges = np.arange(count + 1) * len(frames) // count
-    steps = np.add.reduceat(frames, edges[:-1]) / np.maximum(np.diff(edges), 1)[:, None]
+    steps = span_means(frames, np.linspace(0, len(frames), count + 1))
     if name != "mfcc":  # chroma is compared by angle
-        steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1e-12)
+        steps = unit(steps)
     steps -= steps.mean(axis=0)
     blocks = steps[_HOP * np.arange(SIZE)[:, None] + np.arange(_BLOCK)].reshape(SIZE, -1)
     products = blocks @ blocks.T

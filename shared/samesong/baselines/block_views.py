@@ -11,9 +11,10 @@ import numpy as np
 from numba import njit
 
 from samesong.alignment.oti import transposition
-from samesong.baselines.pairwise import HOP, unit
+from samesong.baselines.pairwise import HOP
 from samesong.baselines.products import LEVELS, as_panels, as_words, products
 from samesong.features.spans import span_means
+from samesong.features.vectors import unit
 
 BEATS = 20
 MFCC_FRAMES = 50
@@ -47,8 +48,6 @@ class Blocks:
 
 def cut(beats: np.ndarray, mfcc: np.ndarray, chroma: np.ndarray) -> Blocks | None:
     """The blocks that hold sound, if there are any."""
-    if len(beats) <= BEATS:
-        return None
     spans = np.stack([beats[:-BEATS], beats[BEATS:]], axis=1)
     shapes, timbre, heard = _timbre(_resampled(mfcc, spans, MFCC_FRAMES))
     views = [shapes, timbre, _pitches(_resampled(chroma, spans, CHROMA_FRAMES))] if chroma.size else [shapes]
@@ -114,7 +113,7 @@ def _pitches(blocks: np.ndarray) -> np.ndarray:
 def _squares(view: np.ndarray) -> np.ndarray:
     squares = np.empty(len(view), np.float32)
     for i in range(len(view)):
-        total = 0
+        total = np.int32(0)
         for k in range(view.shape[1]):
             total += np.int32(view[i, k]) * np.int32(view[i, k])
         squares[i] = total

@@ -15,17 +15,18 @@ from samesong.alignment.oti import transposition
 from samesong.alignment.recurrence import recurrence, unpadded
 from samesong.alignment.traces import MAX_BLOCKS, SMITH_WATERMAN, trace_path, trace_score
 from samesong.baselines import snf
-from samesong.baselines.block_views import FRAME, Blocks, cut, distances
+from samesong.baselines.block_views import BEATS, FRAME, Blocks, cut, distances
 from samesong.baselines.nearest import transposed
-from samesong.baselines.pairwise import Inputs, Pairwise, Reduced, View
+from samesong.baselines.pairwise import Inputs, Pairwise, Reduced, View, check_count
 from samesong.da_tacos.featureset import Frames
-from samesong.errors import InputError
 from samesong.features.spans import even_edges, span_means
 
 KAPPA = 0.1
 ROUNDS = 3
 
 _NEIGHBOURS = snf.NEIGHBOURS // 2  # in each of the two songs
+_BLOCK_BYTES = 5200
+_HELD_BYTES = 200 << 20  # of songs as blocks, in one thread
 
 Merge = Literal["none", "mean", "snf"]
 
@@ -46,20 +47,24 @@ class BlockMethod(Pairwise):
         mfcc = _pooled(inputs.mfcc)
         chroma = _pooled(inputs.chroma) if inputs.chroma and self._merge != "none" else mfcc[:, :0]
         beats = inputs.beat_times(Frames(min(mfcc, chroma, key=len), 1 / FRAME))
-        if len(beats) > MAX_BLOCKS:
-            raise InputError(f"SSM and EarlyFusion take at most {MAX_BLOCKS:,} beats")
+        check_count(len(beats), BEATS + 1, MAX_BLOCKS, "beats")
         # Halves spare the memory of a large collection. Each block is centred and scaled later anyway.
-        mfcc -= mfcc.sum(axis=0) / max(len(mfcc), 1)
+        mfcc -= mfcc.mean(axis=0)
         return beats, mfcc.astype(np.float16), (chroma / chroma.max(initial=1e-30)).astype(np.float16)
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
         found = np.zeros((1, *wanted.shape), np.float32)
-        ours = {i: self._song(rows[i]) for i in np.flatnonzero(wanted.any(axis=1)).tolist()}
-        for j in np.flatnonzero(wanted.any(axis=0)).tolist():
-            theirs = self._song(columns[j])
-            for i in np.flatnonzero(wanted[:, j]).tolist():
-                if (a := ours[i]) and theirs:
-                    found[0, i, j] = trace_score(self._recurrence(a, theirs), SMITH_WATERMAN)
+        needed = np.flatnonzero(wanted.any(axis=1))
+        beats = np.array([len(rows[i][0]) for i in needed.tolist()])
+        groups = np.cumsum(beats * (_BLOCK_BYTES + 12 * beats * (self._merge == "snf"))) // _HELD_BYTES
+        for group in np.split(needed, np.flatnonzero(np.diff(groups)) + 1):
+            ours = {i: self._song(rows[i]) for i in group.tolist()}
+            for j in np.flatnonzero(wanted[group].any(axis=0)).tolist():
+                theirs = self._song(columns[j])
+                for i, song in ours.items():
+                    if wanted[i, j] and song and theirs:
+                        found[0, i, j] = trace_score(self._recurrence(song, theirs), SMITH_WATERMAN)
+            del ours
         return found
 
     def view(self, query: Reduced, match: Reduced) -> View | None:

@@ -7,10 +7,12 @@ from numba import njit
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
-from samesong.baselines.pairwise import NEARLY_ZERO, Inputs, Pairwise, Reduced, unit
+from samesong.baselines.pairwise import NEARLY_ZERO, Inputs, Pairwise, Reduced, check_count
 from samesong.features.spans import span_medians
+from samesong.features.vectors import unit
 
 BEATS = 75
+FEWEST = 20
 POWER = 1.96
 COMPRESSION = 5
 
@@ -24,6 +26,8 @@ class Ftm2d(Pairwise):
         assert inputs.chroma
         values, rate = inputs.chroma
         chroma = np.maximum(span_medians(values, inputs.beat_times(inputs.chroma) * rate), 0)
+        check_count(int(chroma.any(axis=1).sum()), FEWEST, None, "beats that hold sound")
+        chroma /= chroma.max()
         chroma = unit(unit(chroma) ** POWER) * np.linalg.norm(chroma, axis=1, keepdims=True)
         chroma = np.pad(chroma, ((0, max(0, BEATS - len(chroma))), (0, 0)))
         magnitudes = np.abs(fft.fft2(sliding_window_view(chroma, BEATS, axis=0))).reshape(-1, 12 * BEATS)
@@ -38,7 +42,7 @@ class Ftm2d(Pairwise):
 
 @njit(nogil=True, cache=True, error_model="numpy", fastmath={"nnan", "nsz"})
 def _invert_distances(cosines: np.ndarray) -> None:
-    """Only a silent track's vector, of zeros, has a cosine of 0 with any other."""
+    """The vector of a track that is mostly silent is all zeros. No other has a cosine of 0 with any."""
     flat, zero, one = cosines.reshape(-1), np.float32(0), np.float32(1)
     for at in range(len(flat)):
         distance = np.sqrt(max(np.float32(2) * (one - flat[at]), zero))

@@ -1,7 +1,7 @@
 """What the published methods that compare two tracks have in common.
 
 A measure is positive, and higher for tracks that are more alike. Where a paper gives a distance, the score
-is one over it. A track that is too short or silent for a method measures 0 against every other.
+is one over it. A frame of zeros is silence.
 """
 
 from abc import ABC, abstractmethod
@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from samesong.da_tacos.featureset import Frames
+from samesong.da_tacos.featureset import FRAME_RATE, Frames
+from samesong.errors import InputError
 from samesong.features.spans import even_edges
 from samesong.parallel import one_blas_thread, share
 
-HOP = 512 / 44100  # seconds; the papers count frames of this length
+HOP = 1 / FRAME_RATE  # seconds; the papers count frames of this length
 GRID = 0.5  # seconds between beats, where none were tracked
 NEARLY_ZERO = 1e-6  # added to a distance before it is inverted
 
@@ -55,7 +56,7 @@ class Pairwise(ABC):
 
     @abstractmethod
     def reduce(self, inputs: Inputs) -> Reduced:
-        """Raises `InputError` for a track that is too long."""
+        """Raises `InputError` for a track that is too long, too short or silent."""
 
     @abstractmethod
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
@@ -82,7 +83,7 @@ class Pairwise(ABC):
         return None
 
 
-def unit(values: np.ndarray) -> np.ndarray:
-    """Scaled to length 1 along the last axis. Zeros stay zeros."""
-    lengths = np.sqrt(np.einsum("...i,...i->...", values, values))[..., None]
-    return np.asarray(values / np.maximum(lengths, 1e-30))
+def check_count(count: int, least: int, most: int | None, what: str) -> None:
+    if count < least or (most and count > most):
+        bound = f"at least {least}" if count < least else f"at most {most:,}"
+        raise InputError(f"the method takes {bound} {what}, and this has {count:,}")

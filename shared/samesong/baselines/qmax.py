@@ -8,8 +8,7 @@ from samesong.alignment.oti import transposition
 from samesong.alignment.recurrence import unpadded
 from samesong.alignment.stacks import STACK, chroma_recurrence
 from samesong.alignment.traces import DMAX, MAX_FRAMES, QMAX, trace_path, trace_score
-from samesong.baselines.pairwise import HOP, Inputs, Pairwise, Reduced, View
-from samesong.errors import InputError
+from samesong.baselines.pairwise import HOP, Inputs, Pairwise, Reduced, View, check_count
 from samesong.features.spans import even_edges, span_medians
 
 FRAME = 40 * HOP
@@ -26,9 +25,9 @@ class Traced(Pairwise):
     def reduce(self, inputs: Inputs) -> Reduced:
         assert inputs.chroma
         values, rate = inputs.chroma
-        if len(values) / rate > MAX_FRAMES * FRAME:
-            raise InputError(f"Qmax and Dmax take at most {MAX_FRAMES * FRAME // 60:.0f} minutes")
-        return (span_medians(values, even_edges(len(values), rate, FRAME)),)
+        edges = even_edges(len(values), rate, FRAME)
+        check_count(len(edges) - 1, STACK, MAX_FRAMES, f"frames of {FRAME:.2f} s")
+        return (span_medians(values, edges),)
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
         found = np.zeros((self.measures, *wanted.shape), np.float32)
@@ -39,13 +38,11 @@ class Traced(Pairwise):
         return found
 
     def weight(self, reference: Reduced) -> float:
-        return float(max(len(reference[0]), 1) ** -0.5)
+        return float(len(reference[0]) ** -0.5)
 
     def view(self, query: Reduced, match: Reduced) -> View:
         (a,), (b,) = query, match
         matches = chroma_recurrence(a, b)
-        ours, theirs = (
-            (np.arange(max(len(one) - STACK + 1, 0))[:, None] + [0, STACK]) * FRAME for one in (a, b)
-        )
+        ours, theirs = ((np.arange(len(one) - STACK + 1)[:, None] + [0, STACK]) * FRAME for one in (a, b))
         cells = unpadded(matches, len(ours), len(theirs))
         return View(cells, trace_path(matches, self._rule), ours, theirs, transposition(a, b))

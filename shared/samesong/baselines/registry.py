@@ -7,7 +7,6 @@ from samesong.baselines.pairwise import Pairwise
 from samesong.baselines.qmax import Traced
 from samesong.baselines.simple import Simple
 
-# The methods that rescore a collection start from Qmax.
 PAIRWISE: dict[str, Pairwise] = {
     "ftm2d": Ftm2d(),
     "simple": Simple(),

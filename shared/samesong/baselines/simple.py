@@ -23,8 +23,9 @@ from samesong.alignment.simd import (
     store,
     subtract,
 )
-from samesong.baselines.pairwise import HOP, NEARLY_ZERO, Inputs, Pairwise, Reduced, unit
+from samesong.baselines.pairwise import HOP, NEARLY_ZERO, Inputs, Pairwise, Reduced, check_count
 from samesong.features.spans import even_edges, span_means
+from samesong.features.vectors import unit
 
 STEP = 100 * HOP  # a frame is the mean over two steps
 LENGTH = 10
@@ -45,7 +46,8 @@ class Simple(Pairwise):
         steps = span_means(values, even_edges(len(values), rate, STEP))
         frames = np.pad(steps[1:] + steps[:-1], ((1, 1), (0, 0)))
         heard = np.abs(frames[1:-1]).max(axis=1) > 1e-6 * np.abs(frames).max()
-        return (unit((frames[:-2] + 2 * frames[1:-1] + frames[2:])[heard]),)
+        check_count(int(heard.sum()), LENGTH, None, f"frames of {STEP:.2f} s that hold sound")
+        return (unit((frames[:-2] + 2 * frames[1:-1] + frames[2:])[heard] / np.abs(frames).max()),)
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
         found = np.zeros((2, *wanted.shape), np.float32)
@@ -86,7 +88,7 @@ def _measure(
         table[24, : LENGTH - 1] = table[24, m:] = -np.inf  # no subsequence ends there
         for i in range(wanted.shape[0]):
             n = row_starts[i + 1] - row_starts[i]
-            if wanted[i, j] and min(n, m) >= LENGTH:
+            if wanted[i, j]:
                 first = 12 - transposition(row_sums[i], column_sums[j])
                 ours, theirs = _profiles(rows[row_starts[i] :], n, table[first:], table[24])
                 found[0, i, j], found[1, i, j] = _score(ours[LENGTH - 1 :]), _score(theirs[LENGTH - 1 : m])

@@ -1,7 +1,6 @@
 """The text methods of Correya, Hennequin and Arcos (2018): search by title or lyrics, then re-ranking."""
 
 import re
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
@@ -9,9 +8,9 @@ import numpy as np
 from samesong.baselines.text_bags import Bags, lyrics_counts
 from samesong.baselines.text_lucene import Hits, Index, count_words, tokens
 from samesong.errors import InputError
+from samesong.ties import lot
 from samesong.types import Track
 
-TEXT_METHODS = ("title", "pre-title", "lyrics", "title-lyrics", "pre-title-lyrics", "title-lyrics-audio")
 TOP = 100
 LYRICS_WORDS = 12
 LYRICS_MARGIN = 0.5
@@ -39,9 +38,7 @@ def rank_text(
     Only rows that share a word with the query come back, and never the query. `qmax_distances(query, rows)`
     is NaN where there is no audio. Raises `InputError` at once where no track has what the method reads.
     """
-    if method not in TEXT_METHODS:
-        raise InputError(f"{method!r} is not a text method: they are {', '.join(TEXT_METHODS)}")
-    lots = np.array([_lot(track.id) for track in tracks], np.uint64)
+    lots = np.array([lot(track.id) for track in tracks], np.uint64)
 
     def by_title() -> Iterator[Hits]:
         titles = [track.title or "" for track in tracks]
@@ -75,12 +72,6 @@ def without_notes(title: str) -> str:
         if "(" in title and _KEYWORD.search(title):
             title = _BRACKETS.sub("", title, count=1)
     return title
-
-
-def _lot(id: str) -> int:
-    """The second hash parts the few ids in a million that share the first."""
-    data = id.encode(errors="replace")
-    return zlib.crc32(data) << 32 | zlib.adler32(data)
 
 
 def _lyrics_first(by_title: Hits, by_lyrics: Hits) -> Hits:

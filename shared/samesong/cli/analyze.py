@@ -42,7 +42,9 @@ def analyze(
     layout, failed = options.layout(encoding, columns), 0
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger, cache)
     if output:
-        _prepare(output, [manifest, *(tracks or ())])
+        from samesong.report.target import check_folder
+
+        check_folder(output, (_RESULTS, _PLOT), [manifest, *(tracks or ())])
     from samesong.analysis import run
 
     with progress() as step:
@@ -74,18 +76,6 @@ def analyze(
         with replacing(output / _PLOT) as part:
             draw(studies.values()).savefig(part, format="png")
     raise typer.Exit(int(failed > 0))
-
-
-def _prepare(folder: Path, inputs: Sequence[Path]) -> None:
-    """Refuses, before the long wait, what could not be written after it."""
-    from samesong.report.target import check_target
-
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot make {folder}: {error.strerror}") from error
-    for name in (_RESULTS, _PLOT):
-        check_target(folder / name, (".jsonl", ".png"), inputs)
 
 
 def _print(studies: Sequence["Study"]) -> None:

@@ -10,8 +10,9 @@ import samesong
 from samesong import methods
 from samesong.cli import dataset_options, feature_options, options, output
 from samesong.errors import InputError
+from samesong.types import AddResult
 
-_NAMES = ", ".join((methods.OWN, *methods.PAIRWISE, *methods.COLLECTION, *methods.TEXT))
+_NAMES = ", ".join((methods.OWN, *methods.PAIRWISE_NAMES, *methods.COLLECTION, *methods.TEXT))
 
 
 def evaluate(
@@ -57,10 +58,19 @@ def evaluate(
         kinds = methods.parse_chromas(chroma) if chroma else None
     if methods.OWN not in names and (transcribe or catalog):
         raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
-    if kinds and not any(name not in (methods.OWN, *methods.TEXT) or "audio" in name for name in names):
+    heard = [name for name in names if name != methods.OWN and methods.reads_audio(name)]
+    if kinds and not heard:
         raise typer.BadParameter("--chroma is for the published audio methods: name one with --method")
+    if heard and methods.OWN not in names and "audio" not in use:
+        raise typer.BadParameter(f"{heard[0]} compares audio, so --use must include it")
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, cache=cache)
     layout = options.layout(encoding, columns)
+    failures = []
+
+    def report(result: AddResult) -> None:
+        output.note_result(result)
+        failures.append(result.outcome == "failed")
+
     with output.progress() as step:
         try:
             results = samesong.evaluate(
@@ -77,7 +87,7 @@ def evaluate(
                 settings=settings,
                 layout=layout,
                 jobs=jobs,
-                report=output.note_result,
+                report=report,
                 progress=step,
             )
         except InputError as error:
@@ -85,9 +95,9 @@ def evaluate(
     if as_json:
         for result in results:
             output.print_json(asdict(result))
-    else:
-        from samesong.evaluation.metrics import table
+    elif results:
+        from samesong.evaluation.export import table
 
         headers, *rows = table(results)
         output.print_table(headers, rows)
-    raise typer.Exit(int(any(result.failed for result in results)))
+    raise typer.Exit(int(any(failures)))

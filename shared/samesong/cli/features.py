@@ -7,6 +7,7 @@ import typer
 
 from samesong.cli import feature_options, options
 from samesong.cli.batches import conclude, reporting
+from samesong.methods import parse_names
 
 
 def features(
@@ -61,7 +62,6 @@ def _parts(only: str | None) -> list[str]:
     if only is None:
         return [part for part in FEATURES if part != "tempogram"]
     known: dict[str, str] = {name: part for part, names in FEATURES.items() for name in names}
-    asked = [name.strip().lower() for name in only.split(",")]
-    if unknown := [name for name in asked if name not in known]:
-        raise typer.BadParameter(f"{unknown[0]!r} is not a feature: choose from {', '.join(known)}")
+    with options.usage():
+        asked = parse_names(only, "feature", list(known))
     return list(dict.fromkeys(known[name] for name in asked))

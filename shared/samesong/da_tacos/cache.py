@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from samesong.atomic import replacing
-from samesong.da_tacos.featureset import Frames, Key, Name
+from samesong.da_tacos.featureset import Name
+from samesong.da_tacos.stored import as_arrays, from_arrays
 
 
 def entry_key(content: str, recipe: str) -> str:
@@ -22,7 +23,7 @@ def read_entry(path: Path) -> tuple[Any, str | None] | None:
     """The feature and the audio's warning. None where the file is missing or damaged."""
     try:
         with path.open("rb") as file, np.load(file) as stored:
-            return from_arrays(str(stored["kind"]), stored), str(stored["warning"]) or None
+            return from_arrays(stored), str(stored["warning"]) or None
     except Exception:  # damage has many forms, and the checksums catch those that parse
         return None
 
@@ -31,21 +32,3 @@ def write_entry(path: Path, value: Any, warning: str | None) -> None:
     """Raises `OSError`."""
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, allow_pickle=False, warning=warning or "", **as_arrays(value))
-
-
-def as_arrays(value: Any) -> dict[str, Any]:
-    if isinstance(value, Frames | Key):
-        return {"kind": type(value).__name__, **value._asdict()}
-    if isinstance(value, dict):
-        return {"kind": "tags", "names": list(value), "values": list(value.values())}
-    return {"kind": "array", "values": value}
-
-
-def from_arrays(kind: str, stored: Any) -> Any:
-    if kind == "Frames":
-        return Frames(stored["values"], stored["rate"].item())
-    if kind == "Key":
-        return Key(*(stored[field].item() for field in Key._fields))
-    if kind == "tags":
-        return dict(zip(stored["names"].tolist(), stored["values"].tolist(), strict=True))
-    return stored["values"]

@@ -27,7 +27,7 @@ _LIBRARIES: dict[Name, str] = {
     "tags": "onnxruntime",
 }
 # Raise a feature's number when its values change, so that cached ones are computed again.
-_REVISIONS: dict[Name, int] = dict.fromkeys((*_LIBRARIES, *_RHYTHM), 1)
+_REVISIONS: dict[Name, int] = dict.fromkeys((*_LIBRARIES, *_RHYTHM), 1) | {"crema": 2}
 
 
 def recipes(names: Collection[Name], settings: FeatureSettings) -> dict[Name, str]:
@@ -84,17 +84,14 @@ def _adapter(library: str) -> Any:
 
 def _decode(path: FilePath) -> tuple[np.ndarray, str | None]:
     from samesong.audio.decode import Decoder
-    from samesong.features.extract import MIN_SECONDS
+    from samesong.features.extract import check_length
 
     decoder, grown = Decoder(path, SAMPLE_RATE), bytearray()
     for block in decoder:
         if decoder.seconds > 60 * MAX_MINUTES:
             raise InputError(f"the audio is longer than {MAX_MINUTES} minutes, the limit for these features")
         grown += block.data
-    if decoder.seconds < MIN_SECONDS:
-        raise InputError(
-            f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
-        )
+    check_length(decoder.seconds, decoder.warning)
     samples = np.frombuffer(grown, np.float32)
     if np.ptp(samples) < _SILENCE:
         raise InputError("the audio is silent")
@@ -106,6 +103,8 @@ def _crema(samples: np.ndarray) -> Frames:
 
     from samesong.features import cqt
     from samesong.features.crema import crema
+    from samesong.features.tonal import audible_frames
 
     magnitudes, _ = cqt.constant_q([soxr.resample(samples, SAMPLE_RATE, cqt.SAMPLE_RATE)])
-    return Frames(crema(magnitudes), cqt.FRAME_RATE)
+    # The network hears a faint chord in silence, on which any two tracks would agree.
+    return Frames(crema(magnitudes) * audible_frames(magnitudes)[:, None], cqt.FRAME_RATE)

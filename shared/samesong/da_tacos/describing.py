@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from samesong.audio.content import content_hash
-from samesong.da_tacos.featureset import CHROMAS, Frames
+from samesong.da_tacos.featureset import ANY_CHROMA, Frames
 from samesong.da_tacos.precomputed import read_precomputed, sibling_files
 from samesong.da_tacos.settings import FeatureSettings, pitch_class
 from samesong.errors import InputError
@@ -17,21 +17,20 @@ from samesong.features.spans import even_edges, span_means
 
 def chroma_content(path: Path, settings: FeatureSettings) -> str:
     """A hash of all that the descriptors are made from: the track's files, and how they are to be read."""
-    hashes = sorted(map(content_hash, (path, *sibling_files(path, CHROMAS))))
+    hashes = sorted(map(content_hash, (path, *sibling_files(path, ANY_CHROMA))))
     pitch = settings.first_pitch and pitch_class(settings.first_pitch)
     return hashlib.sha256(repr((hashes, float(settings.frame_rate or 0), pitch)).encode()).hexdigest()
 
 
 def describe_chroma(path: Path, settings: FeatureSettings) -> Features:
     """Chroma, more or less peaked, stands in for three of the four bands. There is no bass, and no peaks."""
-    from samesong.features.extract import MIN_SECONDS, describe, null_level
+    from samesong.features.extract import check_length, describe, null_level
 
-    held = read_precomputed(path, CHROMAS, settings)
+    held = read_precomputed(path, ANY_CHROMA, settings)
     plain = held.hpcp or held.cens or held.chroma or held.crema
     if plain is None:
         raise InputError("the file holds no chroma")
-    if (seconds := len(plain.values) / plain.rate) < MIN_SECONDS:
-        raise InputError(f"the chroma is too short: {seconds:.2f} s, where {MIN_SECONDS} s is the least")
+    check_length(seconds := len(plain.values) / plain.rate)
     harmony = _resampled(plain)
     chords = _resampled(held.crema) if held.crema else np.sqrt(harmony)
     harmony, chords = harmony[: len(chords)], chords[: len(harmony)]

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-Chroma = Literal["hpcp", "cens", "crema"]
 # "chroma" is that of a file which does not say what kind it holds.
 Name = Literal["hpcp", "cens", "crema", "chroma", "mfcc", "tempogram", "key", "beats", "tempi", "tags"]
 
-CHROMAS: tuple[Name, ...] = ("hpcp", "cens", "crema", "chroma")
+ANY_CHROMA: tuple[Name, ...] = ("hpcp", "cens", "crema", "chroma")
 SAMPLE_RATE = 44100
 HOP = 512
 FRAME_RATE = SAMPLE_RATE / HOP
@@ -46,3 +45,8 @@ class FeatureSet:
     tempi: np.ndarray | None = None  # (count, 2): beats a minute and strength, strongest first
     tags: Mapping[str, float] | None = None
     warning: str | None = None  # about the audio: that it was cut short, say
+
+    def get(self, name: Name) -> Any:
+        """Chroma of no stated kind serves for any kind."""
+        value = getattr(self, name)
+        return self.chroma if value is None and name in ANY_CHROMA else value

@@ -11,7 +11,7 @@ import numpy as np
 from samesong.audio.decode import MAX_HOURS
 from samesong.da_tacos.arrays import Stored, dataset, member, open_hdf5, open_numpy
 from samesong.da_tacos.featureset import (
-    CHROMAS,
+    ANY_CHROMA,
     CREMA_REPEATS,
     FRAME_RATE,
     MFCC_MARGIN,
@@ -176,13 +176,14 @@ def _own_chroma(
         chosen["chroma"] = fitting[0]
     found: dict[str, Any] = {}
     for kind, stored in chosen.items():
-        if kind in names or (kind == "chroma" and any(name in CHROMAS for name in names)):
+        if kind in names or (kind == "chroma" and any(name in ANY_CHROMA for name in names)):
             if kind == "hpcp" and settings.first_pitch is None:
                 raise InputError("HPCP starts at A or at C, depending on its maker: give --first-pitch")
             rate = _stated_rate(arrays, _length(stored, 12)) or settings.frame_rate
             if rate is None:
                 raise InputError("the file does not give its frames a second: give --frame-rate")
-            found[kind] = _chroma(stored, rate, settings.first_pitch or "C")
+            its_own = kind == "hpcp" or "hpcp" not in chosen  # beside HPCP, the others start at C as ever
+            found[kind] = _chroma(stored, rate, (its_own and settings.first_pitch) or "C")
     return FeatureSet(**found)
 
 

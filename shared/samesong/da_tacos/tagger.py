@@ -9,12 +9,12 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import soxr
 
 from samesong.audio.content import FilePath, content_hash, file_stamp
 from samesong.da_tacos.featureset import SAMPLE_RATE
 from samesong.errors import InputError, SamesongError
+from samesong.features.network import open_network
 
 _WINDOW_SECONDS = 30  # where the model leaves the length open
 
@@ -22,11 +22,7 @@ _WINDOW_SECONDS = 30  # where the model leaves the length open
 class Tagger:
     def __init__(self, path: FilePath) -> None:
         self.content = content_hash(path)
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # the cores are shared out by file
-        self._session = onnxruntime.InferenceSession(
-            Path(path).read_bytes(), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_network(Path(path).read_bytes())
         metadata, inputs = self._session.get_modelmeta().custom_metadata_map, self._session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) != 2 or inputs[0].type != "tensor(float)":
             raise InputError("it must have one input, of float32 audio shaped (1, samples)")

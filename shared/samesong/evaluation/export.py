@@ -2,20 +2,59 @@
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from samesong.errors import InputError
-from samesong.evaluation.metrics import Metrics, table
+from samesong.audio.content import FilePath
+from samesong.evaluation.metrics import Metrics
 from samesong.evaluation.scored import Scored
+from samesong.report.target import check_folder, replacing
+
+_TABLES = ("results.csv", "results.md")
 
 
-def write_scores(folder: Path, scored: Scored) -> None:
+def prepare(folder: Path, inputs: Sequence[FilePath]) -> None:
+    """Refuses, before the long wait, what could not be written after it."""
+    check_folder(folder, _TABLES, inputs)
+
+
+def write(folder: Path, scored: Scored, results: Sequence[Metrics]) -> None:
+    """One method's scores, and the table so far."""
+    _write_scores(folder, scored)
+    headers, *rows = table(results)
+    with replacing(folder / _TABLES[0]) as part, part.open("w", newline="") as file:
+        writer = csv.DictWriter(file, [field.name for field in fields(Metrics)])
+        writer.writeheader()
+        writer.writerows(map(asdict, results))
+    with replacing(folder / _TABLES[1]) as part:
+        part.write_text(
+            "".join(f"| {' | '.join(row)} |\n" for row in (headers, ["---"] * len(headers), *rows))
+        )
+
+
+def table(results: Sequence[Metrics]) -> list[list[str]]:
+    """The headers, then a row for each result."""
+    columns = {
+        "method": "{method}",
+        "features": "{features}",
+        "MAP": "{map:.3f}",
+        "95% interval": "{map_low:.3f}-{map_high:.3f}",
+        "MAP@100": "{map_at_100:.3f}",
+        "MRR": "{mrr:.3f}",
+        "mean rank": "{mean_rank:.1f}",
+        "median": "{median_rank:g}",
+        "top 1": "{top_1}",
+        "top 10": "{top_10}",
+        "queries": "{queries}",
+    }
+    return [list(columns), *([cell.format(**asdict(one)) for cell in columns.values()] for one in results)]
+
+
+def _write_scores(folder: Path, scored: Scored) -> None:
     """A whole matrix as `scores`, and shortlists in the form that `scipy.sparse.load_npz` reads."""
     arrays: dict[str, Any]
     if isinstance(scored.scores, np.ndarray):
@@ -31,25 +70,7 @@ def write_scores(folder: Path, scored: Scored) -> None:
         }
     ids = {"rows": [scored.tracks[at] for at in scored.queries], "columns": list(scored.tracks)}
     stem = f"{scored.method}.{scored.features}"
-    with writing(folder):
-        np.savez(folder / f"{stem}.npz", **arrays)
-        (folder / f"{stem}.json").write_text(json.dumps(ids))
-
-
-def write_table(folder: Path, results: Sequence[Metrics]) -> None:
-    headers, *rows = table(results)
-    lines = (f"| {' | '.join(row)} |\n" for row in (headers, ["---"] * len(headers), *rows))
-    with writing(folder), (folder / "results.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, [field.name for field in fields(Metrics)])
-        writer.writeheader()
-        writer.writerows(map(asdict, results))
-        (folder / "results.md").write_text("".join(lines))
-
-
-@contextmanager
-def writing(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+    with replacing(folder / f"{stem}.npz") as part, part.open("wb") as file:
+        np.savez(file, **arrays)
+    with replacing(folder / f"{stem}.json") as part:
+        part.write_text(json.dumps(ids))

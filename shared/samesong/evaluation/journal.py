@@ -38,7 +38,7 @@ def resumed(
             yield data
 
 
-def _saved(path: Path) -> Iterator[bytes]:
+def _saved(path: Path) -> Iterator[Bytes]:
     try:
         with closing(sqlite3.connect(path)) as database:
             for expected, (number, data) in enumerate(

@@ -4,7 +4,7 @@ Average precision divides by the number of other versions, so one that was not r
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -98,21 +98,3 @@ def summarise(
         top_10=int((reciprocal >= 0.1).sum()),
         shortlist_recall=float(np.mean(found / [ranking.versions for ranking in rankings])),
     )
-
-
-def table(results: Sequence[Metrics]) -> list[list[str]]:
-    """The headers, then a row for each result."""
-    columns = {
-        "method": "{method}",
-        "features": "{features}",
-        "MAP": "{map:.3f}",
-        "95% interval": "{map_low:.3f}-{map_high:.3f}",
-        "MAP@100": "{map_at_100:.3f}",
-        "MRR": "{mrr:.3f}",
-        "mean rank": "{mean_rank:.1f}",
-        "median": "{median_rank:g}",
-        "top 1": "{top_1}",
-        "top 10": "{top_10}",
-        "queries": "{queries}",
-    }
-    return [list(columns), *([cell.format(**asdict(one)) for cell in columns.values()] for one in results)]

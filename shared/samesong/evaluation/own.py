@@ -15,10 +15,9 @@ import numpy as np
 from samesong.api import Catalog
 from samesong.catalog.database import Location
 from samesong.errors import InputError
-from samesong.evaluation.datasets import LabelledSet
 from samesong.evaluation.journal import fingerprint, resumed
-from samesong.evaluation.metrics import Ranking
-from samesong.evaluation.scored import Run, Scored, Works, choose_queries, usable, works_of
+from samesong.evaluation.scored import Scored
+from samesong.evaluation.trial import Trial
 from samesong.ingest.job import Recipe
 from samesong.methods import OWN
 from samesong.options import QueryOptions
@@ -27,73 +26,64 @@ from samesong.types import AddResult, Signal
 
 
 def score_own(
-    labelled: LabelledSet,
-    source: Path,
-    run: Run,
-    use: tuple[Signal, ...],
-    model: str | None,
-    kept: Location | None,
+    trial: Trial, source: Path, use: tuple[Signal, ...], model: str | None, kept: Location | None
 ) -> Scored:
     """The tracks go into `kept`, whose others count as unrelated, or else into a catalog of their own."""
-    if labelled.bags:
+    if trial.labelled.bags:
         raise InputError("samesong's own method reads lyrics, not bags of words: choose a text --method")
-    tracks = usable(labelled)
+    tracks = trial.tracks
     if not (kept or model or "audio" in use):
         tracks = [replace(track, path=None) for track in tracks]  # spares extracting audio that is not used
     listens, added = any(track.path for track in tracks), count(1)
 
     def progress(result: AddResult, total: int) -> None:
-        run.report(result)
-        run.step("Adding", total, next(added))
+        trial.report(result)
+        trial.step("Adding", total, next(added))
 
     with ExitStack() as stack:
         if kept:
             location = kept
         elif listens:
-            recipe = ascii((source.resolve(), model, run.settings.frame_rate, run.settings.first_pitch))
-            location = run.cache / "catalogs" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
+            recipe = ascii((source.resolve(), model, trial.settings.frame_rate, trial.settings.first_pitch))
+            location = (
+                trial.settings.cache_folder / "catalogs" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
+            )
         else:
             location = stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-"))
         catalog = stack.enter_context(Catalog(location))
         results = catalog.add_items(
             tracks,
-            Recipe(model, (), run.settings),
-            jobs=run.jobs,
+            Recipe(model, (), trial.settings),
+            jobs=trial.jobs,
             progress=progress,
-            origins=labelled.origins,
+            origins=trial.labelled.origins,
         )
-        works = works_of(labelled, [result.id for result in results if result.outcome != "failed"])
+        ids = [result.id for result in results if result.outcome != "failed"]
         if listens and not kept:
-            catalog.remove(set(catalog.ids()) - works.keys())
-        queries = choose_queries(works, run.sample)
+            catalog.remove(set(catalog.ids()) - set(ids))
+        queries = trial.queries(ids)
         heard = listens and "audio" in use  # text alone is quick, and holds the GIL
-        return _survey(
+        return survey(
             catalog,
-            list(works),
+            ids,
             queries,
             use,
-            run.cache if heard else None,
-            run.jobs if heard else 1,
-            lambda done: run.step(OWN, len(queries), done),
+            trial.settings.cache_folder if heard else None,
+            trial.jobs if heard else 1,
+            lambda done: trial.step(OWN, len(queries), done),
         )
 
 
-def rank_labelled(catalog: Catalog, works: Works, use: tuple[Signal, ...]) -> list[Ranking]:
-    """The rankings for tracks that are in the catalog already."""
-    return _survey(catalog, list(works), choose_queries(works, None), use, None, 1, lambda _: None).rankings(
-        works
-    )
-
-
-def _survey(
+def survey(
     catalog: Catalog,
     tracks: Sequence[str],
     queries: Sequence[str],
     use: tuple[Signal, ...],
-    cache: Path | None,
-    jobs: int | None,
-    progress: Callable[[int], None],
+    cache: Path | None = None,
+    jobs: int | None = 1,
+    progress: Callable[[int], None] = lambda _: None,
 ) -> Scored:
+    """The whole shortlist of each query, for tracks that are in the catalog."""
     searcher, options = catalog.searcher(), QueryOptions(use, top=100, min_score=0)
 
     def search(number: int) -> bytes:

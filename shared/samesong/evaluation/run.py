@@ -1,18 +1,22 @@
 """Evaluates methods on a labelled set."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from samesong.audio.content import FilePath
 from samesong.catalog.database import Location
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.evaluation import export, published
+from samesong.errors import InputError
+from samesong.evaluation import export
 from samesong.evaluation.datasets import read_labelled
 from samesong.evaluation.metrics import Metrics, summarise
 from samesong.evaluation.own import score_own
-from samesong.evaluation.scored import Run, Scored, with_versions, works_of
+from samesong.evaluation.published import Published
+from samesong.evaluation.scored import Scored
+from samesong.evaluation.trial import Trial, with_versions
 from samesong.ingest.tables import Layout
-from samesong.methods import OWN, TEXT, Baseline, parse_chromas, parse_methods
+from samesong.methods import OWN, TEXT, Baseline, parse_chromas, parse_methods, reads_audio
 from samesong.options import parse_model, parse_signals
 from samesong.types import SIGNALS, AddResult
 
@@ -38,11 +42,13 @@ def evaluate(
     """Query each track that has another version (or a seeded `sample` of them) against all the rest.
 
     Gives a result for each method, on each `chroma` where it takes one. `use`, `transcribe` and `catalog`
-    are for samesong's own. Tracks that fail are left out. `report` hears of each failure and warning once.
+    are for samesong's own. Tracks and methods that fail are left out: `report` hears of each failure once.
     `progress` gets a phase's name, its steps and those done. Run it again to resume.
     """
     methods, signals = parse_methods(method), parse_signals(use)
     chromas = None if chroma is None else parse_chromas(chroma)
+    if sample is not None and sample < 1:
+        raise InputError("a sample is of one query or more")
     labelled = read_labelled(
         Path(manifest), layout or Layout(), tracks=[*map(Path, tracks)], musixmatch=[*map(Path, musixmatch)]
     )
@@ -53,40 +59,60 @@ def evaluate(
             told.add((result.id, result.message))
             report(result)
 
-    run = Run(sample, settings or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
+    trial = Trial(labelled, sample, settings or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
     for item in labelled.items:
         if isinstance(item, AddResult):
             tell(item)
-    kinds = chromas or [published.usual_chroma(labelled, run)]
-    audio = [Baseline(name, kind) for kind in kinds for name in methods if name not in (OWN, *TEXT)]
-    audio = [one for one in audio if one.reads_chroma or one.chroma == kinds[0]]
-    published.check(labelled, audio, run)
-
-    def score_all() -> Iterator[Scored]:
-        if OWN in methods:
-            yield score_own(labelled, Path(manifest), run, signals, parse_model(transcribe), catalog)
-        yield from published.score_audio(labelled, audio, run)
-        for name in methods:
-            for kind in kinds[: None if name.endswith("audio") else 1] if name in TEXT else ():
-                yield published.score_text(labelled, name, kind, run)
-
-    results: list[Metrics] = []
+    runs = list(_runs(trial, methods, chromas))
+    if OWN in methods:
+        runs.insert(
+            0, (OWN, partial(score_own, trial, Path(manifest), signals, parse_model(transcribe), catalog))
+        )
     if output is not None:
-        export.write_table(Path(output), results)  # a folder that cannot be written stops the run at once
-    for scored in score_all():
-        results.append(_measure(scored, works_of(labelled, scored.tracks), len(labelled.items)))
+        export.prepare(Path(output), [manifest, *tracks, *musixmatch])
+
+    results: dict[tuple[str, str], Metrics] = {}
+    for name, run in runs:
+        try:
+            scored = run()
+        except InputError as error:
+            if len(runs) == 1:
+                raise
+            tell(AddResult(name, "failed", str(error)))
+            continue
+        results[name, scored.features] = _measure(scored, trial)
         if output is not None:
-            export.write_scores(Path(output), scored)
-            export.write_table(Path(output), results)
+            export.write(Path(output), scored, list(results.values()))
         del scored  # before the next one's matrix is made
-    return sorted(results, key=lambda result: methods.index(result.method))
+    return sorted(results.values(), key=lambda result: methods.index(result.method))
 
 
-def _measure(scored: Scored, works: dict[str, str | None], listed: int) -> Metrics:
+def _runs(
+    trial: Trial, methods: list[str], chromas: list[str] | None
+) -> Iterator[tuple[str, Callable[[], Scored]]]:
+    """The published methods, the quick ones first. A missing extra is found before any of them runs."""
+    published = Published(trial)
+    yield from ((name, partial(published.text, name)) for name in methods if not reads_audio(name))
+    heard = [name for name in methods if reads_audio(name) and name != OWN]
+    for number, kind in enumerate(chromas or [published.usual_chroma] if heard else ()):
+        for name in heard:
+            baseline = Baseline(name, kind)
+            if baseline.reads_chroma or not number:
+                published.require(baseline)
+                yield (
+                    name,
+                    partial(published.text, name, kind)
+                    if name in TEXT
+                    else partial(published.audio, baseline),
+                )
+
+
+def _measure(scored: Scored, trial: Trial) -> Metrics:
+    works = trial.works(scored.tracks)
     return summarise(
         scored.rankings(works),
         method=scored.method,
         features=scored.features,
         skipped=len(works) - len(with_versions(works)),
-        failed=listed - len(works),
+        failed=len(trial.labelled.items) - len(works),
     )

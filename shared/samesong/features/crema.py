@@ -7,6 +7,7 @@ import numpy as np
 import onnxruntime
 
 from samesong.features.cqt import BINS_PER_OCTAVE
+from samesong.features.network import open_network
 
 _BINS = 6 * BINS_PER_OCTAVE
 _FLOOR = 1e-4  # -80 dB
@@ -32,7 +33,4 @@ def crema(magnitudes: np.ndarray) -> np.ndarray:
 
 @cache
 def _session() -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # the cores are shared out by file
-    model = files("samesong.features").joinpath("data/crema.onnx").read_bytes()
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return open_network(files("samesong.features").joinpath("data/crema.onnx").read_bytes())

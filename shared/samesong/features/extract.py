@@ -18,14 +18,18 @@ def extract(path: FilePath) -> Features:
     """Raises `InputError`, with the reason, for a file that cannot be used."""
     decoder = Decoder(path, cqt.SAMPLE_RATE)
     magnitudes, steady = cqt.constant_q(decoder)
-    if decoder.seconds < MIN_SECONDS:
-        reason = f"the audio is too short: {decoder.seconds:.2f} s, where {MIN_SECONDS} s is the least"
-        raise InputError(f"{reason} ({decoder.warning})" if decoder.warning else reason)
+    check_length(decoder.seconds, decoder.warning)
     peaks = identity.identity_bytes(steady)
     del steady
     frames = tonal_frames(magnitudes)
     sets = describe(frames, null_level(frames), peaks)
     return Features(decoder.seconds, sets, decoder.warning, decoder.codec, decoder.bit_rate)
+
+
+def check_length(seconds: float, warning: str | None = None) -> None:
+    if seconds < MIN_SECONDS:
+        reason = f"the audio is too short: {seconds:.2f} s, where {MIN_SECONDS} s is the least"
+        raise InputError(f"{reason} ({warning})" if warning else reason)
 
 
 def tonal_frames(magnitudes: np.ndarray) -> np.ndarray:

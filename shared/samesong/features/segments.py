@@ -12,6 +12,7 @@ import numpy as np
 from samesong.features import tonal
 from samesong.features.fitted import fitted
 from samesong.features.spans import span_sums
+from samesong.features.vectors import unit
 
 DIMENSIONS = 128
 STEP = 1.6  # tonal frames to a sample: 0.74 s
@@ -30,7 +31,7 @@ def embed(frames: np.ndarray, tempi: Sequence[float] = (1.0,)) -> np.ndarray:
     vectors = np.concatenate(
         [(spectra(frames, tempo) - projection["mean"]) @ projection["axes"] for tempo in tempi]
     )
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+    return unit(vectors)
 
 
 def to_bytes(vectors: np.ndarray) -> bytes:
@@ -52,7 +53,7 @@ def spectra(frames: np.ndarray, tempo: float) -> np.ndarray:
     windows = pitch[(np.arange(LENGTH)[:, None] + starts.astype(int)) % len(pitch)]
     magnitudes = np.abs(_fourier() @ windows.reshape(LENGTH, -1)).reshape(-1, len(starts), pitch.shape[1])
     vectors = np.sqrt(magnitudes).transpose(1, 0, 2).reshape(len(starts), -1)
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-9)))
+    return unit(vectors)
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 from samesong.errors import InputError
 from samesong.features import cqt
 from samesong.features.chroma import moving_mean
+from samesong.features.vectors import unit
 
 CHORDS, HARMONY, MELODY, BASS = range(4)
 BANDS = 4
@@ -76,10 +77,15 @@ def tonal_frames(bands: np.ndarray, audible: np.ndarray) -> np.ndarray:
     heard = audible[:length].reshape(-1, POOL).mean(axis=1) > 0.5
     pooled = bands[:length].reshape(-1, POOL, BANDS, 12).mean(axis=1)[heard]
     centred = pooled - pooled.mean(axis=2, keepdims=True)
-    frames = _unit(np.fft.irfft(np.fft.rfft(centred) / np.sqrt(_SPECTRUM), 12))
+    frames = unit(np.fft.irfft(np.fft.rfft(centred) / np.sqrt(_SPECTRUM), 12))
     values = np.zeros((len(heard), BANDS, 12))
-    values[heard] = _unit(frames - 0.5 * moving_mean(frames, _TREND_FRAMES)) * _WEIGHTS * _LEVELS
+    values[heard] = unit(frames - 0.5 * moving_mean(frames, _TREND_FRAMES)) * _WEIGHTS * _LEVELS
     return pack(values)
+
+
+def nearest_shift(semitones: int) -> int:
+    """The same change of key, from -5 to 6."""
+    return (semitones + 5) % 12 - 5
 
 
 def pack(values: np.ndarray) -> np.ndarray:
@@ -90,7 +96,3 @@ def pack(values: np.ndarray) -> np.ndarray:
 def unpack(frames: np.ndarray) -> np.ndarray:
     """(time, 4, 12) float32, from -7 to 7."""
     return np.hstack([frames & 15, frames >> 4]).reshape(-1, BANDS, 12).astype(np.float32) - 8
-
-
-def _unit(frames: np.ndarray) -> np.ndarray:
-    return np.asarray(frames / (np.linalg.norm(frames, axis=2, keepdims=True) + 1e-9))

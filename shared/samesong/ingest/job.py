@@ -8,7 +8,6 @@ from typing import Self, cast
 from samesong.audio.content import is_precomputed, reading_unchanged
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.errors import InputError
 from samesong.features.descriptors import Features
 from samesong.features.transcript import lacks_transcript, transcribed, transcriber
 from samesong.methods import Baseline
@@ -72,8 +71,23 @@ class Job:
     def _unheard(self, features: Features) -> bool:
         return lacks_transcript(features, self.recipe.model) and not is_precomputed(self.path)
 
-    def _missing(self, features: Features) -> list[Name]:
-        return [cast(Name, name) for name in self.recipe.features if name not in features.sets]
+    def _missing(self, features: Features) -> dict[Name, str]:
+        """The wanted features that are not there as they would be made now, with their recipes."""
+        if not self.recipe.features:
+            return {}
+        from samesong.da_tacos.computing import MAX_MINUTES, recipes
+        from samesong.da_tacos.stored import made_by
+
+        names, held = cast(tuple[Name, ...], self.recipe.features), features.sets
+        if is_precomputed(self.path):
+            made = dict.fromkeys(names, "precomputed")
+        elif features.duration > 60 * MAX_MINUTES:
+            return {name: "" for name in names if name not in held}
+        else:
+            made = recipes(names, self.recipe.settings)
+        return {
+            name: made[name] for name in names if not (name in held and made_by(held[name].data, made[name]))
+        }
 
     def _extract(self) -> Features:
         # Only the workers pay for these imports.
@@ -85,17 +99,17 @@ class Job:
 
         return extract(self.path)
 
-    def _with(self, features: Features, names: list[Name]) -> Features:
-        """A track that is too long for these features is still worth having."""
-        from samesong.da_tacos.computing import compute
+    def _with(self, features: Features, recipes: dict[Name, str]) -> Features:
+        from samesong.da_tacos.computing import MAX_MINUTES, compute
         from samesong.da_tacos.precomputed import read_precomputed
         from samesong.da_tacos.stored import to_sets
 
-        try:
-            found = (read_precomputed if is_precomputed(self.path) else compute)(
-                self.path, names, self.recipe.settings
-            )
-        except InputError as error:
-            warning = "; ".join(filter(None, (features.warning, f"it has no {', '.join(names)}: {error}")))
-            return replace(features, sets={**features.sets, **to_sets(FeatureSet(), names)}, warning=warning)
-        return replace(features, sets={**features.sets, **to_sets(found, names)})
+        found, warning = FeatureSet(), features.warning
+        if is_precomputed(self.path):
+            found = read_precomputed(self.path, recipes, self.recipe.settings)
+        elif features.duration <= 60 * MAX_MINUTES:
+            found = compute(self.path, recipes, self.recipe.settings)
+        else:  # the track is still worth having
+            lack = f"it has no {', '.join(recipes)}, since it is longer than {MAX_MINUTES} minutes"
+            warning = f"{warning}; {lack}" if warning else lack
+        return replace(features, sets={**features.sets, **to_sets(found, recipes)}, warning=warning)

@@ -19,6 +19,7 @@ from samesong.da_tacos.stored import from_sets
 from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
+from samesong.features.tonal import nearest_shift
 from samesong.methods import Baseline
 from samesong.ranking.audio import AudioVerifier
 from samesong.types import Segment
@@ -28,6 +29,7 @@ Sets = Mapping[str, bytes]
 # The mean and the standard deviation of samesong's own strength, for unrelated recordings.
 _USUAL = 0.55
 _SPREAD = 0.33
+_SHORTEST = 64  # tonal frames; shorter tracks are held to the level of these, the shortest that were fitted
 _log = logging.getLogger(__name__)
 
 
@@ -37,20 +39,28 @@ class BaselineVerifier:
     def __init__(
         self, baseline: Baseline, own: AudioVerifier, query: Sets, candidates: Sequence[Sets]
     ) -> None:
-        self._method, self._own = PAIRWISE[baseline.name], own
-        self._query, self._reduced = reduce_sets(baseline, query), dict[int, Reduced]()
-        for at, sets in enumerate(candidates):
-            try:
-                if baseline.finds_all(sets):
-                    self._reduced[at] = reduce_sets(baseline, sets)
-            except InputError as error:
-                _log.warning("the audio of a candidate was not compared: %s", error)
-        measures = self._method.against(self._query, list(self._reduced.values()))
-        lengths = np.array([length(candidates[at]) for at in self._reduced], float)
-        *slopes, spread = _nulls()[null_name(baseline)]
-        z = (np.log(measures + 1e-3) - null_terms(length(query), lengths) @ slopes) / spread
+        self._baseline, self._own, self._query, self._candidates = baseline, own, query, candidates
         self.strength = np.full(len(candidates), np.nan)
-        self.strength[list(self._reduced)] = _USUAL + _SPREAD * z
+        *slopes, spread = _nulls()[null_name(baseline)]
+        usable, refusals = [at for at, sets in enumerate(candidates) if baseline.finds_all(sets)], []
+        for tracked in sorted({on_beats(query, candidates[at]) for at in usable}):
+            theirs = {}
+            for at in (at for at in usable if on_beats(query, candidates[at]) == tracked):
+                try:
+                    theirs[at] = reduce_sets(baseline, candidates[at], tracked)
+                except InputError as error:
+                    refusals.append(error)
+            measures = PAIRWISE[baseline.name].against(
+                reduce_sets(baseline, query, tracked), [*theirs.values()]
+            )
+            terms = null_terms(length(query), np.array([length(candidates[at]) for at in theirs]))
+            self.strength[list(theirs)] = (
+                _USUAL + _SPREAD * (np.log(measures + 1e-3) - terms @ slopes) / spread
+            )
+        if refusals and len(candidates) == 1:
+            raise refusals[0]
+        if refusals:
+            _log.warning("the audio of %d candidates was not compared: %s", len(refusals), refusals[0])
 
     def refine(self, chosen: Sequence[int]) -> None:
         self._own.refine(chosen)
@@ -59,7 +69,11 @@ class BaselineVerifier:
         return self._own.lookalikes()
 
     def alignment(self, at: int) -> Alignment | None:
-        view = self._method.view(self._query, self._reduced[at]) if at in self._reduced else None
+        view = (
+            None
+            if np.isnan(self.strength[at])
+            else view_of(self._baseline, self._query, self._candidates[at])
+        )
         if view is None:
             return self._own.alignment(at)
         if not len(view.path):
@@ -69,7 +83,7 @@ class BaselineVerifier:
             *(round(float(time), 2) for time in (starts[0, 0], ends[-1, 0], starts[0, 1], ends[-1, 1]))
         )
         ours, theirs = np.concatenate([starts, ends]).std(axis=0)
-        semitones = None if view.shift is None else (5 - view.shift) % 12 - 5
+        semitones = None if view.shift is None else nearest_shift(-view.shift)
         return Alignment(semitones, round(float(ours / theirs), 3), (segment,))
 
 
@@ -80,14 +94,25 @@ def aligned_times(view: View, edge: int) -> np.ndarray:
     )
 
 
-def reduce_sets(baseline: Baseline, sets: Sets) -> Reduced:
+def view_of(baseline: Baseline, query: Sets, match: Sets) -> View | None:
+    return PAIRWISE[baseline.name].view(
+        *(reduce_sets(baseline, one, on_beats(query, match)) for one in (query, match))
+    )
+
+
+def on_beats(query: Sets, match: Sets) -> bool:
+    """Tracked beats count only where both sides have them. Otherwise both take the fixed grid."""
+    return bool(query.get("beats") and match.get("beats"))
+
+
+def reduce_sets(baseline: Baseline, sets: Sets, tracked: bool) -> Reduced:
     """A catalog's CREMA is the band of its tonal frames: what stands above each frame's mean."""
     held = from_sets(sets, baseline.sets)
     chroma = getattr(held, baseline.chroma)
     if baseline.chroma == "crema":
         band = tonal.unpack(tonal.Tonal.from_bytes(sets[TONAL]).frames)[:, tonal.CHORDS]
         chroma = Frames(np.maximum(band, 0), tonal.FRAME_RATE)
-    return PAIRWISE[baseline.name].reduce(Inputs(chroma, held.mfcc, held.beats))
+    return PAIRWISE[baseline.name].reduce(Inputs(chroma, held.mfcc, held.beats if tracked else None))
 
 
 def length(sets: Sets) -> int:
@@ -100,7 +125,7 @@ def null_name(baseline: Baseline) -> str:
 
 def null_terms(query: int, matches: np.ndarray) -> np.ndarray:
     """What the usual log measure is linear in, for lengths in tonal frames."""
-    ours, theirs = np.broadcast_arrays(np.log(query), np.log(matches))
+    ours, theirs = np.broadcast_arrays(*(np.log(np.maximum(one, _SHORTEST)) for one in (query, matches)))
     return np.stack([np.ones_like(ours), ours, theirs, np.minimum(ours, theirs)], axis=1)
 
 

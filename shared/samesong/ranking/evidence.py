@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from samesong.features.tonal import nearest_shift
 from samesong.types import Segment, Signal
 
 MOST = 0.55  # of a track: two stretches of it that do not overlap cannot both be this long
@@ -46,7 +47,7 @@ class PairEvidence:
             self,
             query_share=self.match_share,
             match_share=self.query_share,
-            semitones=None if self.semitones is None else (5 - self.semitones) % 12 - 5,
+            semitones=None if self.semitones is None else nearest_shift(-self.semitones),
             tempo_ratio=None if self.tempo_ratio is None else round(1 / self.tempo_ratio, 3),
             segments=tuple(sorted(segments, key=lambda segment: segment.query_start)),
         )

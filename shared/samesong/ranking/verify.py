@@ -1,7 +1,6 @@
 """The verification stage: judges a query against its candidates, and ranks them."""
 
 import math
-import zlib
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -19,6 +18,7 @@ from samesong.ranking.evidence import PairEvidence
 from samesong.text.index import TextSignal, blend
 from samesong.text.lyrics import Words, words_similarities
 from samesong.text.titles import title_similarities
+from samesong.ties import lot
 from samesong.types import Decision, Match, Signal, Track, Verdict
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def verify(
             -score,
             verdict != "duplicate",
             -ranked.item(at),
-            zlib.crc32(tracks[at].id.encode(errors="replace")),
+            lot(tracks[at].id),
             at,
         )
         for at, (score, verdict) in judged.items()

@@ -86,11 +86,10 @@ def picture_of(match: Match, first: Recording, second: Recording) -> Picture:
 
 def _by_method(picture: Picture, baseline: Baseline, subjects: Sequence[Subject]) -> Picture:
     """With the method's own cross-recurrence and path, where it has them."""
-    from samesong.baselines.registry import PAIRWISE
-    from samesong.ranking.baseline import reduce_sets
+    from samesong.ranking.baseline import view_of
 
     picture = replace(picture, title=f"{picture.title} by {baseline.name}")
-    view = subjects and PAIRWISE[baseline.name].view(*(reduce_sets(baseline, one.sets) for one in subjects))
+    view = view_of(baseline, *(one.sets for one in subjects)) if subjects else None
     if not (view and view.matches.size):
         return picture
     middles = view.query_spans.mean(axis=1), view.match_spans.mean(axis=1)

@@ -28,6 +28,14 @@ def check_target(file: FilePath, suffixes: Sequence[str], inputs: Iterable[FileP
         tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path))).close()  # noqa: PTH120
 
 
+def check_folder(folder: Path, names: Sequence[str], inputs: Sequence[FilePath]) -> None:
+    """Makes the folder, and checks each of the files that are to go in it."""
+    with _writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        check_target(folder / name, [Path(name).suffix], inputs)
+
+
 @contextmanager
 def replacing(file: FilePath) -> Iterator[Path]:
     """Gives a path to write to, which then takes the file's place and its permissions."""
