@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
+from samesong.audio.databases import is_open_database
 from samesong.errors import InputError, SamesongError
 
 FilePath = str | os.PathLike[str]
@@ -17,8 +18,11 @@ FilePath = str | os.PathLike[str]
 def open_file(path: FilePath) -> Iterator[BufferedReader]:
     """Open a regular file. A pipe or a device could block, or never end."""
     try:
-        if not stat.S_ISREG(Path(path).stat().st_mode):
+        status = Path(path).stat()
+        if not stat.S_ISREG(status.st_mode):
             raise InputError("not a regular file")
+        if is_open_database(Path(path), status):
+            raise InputError("the file is part of a database that is in use")
         with Path(path).open("rb") as file:
             yield file
     except OSError as error:

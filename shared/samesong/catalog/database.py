@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from samesong.audio.databases import note_database
 from samesong.errors import CatalogError
 
 T = TypeVar("T")
@@ -109,6 +110,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
                 raise CatalogError(f"there is no catalog at {location}")
         except OSError as error:
             raise CatalogError(f"cannot open a catalog at {location}: {error.strerror}") from error
+        note_database(path)
         # With no pool, each use of a catalog that cannot be written looks afresh for other writers.
         pool = sa.NullPool if _hindrance(path) else sa.QueuePool
         engine = sa.create_engine(
