@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 
 import numpy as np
 import pytest
@@ -137,10 +138,15 @@ def test_a_run_resumes_where_it_was_stopped(crowded, monkeypatch):
     assert searched == ["again", "edit", "faithful"]
 
 
-def test_many_copies_make_few_links_and_one_group(empty, songs, monkeypatch):
+def test_many_copies_make_few_links_and_one_group(empty, songs, monkeypatch, tmp_path):
     monkeypatch.setattr(linking, "LINKS_PER_VERDICT", 3)
     empty.add(
-        [Track(f"{name}{n}", str(songs[name])) for name in ("one", "one-cover") for n in range(15)], jobs=1
+        [
+            shutil.copy(songs[name], tmp_path / f"{name}{n}")
+            for name in ("one", "one-cover")
+            for n in range(15)
+        ],
+        jobs=1,
     )
     assert [len(group.tracks) for group in empty.dedup()] == [15, 15, 30]
     assert sum(len(empty.links(id)) for id in empty.ids()) / 2 <= 30 * 6

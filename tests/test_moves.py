@@ -13,7 +13,9 @@ from samesong import Track
 from samesong.catalog.changes import Put
 from samesong.catalog.links import Links
 from samesong.catalog.renaming import rename
+from samesong.dedup.groups import find_groups
 from samesong.ingest import moves
+from samesong.report.entries import group_entries
 
 NAMES = {"one": "a", "one-cover": "b", "two": "c", "two-cover": "d", "three": "e"}
 
@@ -124,6 +126,7 @@ def test_the_tracks_of_an_unmounted_drive_stay(catalog, music, monkeypatch, tmp_
     music.mkdir()
     assert set(add(catalog, backup).values()) == {"added"}
     assert (names(catalog), grouped(catalog)) == ("aabbccddee", ["ab"])
+    assert {Path(group.keep).parent for group in catalog.dedup()} == {music}
 
 
 def test_the_users_own_id_stays_and_keeps_its_links_at_a_new_path(catalog, songs, tmp_path):
@@ -149,3 +152,42 @@ def test_two_writers_that_see_one_move_make_it_once(catalog, catalog_folder, mus
     with samesong.Catalog(catalog_folder) as other:
         assert add(other, music)["z"] == "moved"
     assert (len(planned), rename(catalog.store, planned), names(catalog)) == (1, set(), "bcdez")
+
+
+@pytest.mark.parametrize("removed", [False, True])
+def test_a_moved_file_inherits_no_decisions_from_the_one_it_replaces(removed, catalog, music):
+    catalog.review(str(music / "e"), str(music / "c"), "duplicate")
+    catalog.remove([str(music / "e")] * removed)
+    (music / "a").replace(music / "e")
+    add(catalog, music)
+    assert grouped(catalog) == ["be"]
+
+
+def test_a_file_that_is_gone_is_not_the_one_to_keep(catalog, music):
+    def kept(groups):
+        return [Path(group.keep).name for group in groups]
+
+    shutil.copy(music / "a", music / "z")
+    catalog.add(Track(str(music / "a"), str(music / "a"), year=1960), music / "z")
+    catalog.add(Track(str(music / "b"), str(music / "b"), year=1970))
+    assert kept(catalog.dedup()) == ["a", "a"]
+    (music / "a").unlink()
+    assert (kept(catalog.groups()), catalog.groups()[0].reason) == (["z", "z"], "its file is still there")
+    (music / "z").unlink()
+    assert kept(catalog.groups())[1] == "b"
+    assert kept(find_groups(catalog.store)) == ["a", "a"]  # as the services see it
+
+
+def test_a_file_is_no_duplicate_of_itself(catalog, music, tmp_path):
+    real = (music / "a").rename(music / "z")
+    (music / "a").symlink_to(real)  # the link has the older track
+    (tmp_path / "Linked").symlink_to(music)
+    catalog.add(tmp_path / "Linked", music, Track("mine", real.as_uri()), jobs=1)
+    catalog.remove(str(tmp_path / "Linked" / name) for name in "cd")
+    (work,) = groups = catalog.dedup()
+    assert (work.kind, set(work.tracks)) == ("work", {str(real), str(music / "b")})
+    assert catalog.groups(str(music / "a")) == groups
+    entries, _ = group_entries(catalog, groups, ["audio"], None)
+    assert [sorted(Path(id).name for id in entry.tracks) for entry in entries] == [["b", "z"], ["c", "d"]]
+    catalog.add(shutil.copy(real, music / "copy"))
+    assert catalog.dedup()[0].tracks == (str(real), str(music / "copy"))

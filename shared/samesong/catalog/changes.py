@@ -23,7 +23,7 @@ Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale"]
 class Audio:
     """A track's audio. `features` may be None where the catalog has those of `content` already.
 
-    `stamp` is the file's size and times, which spare hashing it again.
+    `stamp` is a local file's size, times and drive. They spare hashing it again, and tell when it is gone.
     """
 
     content: str

@@ -31,16 +31,22 @@ def decide(store: Store, a: str, b: str, decision: Decision | None) -> None:
 
 
 def carry_decisions(connection: sa.Connection, new_ids: Mapping[str, str]) -> None:
-    """Let decisions follow tracks that change their ids."""
+    """Let decisions follow tracks that change their ids. Those about a track that is replaced end with it."""
+    for page in pages(list(set(new_ids.values()) - new_ids.keys())):
+        connection.execute(decisions.delete().where(_touching(page)))
     carried = {}
     for page in pages(list(new_ids)):
-        about = decisions.c.first.in_(page) | decisions.c.second.in_(page)
+        about = _touching(page)
         for *pair, decision in connection.execute(sa.select(decisions).where(about)).all():
             first, second = sorted(new_ids.get(id, id) for id in pair)
             if first != second:
                 carried[first, second] = decision
         connection.execute(decisions.delete().where(about))
     _write(connection, carried)
+
+
+def _touching(ids: Sequence[str]) -> sa.ColumnElement[bool]:
+    return decisions.c.first.in_(ids) | decisions.c.second.in_(ids)
 
 
 def _write(connection: sa.Connection, decided: Mapping[tuple[str, str], Decision]) -> None:

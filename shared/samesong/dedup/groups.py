@@ -16,6 +16,7 @@ from samesong.catalog.schema import contents, tracks
 from samesong.catalog.store import Store
 from samesong.dedup.clustering import Edge, cluster
 from samesong.dedup.keeping import Member, best_copy, best_version
+from samesong.dedup.presence import find_presence
 from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
 from samesong.types import SIGNALS, Group, GroupKind, Signal
@@ -23,14 +24,20 @@ from samesong.types import SIGNALS, Group, GroupKind, Signal
 _METADATA = ("title", "artist", "composer", "isrc", "year", "lyrics")
 
 
-def find_groups(store: Store, use: Collection[Signal] = SIGNALS, id: str | None = None) -> list[Group]:
-    """The recording groups and then the work groups: all of them, or those that hold one track."""
-    scope, edges = (
-        (None, _edges(store, use, None)) if id is None else _around(store, use, store.record(id).key)
-    )
+def find_groups(
+    store: Store, use: Collection[Signal] = SIGNALS, id: str | None = None, *, local: bool = False
+) -> list[Group]:
+    """The recording groups and then the work groups: all of them, or those that hold one track.
+
+    `local` looks at the disk: a file is listed under one of its names, and one that is gone is not kept.
+    """
+    asked = None if id is None else store.record(id).key
+    scope, edges = (None, _edges(store, use, None)) if asked is None else _around(store, use, asked)
     members = _members(store, {key for edge in edges for key in edge[:2]})
     edges = [edge for edge in edges if edge.first in members and edge.second in members]
     clusters = cluster(edges, {key: member.duration for key, member in members.items()})
+    gone, aliases = find_presence(store, members if local else ())
+    members |= {key: members[key]._replace(gone=True) for key in gone}
     links: dict[int, list[Edge]] = defaultdict(list)
     for edge in edges:
         for key in edge[:2] if edge.verdict != "none" else ():
@@ -39,25 +46,32 @@ def find_groups(store: Store, use: Collection[Signal] = SIGNALS, id: str | None 
     def inside(keys: Collection[int]) -> dict[int, list[Edge]]:
         return {key: [edge for edge in links[key] if edge.second in keys] for key in keys}
 
+    def distinct(keys: list[int]) -> list[int]:
+        held = set(keys)
+        return [key for key in keys if aliases.get(key) not in held]
+
     def named(kind: GroupKind, found: list[list[int]], kept: list[tuple[Member, str]]) -> Iterable[Group]:
         for group_id, keys, (keep, reason) in zip(
             name_groups(store, kind, found, scope), found, kept, strict=True
         ):
-            ids = (keep.id, *(members[key].id for key in keys if key != keep.key))
-            yield Group(kind, group_id, ids, keep.id, reason)
+            others = [members[key].id for key in distinct(keys) if key != keep.key]
+            if others and (asked is None or asked in keys):
+                yield Group(kind, group_id, (keep.id, *others), keep.id, reason)
 
-    copies = [best_copy([members[key] for key in keys], inside(set(keys))) for keys in clusters.recordings]
+    copies = [
+        best_copy([members[key] for key in keys], inside(set(keys)))
+        for keys in map(distinct, clusters.recordings)
+    ]
     best = {
         key: keep.key for keys, (keep, _) in zip(clusters.recordings, copies, strict=True) for key in keys
     }
     versions = []
-    for keys in clusters.works:
+    for keys in map(distinct, clusters.works):
         recording = defaultdict(list)
         for key in keys:
             recording[best.get(key, key)].append(members[key])
         versions.append(best_version([members[key] for key in recording], recording, inside(set(keys))))
-    groups = [*named("recording", clusters.recordings, copies), *named("work", clusters.works, versions)]
-    return [group for group in groups if id is None or id in group.tracks]
+    return [*named("recording", clusters.recordings, copies), *named("work", clusters.works, versions)]
 
 
 def _edges(store: Store, use: Collection[Signal], keys: Sequence[int] | None) -> list[Edge]:

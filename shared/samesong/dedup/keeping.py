@@ -9,7 +9,7 @@ _LOSSLESS = ("flac", "alac", "pcm")
 
 
 class Member(NamedTuple):
-    """`filled` counts its metadata fields."""
+    """`filled` counts its metadata fields. `gone`: its file is surely no longer there."""
 
     key: int
     id: str
@@ -19,10 +19,13 @@ class Member(NamedTuple):
     warning: str | None
     codec: str | None
     bit_rate: int | None
+    gone: bool = False
 
 
 Links = Mapping[int, Sequence[Edge]]  # each member's links within the group, as seen from it
 Rule = tuple[str, Callable[[Member], float]]  # the higher, the better
+
+_PRESENT: Rule = ("its file is still there", lambda member: not member.gone)
 
 
 def best_copy(members: Sequence[Member], links: Links) -> tuple[Member, str]:
@@ -36,7 +39,7 @@ def best_copy(members: Sequence[Member], links: Links) -> tuple[Member, str]:
     def agreeing(member: Member) -> float:
         return sum(abs((edge.evidence.tempo_ratio or 1) - 1) < 0.01 for edge in links[member.key])
 
-    least = min(map(lacking, members))
+    _, least = min((member.gone, lacking(member)) for member in members)
     return _choose(
         members,
         ("not damaged", lambda member: member.warning is None),
@@ -76,7 +79,7 @@ def best_version(
 def _choose(members: Sequence[Member], *rules: Rule) -> tuple[Member, str]:
     """Each rule in turn keeps the best of those left. The reason names the rules that ruled any out."""
     reasons = []
-    for reason, merit in rules:
+    for reason, merit in (_PRESENT, *rules):
         merits = [merit(member) for member in members]
         if min(merits) < (best := max(merits)):
             members = [member for member, own in zip(members, merits, strict=True) if own == best]

@@ -32,7 +32,7 @@ class Sighting(NamedTuple):
 
 def sight(path: Path, stored: Record | None = None, seen: Sighting | None = None) -> Sighting:
     """Hashes the file, unless it is untouched since it was `stored` or `seen`. Raises `InputError`."""
-    stamp = _stamp(path)
+    stamp = drive_stamp(path)
     if stored and stored.content and stored.stamp == stamp and local_path(stored.track.path or "") == path:
         return Sighting(stored.content, stamp)
     return seen if seen and seen.stamp == stamp else Sighting(content_hash(path), stamp)
@@ -69,14 +69,14 @@ def _touched(store: Store, ids: Sequence[str]) -> Iterator[tuple[str, str]]:
         stored = {record.track.id: record.stamp for record in store.by_id(page)}
         for id in page:
             with suppress(InputError):
-                if (stamp := _stamp(local_path(id))) != stored.get(id):
+                if (stamp := drive_stamp(local_path(id))) != stored.get(id):
                     yield id, stamp
 
 
 def _has_left(record: Record, seen: dict[str, Sighting]) -> bool:
     """Whether a track's bytes are surely no longer at its path. Notes in `seen` what is there instead."""
-    id, drive = record.track.id, (record.stamp or "").partition(" ")[2]
-    if id != record.track.path or not drive or not os.path.ismount(local_path(drive)):
+    id = record.track.id
+    if id != record.track.path or not is_mounted(record.stamp or ""):
         return False
     try:
         local_path(id).lstat()
@@ -105,9 +105,15 @@ def _pair(left: Sequence[Record], arrivals: Sequence[str], seen: dict[str, Sight
     return list(moves.values())
 
 
-def _stamp(path: Path) -> str:
+def drive_stamp(path: Path) -> str:
     stamp = file_stamp(path)
     return f"{stamp} file://{quote_from_bytes(bytes(_mount_point(path.parent)))}"
+
+
+def is_mounted(stamp: str) -> bool:
+    """Whether the drive that the file was on is there, so that a missing file is surely gone."""
+    drive = stamp.partition(" ")[2]
+    return bool(drive) and os.path.ismount(local_path(drive))
 
 
 def _size(stamp: str) -> str:

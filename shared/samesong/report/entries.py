@@ -9,6 +9,7 @@ from samesong.catalog.database import pages
 from samesong.catalog.decisions import decided_pairs
 from samesong.catalog.links import Links
 from samesong.catalog.store import Store
+from samesong.dedup.presence import find_presence
 from samesong.errors import InputError
 from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
@@ -107,7 +108,9 @@ def _stored_links(store: Store, use: Collection[Signal], ids: Collection[str] | 
     decisions = {pair: one for keys in scopes for pair, one in decided_pairs(store, keys).items()}
     found = dict.fromkeys(decisions, PairEvidence())
     found |= {(a, b): evidence.only(use) for keys in scopes for a, b, evidence in Links(store).current(keys)}
-    size, tracks = store.counters().tracks, _tracks(store, {key for pair in found for key in pair})
+    linked = {key for pair in found for key in pair}
+    size = store.counters().tracks
+    tracks = _tracks(store, linked - find_presence(store, linked).aliases.keys())
     for (a, b), evidence in found.items():
         # The page shows the evidence's own verdict beside the decision, so that one can check the other.
         decision, (score, verdict) = decisions.get((a, b)), fusion.judge(evidence, size)
