@@ -110,3 +110,24 @@ def test_dedup_review_and_groups(cli, tmp_path):
     assert "line 4: no track" in cli.errors
     assert [row.split(",")[2] for row in cli("groups", "--csv").splitlines()] == ["track", "two", "two-cover"]
     assert "keep  two" in cli("groups", "two-cover")
+
+
+def test_a_review_file_with_no_decision_key_is_refused(cli, tmp_path):
+    (tmp_path / "d.jsonl").write_text('{"a": "one", "b": "two", "verdict": "reject"}')
+    cli("review", tmp_path / "d.jsonl", status=1)
+    assert "no line names the columns a, b and decision" in cli.errors
+
+
+def test_a_relative_path_names_the_track_of_that_file(cli, songs, monkeypatch):
+    monkeypatch.chdir(songs["one"].parent)
+    cli("add", "one.wav")
+    cli("remove", "one")
+    whole = str(songs["one"])
+    assert cli("info", "one.wav", "--json")[0]["id"] == whole
+    assert cli("query", "--id", "./one.wav", "--json")[0]["query"] == whole
+    cli("dedup")
+    assert whole in cli("groups", "one.wav", "--json")[0]["tracks"]
+    assert cli("remove", "one.wav", "gone.wav", "--json", status=1) == [
+        {"id": whole, "outcome": "removed"},
+        {"id": "gone.wav", "outcome": "failed"},
+    ]

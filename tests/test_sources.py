@@ -2,13 +2,20 @@ import gzip
 import os
 import re
 import shutil
+import sqlite3
+import subprocess
+import sys
 import unicodedata
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from encoding import encode
 
-from samesong import AddResult, Layout, Track
+from samesong import AddResult, Catalog, Layout, Track
 from samesong.ingest import paths
 from samesong.ingest.sources import read_rows, read_sources
+from samesong.synthesis import RATE, perform
 
 CLEAN = 'id,title,artist,year,work\n007,"Señor, NA",None,1999,w1\n8,1999,,,w2\n'
 TRACKS = [Track("007", title="Señor, NA", artist="None", year=1999), Track("8", title="1999")]
@@ -31,6 +38,7 @@ def read(tmp_path, content, name="m.csv", **layout):
         (CLEAN.replace("\n", "\r").rstrip(), "m.csv"),
         (gzip.compress(CLEAN.encode()), "m.csv.gz"),
         ("My songs\n,,,\n\n" + CLEAN + ",,,,\n", "m.csv"),
+        ("Name,Road trip\nExported,2024-05-01\n\n" + CLEAN, "m.csv"),
         ("sep=;\n" + CLEAN.replace(",", ";").replace("r; N", "r, N"), "m.csv"),
         (" ID \tTitle\tARTIST\tYear\n007\tSeñor, NA\tNone\t1999\n8\t1999\n", "m.tsv"),
         (
@@ -59,7 +67,7 @@ def test_other_headers_and_encodings_can_be_named(tmp_path):
     [
         ("a,Again,", "already given at .*line 2"),
         ("b,Too,many,cells", "4 cells under 3 headers"),
-        ("b,Title,soon", "'soon' is not a year"),
+        ("b,Title,12/05/99", "'12/05/99' is not a year"),
         ("b,,1999", "no audio, title or lyrics"),
         ('b,"Half" quoted,', "quotes"),
         ("b," + "x" * 1001, "longer than 1,000"),
@@ -129,7 +137,7 @@ def test_an_itunes_playlist(tmp_path, monkeypatch):
     assert [(track.title, track.artist, track.path) for track in tracks] == [
         ('"Moon" (Live)', '"Odd Al" Jones', "/Users/ann/AC:DC/01 Moon.m4a"),
         ('"Til Dawn', "Zoë", "/Users/ann/dawn.mp3"),
-        ("River", "Bo", "file://localhost/Users/ann/My%20River.mp3"),
+        ("River", "Bo", "/Users/ann/My River.mp3"),
         ("In the cloud", None, None),
     ]
     assert windows.id.endswith("line 6") and "path on Windows" in windows.message
@@ -187,3 +195,90 @@ def test_folders_as_people_have_them(songs, empty, tmp_path):
     assert [item.id for item in items if isinstance(item, AddResult)] == [str(root / "broken.mp3")]
     assert [item.lyrics for item in items if isinstance(item, Track)] == ["first line\n[Chorus]", *[None] * 4]
     assert [result.outcome for result in empty.add(root, jobs=1)].count("added") == 5
+
+
+def test_songs_named_like_headers_are_songs(tmp_path):
+    tracks = read(tmp_path, "Name,Album\nTitle,Title\nPath,Cult\nSong,\n")
+    assert [track.title for track in tracks] == ["Title", "Path", "Song"]
+
+
+def test_json_lines_must_name_a_mapped_column_somewhere(tmp_path):
+    content = '{"title": "A"}\n{"title": "B", "Singer": "Bo"}\n'
+    assert [one.artist for one in read(tmp_path, content, "m.jsonl", columns={"artist": "singer"})] == [
+        None,
+        "Bo",
+    ]
+    (result,) = read(tmp_path, content, "m.jsonl", columns={"artist": "Sänger"})
+    assert result.message == "no line names 'Sänger'"
+
+
+def test_years_as_people_write_them(tmp_path):
+    years = dict.fromkeys(["Unknown", "n/a", "None", "?", "1990s", "80's"])
+    years |= dict.fromkeys(
+        ["1971", "1971.0", "c. 1971", "3 May 1971", "03/05/1971", "1971-05-03T10:00"], 1971
+    )
+    tracks = read(tmp_path, "title,year\n" + "".join(f"{text},{text}\n" for text in years))
+    assert {track.title: track.year for track in tracks} == years
+
+
+def test_a_row_with_no_id_keeps_its_own_wherever_it_stands(tmp_path):
+    def ids(*rows):
+        tracks = read(tmp_path, "\n".join(["title,artist,composer,work", *rows]))
+        return [track.id for track in tracks]
+
+    road, again, other = ids("Road,Ann,,w1", "Road,Ann,,w1", "Road,Ann,Cy,w2")
+    assert re.fullmatch(r".*m\.csv:Ann - Road#[0-9a-f]{8}", road) and again == f"{road}-2"
+    assert ids("New,Di", "Road,Ann,Cy", "Road,Ann", "Road,Ann")[1:] == [other, road, again]
+
+
+def test_a_text_manifest_is_not_the_lyrics_of_its_namesake(tmp_path):
+    files = [tmp_path / "Library.txt", tmp_path / "Library.csv"]
+    for file in files:
+        file.write_text(f"title\n{file.name}\n")
+    assert [track.title for track in read_sources(files)] == ["Library.txt", "Library.csv"]
+
+
+def test_adding_again_loses_no_tags_or_lyrics(empty, tmp_path, cli):
+    song = encode(tmp_path / "a.mp3", perform(1), RATE, "mp3", tags={"title": "Tagged", "artist": "Ann"})
+    words = "café au lait in the morning, down by the copper river where the lanterns burn all night"
+    (tmp_path / "a.txt").write_bytes(words.encode("cp1252"))
+    (tmp_path / "p.csv").write_text(f"location,title\n{song.as_uri()},Listed\n")
+    empty.add(song, layout=Layout("cp1252"))
+    assert [result.outcome for result in empty.add(song)] == ["unchanged", "failed"]
+    assert [result.outcome for result in empty.add(tmp_path / "p.csv")] == ["updated", "failed"]
+    assert empty.info(str(song)).track == Track(str(song), str(song), "Listed", "Ann", lyrics=words)
+    assert [track.artist for track, _ in read_rows(tmp_path / "p.csv", Layout())] == [None]
+    (result,) = cli("query", song, "--encoding", "cp1252", "--catalog", tmp_path / "empty", "--json")
+    assert result["matches"][0]["evidence"]["lyrics"] == pytest.approx(1)
+    moved = song.rename(tmp_path / "b.mp3")
+    (tmp_path / "a.txt").rename(tmp_path / "b.txt")
+    empty.add(moved)
+    assert empty.info(str(moved)).track.lyrics == words
+
+
+@pytest.mark.parametrize("route", ["folder", "wildcard", "symlink", "hard link", "manifest"])
+def test_open_databases_keep_their_locks(route, tmp_path):
+    folder, links = tmp_path / "music", tmp_path / "links"
+    links.mkdir()
+    with (
+        Catalog(f"sqlite:///{folder}/other.db") as catalog,
+        closing(sqlite3.connect(folder / "scores.sqlite")) as journal,
+    ):
+        journal.executescript("PRAGMA journal_mode=WAL; CREATE TABLE parts (data)")
+        catalog.add(Track("a", title="First"))
+        files = sorted(folder.iterdir())
+        for at, file in enumerate(files):
+            if route == "symlink" or (route == "hard link" and "other" in file.name):
+                (Path.symlink_to if route == "symlink" else Path.hardlink_to)(links / f"{at}.wav", file)
+        (tmp_path / "m.csv").write_text("\n".join(["path", *map(str, files)]))
+        results = catalog.add(
+            {"folder": folder, "wildcard": files, "manifest": tmp_path / "m.csv"}.get(route, links)
+        )
+        assert {result.outcome for result in results} == {"failed"}
+        # A process that finds a database unlocked deletes its log on leaving.
+        visit = "import sqlite3, sys\nfor name in sys.argv[1:]:\n"
+        visit += " db = sqlite3.connect(name); db.execute('PRAGMA schema_version').fetchall(); db.close()"
+        subprocess.run(
+            [sys.executable, "-c", visit, folder / "other.db", folder / "scores.sqlite"], check=True
+        )
+        assert (len(files), sorted(folder.iterdir())) == (6, files)

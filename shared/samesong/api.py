@@ -113,11 +113,12 @@ class Catalog:
         chroma: str | None = None,
         transcribe: bool | str = False,
         settings: FeatureSettings | None = None,
+        encoding: str = "utf-8",
     ) -> QueryResult:
         """Find the versions of a file, of a stored track (which is left out), or of a title or lyrics.
 
         Text given with a file or id replaces its own. Matches with the verdict `none` need a `min_score`.
-        `method` names a published method to judge the audio, on `chroma`.
+        `method` names a published method to judge the audio, on `chroma`. `encoding` is the lyrics file's.
         """
         baseline = parse_verifier(method, chroma)
         options = QueryOptions(parse_signals(use), top, min_score, baseline)
@@ -127,9 +128,8 @@ class Catalog:
             raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
         subject = None
         if path is not None:
-            subject = file_subject(
-                path, options.use, self.store, Recipe.for_query(transcribe, baseline, settings)
-            )
+            recipe = Recipe.for_query(transcribe, baseline, settings)
+            subject = file_subject(path, options.use, self.store, recipe, encoding)
         elif id is not None:
             subject = stored_subject(self.store, id, options.use, baseline)
         return (
@@ -170,7 +170,7 @@ class Catalog:
         """The groups by the links found so far: all of them, or those of one track."""
         from samesong.dedup.groups import find_groups
 
-        return find_groups(self.store, parse_signals(use), id)
+        return find_groups(self.store, parse_signals(use), id, local=True)
 
     def links(self, id: str) -> tuple[Match, ...]:
         """A track's stored matches, best first."""

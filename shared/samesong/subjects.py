@@ -40,7 +40,11 @@ def stored_subject(
 
 
 def file_subject(
-    file: FilePath, use: Collection[Signal], store: Store | None = None, recipe: Recipe | None = None
+    file: FilePath,
+    use: Collection[Signal],
+    store: Store | None = None,
+    recipe: Recipe | None = None,
+    encoding: str = "utf-8",
 ) -> Subject:
     """With its tags, lyrics and what the recipe asks for. A store that knows the content spares the work."""
     from samesong.ingest.files import file_track  # a query by id has no need of FFmpeg
@@ -50,8 +54,8 @@ def file_subject(
     if not is_precomputed(path):
         recipe.require()
     try:
-        track, fault = file_track(path)
-        if fault:
+        track, fault = file_track(path, encoding)
+        if fault and "lyrics" in use:
             _log.warning("%s: %s", *fault)
         known = store.features(content_hash(path)) if store else None
         job = Job(path, file_stamp(path), known, recipe)

@@ -1,6 +1,6 @@
 """The values that go in and out of samesong. Times are seconds in the original files."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 Signal = Literal["audio", "title", "lyrics"]
@@ -26,6 +26,15 @@ class Track:
     lyrics: str | None = None
     isrc: str | None = None
     year: int | None = None
+
+
+class LyricsUnread(Track):
+    """A track whose lyrics file could not be read. Adding it leaves the lyrics that are stored."""
+
+    __slots__ = ()
+
+    def over(self, stored: Track) -> Track:
+        return replace(Track(**asdict(self)), lyrics=stored.lyrics or self.lyrics)
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,7 +12,7 @@ from cluster import Cluster
 from kafka import KafkaProducer
 from servers import wait_until
 
-from samesong import InputError, Track, TrackNotFoundError
+from samesong import InputError, Layout, Track, TrackNotFoundError
 from samesong.candidates.messages import SearchRequest
 from samesong.catalog.changes import new_revision
 from samesong.catalog.store import Store
@@ -112,6 +112,22 @@ def test_uploads_go_to_s3_and_known_audio_is_not_extracted_again(cluster, client
         "added",
     ]
     assert cluster.workers[0].metric("samesong_extractions_total") == extractions > 0
+
+
+def test_a_missing_file_is_named_with_its_row(client, tmp_path):
+    (tmp_path / "m.csv").write_text("id,path\nlost,lost.wav\n")
+    [result] = client.add(tmp_path / "m.csv")
+    assert "No such file" in result.message and result.message.endswith("m.csv, line 2)")
+
+
+def test_lyrics_in_another_encoding(client, tmp_path):
+    file, words = clip(tmp_path / "sung.wav", 21), "café au lait in the morning, down by the copper river"
+    (tmp_path / "sung.txt").write_bytes(words.encode("cp1252"))
+    client.add(file, layout=Layout("cp1252"))
+    assert [result.outcome for result in client.add(file)] == ["unchanged", "failed"]
+    assert client.info(file).track.lyrics == words
+    [match] = client.query(file, use="lyrics", encoding="cp1252", top=1, min_score=0).matches
+    assert (match.id, match.evidence.lyrics) == (file, pytest.approx(1))
 
 
 def refusal(call, request) -> tuple[str, str]:

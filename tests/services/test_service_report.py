@@ -36,6 +36,7 @@ def test_a_server_gives_the_embedded_catalogs_links(cluster, tracks, tmp_path):
         for source, file in ((client, served), (catalog, embedded)):
             write_groups(source, file)
         assert links_in(served) == links_in(embedded)
+        assert f'"catalog":"{client.address}"' in served.read_text()  # the browser keeps decisions by it
         assert len(links_in(served)) >= len(tracks) // 2
         for source, file in ((client, served), (catalog, embedded)):
             write_queries(source, file, source.query(tracks[0].path), asked=tracks[0].path)

@@ -3,16 +3,11 @@
 Unlike the library's workers, these stay warm while idle: the next track must not wait for their imports.
 """
 
-import os
-import signal
 import tempfile
 import threading
-import time
 from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
-
-from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from samesong.audio.content import content_hash, file_stamp, require_audio
 from samesong.catalog.changes import Audio
@@ -20,7 +15,7 @@ from samesong.catalog.store import Store
 from samesong.errors import InputError, SamesongError
 from samesong.features.descriptors import Features
 from samesong.ingest.job import Job, Recipe
-from samesong.ingest.workers import ONE_THREAD
+from samesong.ingest.workers import Child
 from samesong_services.runtime.metrics import EXTRACTIONS
 from samesong_services.runtime.retries import Stopping
 
@@ -28,18 +23,18 @@ _ATTEMPTS = 3  # a child may also be killed through no fault of the file
 
 
 class Extractor:
-    """Each child works on one file at a time, so a crash is put down to the right file."""
+    """Gives each file to the idle child that worked last, which is the likeliest to be warm."""
 
     def __init__(self, jobs: int, recipe: Recipe, stopping: threading.Event) -> None:
         self._recipe, self._stopping = recipe, stopping
-        self._children = [_child() for _ in range(jobs)]
-        self._idle: LifoQueue[int] = LifoQueue()
-        for number in reversed(range(jobs)):
-            self._idle.put(number)
+        self._children = [Child() for _ in range(jobs)]
+        self._idle: LifoQueue[Child] = LifoQueue()
+        for child in reversed(self._children):
+            self._idle.put(child)
 
     def warm_up(self, children: int) -> Features:
         """Start so many children now. Gives the features of the synthetic clip that they practise on."""
-        started = [child.submit(_practise, self._recipe) for child in self._children[:children]]
+        started = [child.pool.submit(_practise, self._recipe) for child in self._children[:children]]
         features: list[Features] = [future.result() for future in started]
         return features[0]
 
@@ -57,43 +52,20 @@ class Extractor:
 
     def close(self) -> None:
         for child in self._children:
-            child.shutdown(kill_workers=True)
+            child.close()
 
     def _extract(self, job: Job) -> Features:
-        number = self._idle.get()
+        child = self._idle.get()
         try:
-            for _ in range(_ATTEMPTS):
-                try:
-                    features: Features = self._children[number].submit(job.run).result()
-                except RuntimeError as error:
-                    if self._stopping.is_set():
-                        raise Stopping from None
-                    if not isinstance(error, BrokenProcessPool):
-                        raise
-                    self._children[number] = _child()
-                else:
-                    EXTRACTIONS.inc()
-                    return features
-            raise InputError("the decoder crashed on this file, or ran out of memory")
+            features = child.run(job, _ATTEMPTS)
+        except (RuntimeError, InputError):
+            if self._stopping.is_set():  # which may be what killed the child
+                raise Stopping from None
+            raise
         finally:
-            self._idle.put(number)
-
-
-def _child() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, initializer=_follow, initargs=(os.getpid(),), env=ONE_THREAD)
-
-
-def _follow(parent: int) -> None:
-    """Leave signals to the parent, and die with it."""
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(1)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+            self._idle.put(child)
+        EXTRACTIONS.inc()
+        return features
 
 
 def _practise(recipe: Recipe) -> Features:

@@ -15,12 +15,6 @@ from samesong.options import DEFAULT_CATALOG
 from samesong.types import Group
 
 Csv = Annotated[bool, typer.Option("--csv", help="Print a row for each track of each group.")]
-Report = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="FILE", help="Also write an .html page, to hear and review the links.", readable=False
-    ),
-]
 
 
 def dedup(
@@ -33,11 +27,11 @@ def dedup(
     as_json: options.Json = False,
     as_csv: Csv = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Only count the groups.")] = False,
-    report: Report = None,
+    report: options.Report = None,
 ) -> None:
     """Group the copies of each recording, and the performances of each work. It deletes nothing."""
     _one_format(as_json, as_csv)
-    check_report(report)
+    options.check_report(report)
     with options.open_catalog(catalog, server) as opened:
         with output.progress() as step:
             found = opened.dedup(
@@ -60,12 +54,13 @@ def groups(
     server: options.Server = None,
     as_json: options.Json = False,
     as_csv: Csv = False,
-    report: Report = None,
+    report: options.Report = None,
 ) -> None:
     """Show the groups by the links found so far, without looking for more."""
     _one_format(as_json, as_csv)
-    check_report(report)
+    options.check_report(report)
     with options.open_catalog(catalog, server) as opened:
+        id = id and options.known_id(opened, id)
         found = opened.groups(id, use=use)
         if report:
             from samesong.report import write_groups
@@ -101,14 +96,6 @@ def review(
                 failed += 1
     output.print_record({"recorded": len(rows) - failed, "failed": failed}, as_json)
     raise typer.Exit(int(failed > 0))
-
-
-def check_report(report: Path | None, *inputs: Path | None) -> None:
-    if report:
-        from samesong.report.target import PAGE, check_target
-
-        with options.usage():
-            check_target(report, PAGE, inputs)
 
 
 def _one_format(as_json: bool, as_csv: bool) -> None:

@@ -62,8 +62,13 @@ def remove(
     as_json: options.Json = False,
 ) -> None:
     """Remove tracks from the catalog. Their files stay."""
+    from samesong.ingest.paths import canonical
+
     with options.open_catalog(catalog, server) as opened:
         removed = set(opened.remove(ids))
+        if paths := {id: canonical(id) for id in ids if id not in removed and canonical(id) != id}:
+            removed.update(opened.remove(paths.values()))
+    ids = [paths[id] if paths.get(id) in removed else id for id in ids]
     for id in dict.fromkeys(ids):
         if id not in removed:
             output.note(f"failed: {id}: no track has this id")
@@ -108,5 +113,5 @@ def info(
 ) -> None:
     """Describe the catalog, or one track."""
     with options.open_catalog(catalog, server) as opened:
-        record = asdict(opened.summary() if id is None else opened.info(id))
+        record = asdict(opened.summary() if id is None else opened.info(options.known_id(opened, id)))
     output.print_record(record.pop("track", {}) | record, as_json)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -68,6 +69,26 @@ def open_catalog(
     return Client(server, allow_partial=allow_partial)
 
 
+def check_report(report: Path | None, *inputs: Path | None) -> None:
+    if report:
+        from samesong.report.target import PAGE, check_target
+
+        with usage():
+            check_target(report, PAGE, inputs)
+
+
+def known_id(opened: "Catalog | Client", id: str) -> str:
+    """The id as typed or, where only that is in the catalog, the absolute path that it spells."""
+    from samesong.ingest.paths import canonical
+
+    spellings = dict.fromkeys((id, canonical(id)))
+    for one in spellings if len(spellings) > 1 else ():
+        with suppress(InputError):
+            opened.info(one)
+            return one
+    return id
+
+
 Server = Annotated[
     str | None, typer.Option(metavar="HOST:PORT", help="Use the services, not a local catalog.")
 ]
@@ -85,6 +106,12 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line
 Jobs = Annotated[int | None, typer.Option(min=1, help="Files to extract at once.  [default: every core]")]
 Use = Annotated[str, typer.Option(callback=_signals, metavar="SIGNALS", help="The signals to match on.")]
 Encoding = Annotated[str, typer.Option(help="Of manifests and lyrics files that have no byte order mark.")]
+Report = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="Also write an .html page, to hear and review the links.", readable=False
+    ),
+]
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=HEADER", help="Read a field from this manifest column."),

@@ -8,7 +8,6 @@ import typer
 
 import samesong
 from samesong.cli import feature_options, options, output
-from samesong.cli.dedup import Report, check_report
 from samesong.errors import InputError
 from samesong.methods import parse_verifier
 from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, check_heard, parse_signals
@@ -41,7 +40,7 @@ def query(
         bool, typer.Option("--allow-partial", help="With --server: answer while a shard is down.")
     ] = False,
     as_json: options.Json = False,
-    report: Report = None,
+    report: options.Report = None,
 ) -> None:
     """Find the other versions of a file, a track or a title."""
     kinds, text = (file is not None) + (id is not None) + every, title is not None or lyrics is not None
@@ -52,7 +51,7 @@ def query(
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
     wanted = options.transcription(transcribe, model, server)
-    check_report(report, file, lyrics)
+    options.check_report(report, file, lyrics)
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats)
     particular: dict[str, Any] = {"transcribe": wanted, "settings": settings} if server is None else {}
     words = None
@@ -66,7 +65,7 @@ def query(
 
     failed, warned, results = False, set[str](), []
     with options.open_catalog(catalog, server, allow_partial=allow_partial) as opened:
-        for one in opened.ids() if every else [id]:
+        for one in opened.ids() if every else [id and options.known_id(opened, id)]:
             try:
                 result = opened.query(
                     file,
@@ -79,6 +78,7 @@ def query(
                     min_score=min_score,
                     method=method,
                     chroma=chroma,
+                    encoding=encoding,
                     **particular,
                 )
             except InputError as error:
@@ -141,6 +141,7 @@ def compare(
         match = plot_comparison(a, b, plot, **how) if plot else samesong.compare(a, b, **how)
     else:
         with options.open_catalog(catalog, server) as opened:
+            a, b = options.known_id(opened, a), options.known_id(opened, b)
             match = (
                 plot_comparison(a, b, plot, catalog=opened, **how) if plot else opened.compare(a, b, **how)
             )

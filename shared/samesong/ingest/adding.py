@@ -6,19 +6,20 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import cast
 
-from samesong.audio.content import file_stamp, is_precomputed
+from samesong.audio.content import is_precomputed
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
 from samesong.ingest.job import Job, Recipe
-from samesong.ingest.moves import Sighting, find_moves, sight
+from samesong.ingest.moves import Sighting, drive_stamp, find_moves, sight
 from samesong.ingest.paths import local_path
-from samesong.ingest.sources import Origins, failure
-from samesong.ingest.workers import Extraction, Workers
+from samesong.ingest.sources import Origins, with_origin
+from samesong.ingest.validation import unusable
+from samesong.ingest.workers import Pending, Workers
 from samesong.parallel import cores
-from samesong.types import AddResult, Outcome, Track
+from samesong.types import AddResult, LyricsUnread, Outcome, Track
 
 _BATCH = 1000  # tracks in a transaction, at most
 _AHEAD = 16  # extractions under way for each worker, so that a long file idles nobody
@@ -29,7 +30,7 @@ class _Plan:
     track: Track
     content: str | None = None
     stamp: str | None = None
-    features: Features | Extraction | None = None
+    features: Features | Pending | None = None
 
 
 def add_tracks(
@@ -50,12 +51,10 @@ def add_tracks(
     moved = rename(store, moves) if moves else set()
     with closing(_add(store, items, seen, jobs, recipe)) as results:
         for item, result in zip(items, results, strict=True):
-            if result.outcome == "failed" and isinstance(item, Track) and origins:
-                yield failure(item.id, result.message or "", origins.get(item.id, ""))
-            elif result.outcome == "unchanged" and result.id in moved:
+            if result.outcome == "unchanged" and result.id in moved:
                 yield replace(result, outcome="moved")
             else:
-                yield result
+                yield with_origin(item, result, origins or {})
 
 
 def _add(
@@ -66,7 +65,7 @@ def _add(
     recipe: Recipe,
 ) -> Generator[AddResult, None, None]:
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
-    running: dict[str, Extraction] = {}  # by content
+    running: dict[str, Pending] = {}  # by content
     queue: deque[_Plan | AddResult] = deque()
     with closing(Workers(max(1, min(jobs or cores(), files)))) as workers:
         for start in range(0, len(items), _BATCH):
@@ -92,9 +91,11 @@ def _plan(
     stored: Record | None,
     seen: Sighting | None,
     workers: Workers,
-    running: dict[str, Extraction],
+    running: dict[str, Pending],
     recipe: Recipe,
 ) -> _Plan | AddResult:
+    if stored and isinstance(track, LyricsUnread):
+        track = track.over(stored.track)
     if track.path is None:
         return _Plan(track)
     try:
@@ -102,12 +103,12 @@ def _plan(
         if is_precomputed(path):
             from samesong.da_tacos.describing import chroma_content
 
-            stamp, content = file_stamp(path), chroma_content(path, recipe.settings)
+            stamp, content = drive_stamp(path), chroma_content(path, recipe.settings)
         else:
             content, stamp = sight(path, stored, seen)
     except InputError as error:
-        return _failed(track, error)
-    features: Features | Extraction | None = running.get(content)
+        return unusable(track, error)
+    features: Features | Pending | None = running.get(content)
     if features is None:
         job = Job(path, stamp.partition(" ")[0], store.features(content), recipe)
         features = job.ready or running.setdefault(content, workers.start(job))
@@ -115,7 +116,7 @@ def _plan(
 
 
 def _commit(
-    store: Store, queue: deque[_Plan | AddResult], running: dict[str, Extraction]
+    store: Store, queue: deque[_Plan | AddResult], running: dict[str, Pending]
 ) -> Iterator[AddResult]:
     """Wait for the first in the queue, and write it with all those behind it that are ready."""
     ready = [_finish(queue.popleft(), running)]
@@ -132,21 +133,17 @@ def _commit(
 
 
 def _waiting(plan: _Plan | AddResult) -> bool:
-    return isinstance(plan, _Plan) and isinstance(plan.features, Extraction) and not plan.features.done()
+    return isinstance(plan, _Plan) and isinstance(plan.features, Pending) and not plan.features.done()
 
 
-def _finish(plan: _Plan | AddResult, running: dict[str, Extraction]) -> Put | AddResult:
+def _finish(plan: _Plan | AddResult, running: dict[str, Pending]) -> Put | AddResult:
     if isinstance(plan, AddResult):
         return plan
     if plan.content is None:
         return Put(plan.track)
     running.pop(plan.content, None)
     try:
-        features = plan.features.result() if isinstance(plan.features, Extraction) else plan.features
+        features = plan.features.result() if isinstance(plan.features, Pending) else plan.features
     except InputError as error:
-        return _failed(plan.track, error)
+        return unusable(plan.track, error)
     return Put(plan.track, audio=Audio(plan.content, features, plan.stamp))
-
-
-def _failed(track: Track, error: InputError) -> AddResult:
-    return AddResult(track.id, "failed", str(error) if track.path == track.id else f"{track.path}: {error}")

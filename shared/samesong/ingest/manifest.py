@@ -1,6 +1,7 @@
 """Reads manifests: tables of tracks."""
 
 import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,9 @@ SCHEMA = Schema(
     "a path, title or lyrics column: map yours with --column",
 )
 
-_YEAR = re.compile(r"(\d{1,4})(?:\.0+)?|(\d{4})[-/.].*|\d\d?[-/.]\d\d?[-/.](\d{4})|NA|N/A|NULL|NaN|-")
+_YEAR = re.compile(r"^\d{1,4}(?=(?:\.0+)?$)|(?<!\d)\d{4}(?!\d)")
+_DECADE = re.compile(r"\d*0['\u2019]?s\b", re.IGNORECASE)
+_DESCRIBING = ("title", "artist", "composer", "lyrics", "isrc", "year")
 
 
 class Row(NamedTuple):
@@ -46,34 +49,51 @@ def is_manifest(path: Path) -> bool:
 
 def read_manifest(path: Path, layout: Layout) -> Iterator[Row | BadRow]:
     """Raises `InputError` where the file as a whole cannot be read."""
-    row = None
+    row, name = None, as_text(path)
+    repeats: dict[str, int] = {}
     for row in read_records(path, SCHEMA, layout):
+        if isinstance(row, BadRow):
+            yield row
+            continue
         try:
-            yield (
-                row
-                if isinstance(row, BadRow)
-                else Row(
-                    row.line, _track(row.values, path, row.line), tidy(row.values.get("work", "")) or None
-                )
-            )
+            track = _track(row.values, path, name, repeats)
+            yield Row(row.line, track, tidy(row.values.get("work", "")) or None)
         except InputError as error:
             yield BadRow(row.line, str(error))
     if row is None:
         raise InputError("the manifest has a header, but no rows")
 
 
-def _track(values: dict[str, str], manifest: Path, line: int) -> Track:
+def _track(values: dict[str, str], manifest: Path, name: str, repeats: dict[str, int]) -> Track:
     path = from_manifest(values["path"], manifest.parent) if "path" in values else None
-    year = _YEAR.fullmatch(values.get("year", "-"))
-    if not year:
-        raise InputError(f"the year {values['year'][:40]!r} is not a year")
     return Track(
-        id=values.get("id") or path or f"{as_text(manifest)}:{line}",
+        id=values.get("id") or path or _derived_id(values, name, repeats),
         path=path,
         title=values.get("title"),
         artist=values.get("artist"),
         composer=values.get("composer"),
         lyrics=plain_lyrics(values.get("lyrics", "")) or None,
         isrc=values.get("isrc"),
-        year=int(year[year.lastindex]) if year.lastindex else None,
+        year=_year(values["year"]) if "year" in values else None,
     )
+
+
+def _derived_id(values: dict[str, str], manifest: str, repeats: dict[str, int]) -> str:
+    """From what the row says and not where it stands, so that decisions stay with their songs."""
+    texts = [tidy(values[name]) if name in values else "" for name in _DESCRIBING]
+    title, artist, _, lyrics, *_ = texts
+    label = f"{artist} - {title}" if artist and title else title or lyrics
+    checksum = zlib.crc32("\0".join(texts).encode())
+    id = "{}:{}#{:08x}".format(manifest, " ".join(label[:80].replace("\0", "").split()), checksum)
+    count = repeats[id] = repeats.get(id, 0) + 1
+    return id if count == 1 else f"{id}-{count}"
+
+
+def _year(text: str) -> int | None:
+    """A decade is no year, and nor is a word such as Unknown."""
+    rest = _DECADE.sub("", text)
+    if year := _YEAR.search(rest):
+        return int(year[0])
+    if re.search(r"\d", rest):
+        raise InputError(f"the year {text[:40]!r} is not a year")
+    return None

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
@@ -21,10 +22,17 @@ def as_text(path: FilePath) -> str:
     return text if text.encode(errors="replace").decode() == text else Path(text).as_uri()
 
 
+def canonical(text: str) -> str:
+    """A path or a local file URI as `as_text` has it, so that a file has one id. Other URIs stay."""
+    with suppress(InputError):
+        return as_text(local_path(text))
+    return text
+
+
 def from_manifest(text: str, folder: Path) -> str:
     """A URI, or the absolute path that a manifest in `folder` means."""
     if is_uri(text):
-        return text
+        return canonical(text)
     if not re.search(r"[:\\]", text) or os.path.lexists(folder / text):
         return as_text(folder / text)
     # iTunes and Music write "Macintosh HD:Users:ann:song.mp3", where a slash stands for a colon in a name.

@@ -3,18 +3,20 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
 
+from samesong.audio.container import open_container
 from samesong.audio.content import FilePath, is_precomputed
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
-from samesong.ingest.manifest import Row, is_manifest, read_manifest
-from samesong.ingest.paths import as_text, is_uri
+from samesong.ingest.manifest import is_manifest, read_manifest
+from samesong.ingest.paths import as_text, canonical, local_path
 from samesong.ingest.tables import BadRow, Layout
 from samesong.ingest.validation import validate
-from samesong.types import AddResult, Track
+from samesong.types import AddResult, LyricsUnread, Track
 
 Source = FilePath | Track
 Origins = dict[str, str]  # by id: the file, or the line of a manifest, that gave the track
@@ -29,41 +31,47 @@ def read_sources(
     """Valid tracks, each id once, and a failed result for each input that gives none. Fills in `origins`."""
     sources, layout = list(sources), layout or Layout()
     named = [Path(source) for source in sources if not isinstance(source, Track)]
-    stems = {path.with_suffix("") for path in named if path.suffix and path.suffix not in LYRICS_SUFFIXES}
+    texts = {path.with_suffix("") for path in named if path.suffix in LYRICS_SUFFIXES}
+    sung = {path.with_suffix("") for path in named if path.parent / path.stem in texts and _is_audio(path)}
     origins = {} if origins is None else origins
     for source in sources:
         if isinstance(source, Track):
-            path = source.path and (source.path if is_uri(source.path) else as_text(source.path))
+            path = source.path and canonical(source.path)
             found: Iterable[tuple[str, Track | InputError]] = [("", replace(source, path=path))]
-        elif Path(source).suffix in LYRICS_SUFFIXES and Path(source).with_suffix("") in stems:
+        elif Path(source).suffix in LYRICS_SUFFIXES and Path(source).with_suffix("") in sung:
             continue  # lyrics, swept up with their audio by a wildcard
         else:
             found = _read(Path(source), layout)
         for origin, track in found:
-            if isinstance(track, InputError):
-                yield AddResult(origin, "failed", str(track))
-            elif not (origin == track.id and origins.get(track.id) == origin):  # a file named twice
+            if isinstance(track, InputError) or not origin == track.id == origins.get(
+                origin
+            ):  # a file named twice
                 yield _checked(track, origin, origins)
 
 
 def read_rows(
     manifest: Path, layout: Layout, origins: Origins | None = None
 ) -> Iterator[tuple[Track | AddResult, str | None]]:
-    """A manifest's tracks, as `read_sources` gives them, each with its ground truth."""
+    """A manifest's checked tracks, each with its ground truth. Nothing is taken from tags."""
     origins = {} if origins is None else origins
-    for row in read_manifest(manifest, layout):
-        origin = _origin(manifest, row)
-        if isinstance(row, BadRow):
-            yield AddResult(origin, "failed", row.reason), None
-        else:
-            yield _checked(row.track, origin, origins), row.work
+    for origin, track, work in _manifest(manifest, layout):
+        yield _checked(track, origin, origins), work
 
 
 def failure(id: str, reason: str, origin: str) -> AddResult:
     return AddResult(id, "failed", reason if origin in ("", id) else f"{reason} ({origin})")
 
 
-def _checked(track: Track, origin: str, origins: Origins) -> Track | AddResult:
+def with_origin(item: Track | AddResult, result: AddResult, origins: Origins) -> AddResult:
+    """What became of an item. Where a track has failed since it was read, that names its row."""
+    if result.outcome == "failed" and isinstance(item, Track):
+        return failure(item.id, result.message or "", origins.get(item.id, ""))
+    return result
+
+
+def _checked(track: Track | InputError, origin: str, origins: Origins) -> Track | AddResult:
+    if isinstance(track, InputError):
+        return AddResult(origin, "failed", str(track))
     try:
         track = validate(track)
         if track.id in origins:
@@ -86,23 +94,50 @@ def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
         elif is_collection(path):
             yield from _collection(path)
         elif is_manifest(path):
-            for row in read_manifest(path, layout):
-                yield _origin(path, row), InputError(row.reason) if isinstance(row, BadRow) else row.track
+            for origin, track, _ in _manifest(path, layout):
+                yield from _completed(origin, track, layout)
         else:
             yield from _file(path, layout)
     except InputError as error:
         yield as_text(path), error
 
 
-def _origin(manifest: Path, row: Row | BadRow) -> str:
-    return f"{as_text(manifest)}, line {row.line}"
+def _manifest(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError, str | None]]:
+    name = as_text(path)
+    for row in read_manifest(path, layout):
+        track, work = (InputError(row.reason), None) if isinstance(row, BadRow) else (row.track, row.work)
+        yield f"{name}, line {row.line}", track, work
 
 
-def _file(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
+def _completed(origin: str, row: Track | InputError, layout: Layout) -> list[tuple[str, Track | InputError]]:
+    """A row whose id is its path stands for that file, so the file fills in what the row leaves blank."""
+    if isinstance(row, Track) and row.id == row.path:
+        with suppress(InputError):  # adding will report it
+            track, fault = file_track(local_path(row.id), layout.encoding)
+            given = {name: value for name, value in asdict(row).items() if value is not None}
+            return _with_fault(origin, replace(track, **given), None if row.lyrics else fault)
+    return [(origin, row)]
+
+
+def _file(path: Path, layout: Layout) -> list[tuple[str, Track | InputError]]:
     track, fault = file_track(path, layout.encoding)
-    yield track.id, track
+    return _with_fault(track.id, track, fault)
+
+
+def _with_fault(
+    origin: str, track: Track, fault: tuple[Path, InputError] | None
+) -> list[tuple[str, Track | InputError]]:
     if fault:
-        yield as_text(fault[0]), fault[1]
+        return [(origin, LyricsUnread(**asdict(track))), (as_text(fault[0]), fault[1])]
+    return [(origin, track)]
+
+
+def _is_audio(path: Path) -> bool:
+    if _AUDIO_SUFFIX.fullmatch(path.suffix) or is_precomputed(path):
+        return True
+    with suppress(InputError), open_container(path):
+        return True
+    return False
 
 
 def _collection(path: Path) -> Iterator[tuple[str, Track | InputError]]:

@@ -4,8 +4,9 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,6 +38,12 @@ class Schema(NamedTuple):
     def check(self, layout: Layout) -> None:
         if unknown := layout.columns.keys() - self.aliases.keys():
             raise InputError(f"{min(unknown)!r} is not a field: the fields are {', '.join(self.aliases)}")
+
+    def is_met(self, found: Set[str], layout: Layout) -> bool:
+        return self.enough(found) and found >= layout.columns.keys()
+
+    def wanted(self, layout: Layout) -> str:
+        return " and ".join(map(repr, layout.columns.values())) or self.needs
 
 
 class Record(NamedTuple):
@@ -91,23 +98,38 @@ def _positions(headers: list[str], schema: Schema, layout: Layout) -> dict[str, 
     return positions
 
 
+_Lines = Iterator[tuple[int, str]]
 _Records = Iterator[tuple[int, dict[str, str] | str]]  # each line number, with its fields or its fault
 
 
-def _json_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _Records:
-    for line, text in lines:
-        if not text.strip():
-            continue
-        try:
-            record = json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
-            if not isinstance(record, dict):
-                raise InputError("the line is not a JSON object")
-            values, positions = list(record.values()), _positions(list(record), schema, layout)
-            yield line, {name: _json_text(name, values[at]) for name, at in positions.items()}
-        except (ValueError, RecursionError) as error:
-            yield line, f"the line is not JSON ({getattr(error, 'msg', 'nested too deeply')})"
-        except InputError as error:
-            yield line, str(error)
+def _json_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
+    """The keys stand for a header. Any line may lack some, so lines are held until all have been seen."""
+    records = ((line, _json_record(text, schema, layout)) for line, text in lines if text.strip())
+    held, found = [], set[str]()
+    for line, record in records:
+        held.append((line, record))
+        found.update(() if isinstance(record, str) else record)
+        if schema.is_met(found, layout):
+            break
+    else:
+        if not any(isinstance(record, str) for _, record in held):
+            raise InputError(f"no line names {schema.wanted(layout)}")
+        unnamed = f"no line that can be read names {schema.wanted(layout)}"
+        held = [(line, record if isinstance(record, str) else unnamed) for line, record in held]
+    yield from chain(held, records)
+
+
+def _json_record(text: str, schema: Schema, layout: Layout) -> dict[str, str] | str:
+    try:
+        record = json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
+        if not isinstance(record, dict):
+            return "the line is not a JSON object"
+        values, positions = list(record.values()), _positions(list(record), schema, layout)
+        return {name: _json_text(name, values[at]) for name, at in positions.items()}
+    except (ValueError, RecursionError) as error:
+        return f"the line is not JSON ({getattr(error, 'msg', 'nested too deeply')})"
+    except InputError as error:
+        return str(error)
 
 
 def _json_text(name: str, value: object) -> str:
@@ -118,9 +140,9 @@ def _json_text(name: str, value: object) -> str:
     return value or ""
 
 
-def _table_records(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> _Records:
+def _table_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
     csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    start, delimiter, headers = _header(lines, schema, layout)
+    (start, delimiter, headers, _), lines = _header(lines, schema, layout)
     positions = _positions(headers, schema, layout)
     line = start + 1  # where the row that is being read began
     texts = (
@@ -159,14 +181,43 @@ def _quote_strays(row: str, width: int) -> str:
     return "\t".join(cells) + "\n"
 
 
-def _header(lines: Iterator[tuple[int, str]], schema: Schema, layout: Layout) -> tuple[int, str, list[str]]:
-    """The first line that names something to match on, and the delimiter that makes the most of it."""
+class _Header(NamedTuple):
+    line: int
+    delimiter: str
+    cells: list[str]
+    known: int  # fields
+
+
+def _header(lines: _Lines, schema: Schema, layout: Layout) -> tuple[_Header, _Lines]:
+    """The first line that names something to match on, and the lines after it.
+
+    A title row such as `Name,Road trip` gives way to a line soon after that names more fields.
+    """
     filled = (numbered for numbered in lines if numbered[1].strip(" \t\n,;"))
-    for _, (line, text) in zip(range(HEADER_WITHIN), filled, strict=False):
-        splits = {mark: next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for mark in ",\t;|"}
-        delimiter = max(splits, key=lambda mark: len(_positions(splits[mark], schema, layout)))
-        found = _positions(splits[delimiter], schema, layout).keys()
-        if schema.enough(found) and found >= layout.columns.keys():
-            return line, delimiter, splits[delimiter]
-    wanted = " and ".join(map(repr, layout.columns.values())) or schema.needs
-    raise InputError(f"no header in the first {HEADER_WITHIN} lines names {wanted}")
+    found = (_as_header(*numbered, schema, layout) for numbered in islice(filled, HEADER_WITHIN))
+    if not (best := next(filter(None, found), None)):
+        raise InputError(f"no header in the first {HEADER_WITHIN} lines names {schema.wanted(layout)}")
+    ahead: list[tuple[int, str]] = []
+    try:
+        ahead.extend(islice(lines, HEADER_WITHIN))
+    except InputError as error:
+        lines = _raising(error)  # in its turn, after the rows before it
+    for numbered in ahead:
+        with suppress(InputError):
+            other = _as_header(*numbered, schema, layout)
+            if other and other.known > best.known:
+                best = other
+    return best, chain((numbered for numbered in ahead if numbered[0] > best.line), lines)
+
+
+def _as_header(line: int, text: str, schema: Schema, layout: Layout) -> _Header | None:
+    """With the delimiter that makes the most of it."""
+    splits = {mark: next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for mark in ",\t;|"}
+    delimiter = max(splits, key=lambda mark: len(_positions(splits[mark], schema, layout)))
+    found = _positions(splits[delimiter], schema, layout).keys()
+    return _Header(line, delimiter, splits[delimiter], len(found)) if schema.is_met(found, layout) else None
+
+
+def _raising(error: InputError) -> _Lines:
+    yield from ()
+    raise error

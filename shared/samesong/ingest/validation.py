@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import replace
 
 from samesong.errors import InputError
-from samesong.types import Track
+from samesong.types import AddResult, Track
 
 # In characters, but for the id: PostgreSQL limits an index entry in bytes.
 LIMITS = {"path": 4096, "title": 1000, "artist": 1000, "composer": 1000, "isrc": 64, "lyrics": 100_000}
@@ -37,6 +37,11 @@ def validate(track: Track) -> Track:
     if track.year is not None and not 0 <= track.year <= 9999:
         raise InputError(f"the year {track.year} is not between 0 and 9999")
     return replace(track, **cleaned)  # type: ignore[arg-type]
+
+
+def unusable(track: Track, error: InputError) -> AddResult:
+    """The failure of a track whose file cannot be used."""
+    return AddResult(track.id, "failed", str(error) if track.path == track.id else f"{track.path}: {error}")
 
 
 def _encode(name: str, text: str) -> bytes:

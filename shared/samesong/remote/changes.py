@@ -14,6 +14,7 @@ import tenacity
 
 from samesong.errors import InputError
 from samesong.ingest.paths import local_path
+from samesong.ingest.validation import unusable
 from samesong.remote.connection import Connection
 from samesong.remote.convert import MAX_BATCH, enum_from_proto, track_to_proto, values_of
 from samesong.remote.status import ServerError, calling
@@ -114,7 +115,7 @@ class Changes:
         try:
             return replace(item, path=self._repeat(lambda: send_file(local_path(path), call)))
         except InputError as error:
-            return AddResult(item.id, "failed", str(error) if path == item.id else f"{path}: {error}")
+            return unusable(item, error)
 
     def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
         return self._repeat(lambda: method(request, self._timeout, self._connection.metadata))

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -29,6 +30,7 @@ from samesong.types import (
     AddResult,
     CatalogInfo,
     Group,
+    LyricsUnread,
     Match,
     Outcome,
     QueryResult,
@@ -77,6 +79,7 @@ class Client:
         if tls is None:
             tls = os.environ.get("SAMESONG_TLS", "").lower() not in ("", "0", "false", "no", "off")
         token, tls_ca = token or os.environ.get("SAMESONG_TOKEN"), tls_ca or os.environ.get("SAMESONG_TLS_CA")
+        self.address = address
         self._connection = Connection(address, token=token, tls=tls, tls_ca=tls_ca)
         self._timeout, self._allow_partial = timeout, allow_partial
         self._stub = VerificationServiceStub(self._connection.channel)
@@ -108,14 +111,16 @@ class Client:
         Local files are uploaded, `jobs` at a time. Without `upload`, the server reads them at the same paths.
         Without `wait`, it returns once Kafka has the tracks, with the outcome "queued".
         """
-        from samesong.ingest.sources import read_sources
+        from samesong.ingest.sources import read_sources, with_origin
 
-        items = list(read_sources(flatten(sources), layout))
+        origins: dict[str, str] = {}
+        items = list(map(self._keeping_lyrics, read_sources(flatten(sources), layout, origins)))
         receipts = self._changes.put(items, jobs or _UPLOADS, upload)
         queued = ((one.id, "failed" if one.error else "queued", one.error or None) for one in receipts)
         results = []
-        for id, outcome, message in self._changes.finished(receipts) if wait else queued:
-            results.append(AddResult(id, cast(Outcome, outcome), message))
+        outcomes = self._changes.finished(receipts) if wait else queued
+        for item, (id, outcome, message) in zip(items, outcomes, strict=True):
+            results.append(with_origin(item, AddResult(id, cast(Outcome, outcome), message), origins))
             if progress:
                 progress(results[-1], len(items))
         return results
@@ -133,6 +138,7 @@ class Client:
         min_score: float | None = None,
         method: str | None = None,
         chroma: str | None = None,
+        encoding: str = "utf-8",
     ) -> QueryResult:
         """As `Catalog.query`. While a shard is down it raises, unless the client allows partial results."""
         asked = QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma))
@@ -154,7 +160,7 @@ class Client:
         try:
             given = {"title": title, "artist": artist, "lyrics": lyrics}
             text = {name: value for name, value in given.items() if value}
-            return self._query_file(path, text, options, "audio" in signals)
+            return self._query_file(path, text, options, "audio" in signals, encoding)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
 
@@ -211,7 +217,7 @@ class Client:
         """As `Catalog.groups`."""
         request = _message(proto.ListGroupsRequest, id=id, use=convert.signals_to_proto(use))
         timeout = _ALL_GROUPS_SECONDS if id is None else self._timeout
-        with calling(self._connection.address):
+        with calling(self.address):
             pages = self._stub.ListGroups(request, timeout, self._connection.metadata)
             return [convert.group_from_proto(group) for page in pages for group in page.groups]
 
@@ -232,7 +238,7 @@ class Client:
 
     def ids(self) -> Iterator[str]:
         # Read to the end at once: an open stream holds a place in the server's queue.
-        with calling(self._connection.address):
+        with calling(self.address):
             pages = list(
                 self._stub.ListTracks(proto.ListTracksRequest(), self._timeout, self._connection.metadata)
             )
@@ -245,7 +251,7 @@ class Client:
         )
 
     def links(self, id: str) -> tuple[Match, ...]:
-        """The matches that were stored as tracks arrived, best first."""
+        """As `Catalog.links`."""
         response = self._call(self._stub.ListLinks, _message(proto.ListLinksRequest, id=id))
         return tuple(map(convert.match_from_proto, response.matches))
 
@@ -255,12 +261,18 @@ class Client:
         counts["descriptor_versions"] = dict(response.descriptor_versions)
         return CatalogInfo(**counts)
 
+    def _keeping_lyrics(self, item: Track | AddResult) -> Track | AddResult:
+        if isinstance(item, LyricsUnread):
+            with suppress(InputError):  # the track is new
+                return item.over(self.info(item.id).track)
+        return item
+
     def _query_file(
-        self, path: FilePath, text: dict[str, Any], options: proto.QueryOptions, heard: bool
+        self, path: FilePath, text: dict[str, Any], options: proto.QueryOptions, heard: bool, encoding: str
     ) -> QueryResult:
         from samesong.ingest.files import file_track
 
-        track, fault = file_track(Path(path))
+        track, fault = file_track(Path(path), encoding)
         if fault:
             _log.warning("%s: %s", *fault)
         first = proto.FindCoversByAudioRequest(
@@ -269,7 +281,7 @@ class Client:
 
         def call(chunks: Iterator[AudioChunk], seconds: float) -> QueryResult:
             requests = chain([first], (proto.FindCoversByAudioRequest(audio=chunk) for chunk in chunks))
-            with calling(self._connection.address):
+            with calling(self.address):
                 response = self._stub.FindCoversByAudio(
                     requests, self._timeout + seconds, self._connection.metadata
                 )
@@ -278,7 +290,7 @@ class Client:
         return send_file(path, call) if heard else call(iter(()), 0)
 
     def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
-        with calling(self._connection.address):
+        with calling(self.address):
             return method(request, self._timeout, self._connection.metadata)
 
 
