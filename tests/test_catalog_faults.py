@@ -188,9 +188,12 @@ samesong.Catalog(sys.argv[1]).reindex()
 """
     (titled / "catalog.index").unlink()
     assert subprocess.run([sys.executable, "-c", script, titled]).returncode == -signal.SIGKILL
-    assert len(list(titled.glob(".*"))) == 1
+    (draft,) = titled.glob(".*")
     with samesong.Catalog(titled) as catalog:
-        catalog.query(id="t1")
+        catalog.reindex()
+        assert draft.exists()  # it could be another writer's
+        os.utime(draft, (0, 0))
+        catalog.reindex()
     assert state(titled).keys() == {"catalog.db", "catalog.index"}
 
 

@@ -27,7 +27,6 @@ class Container:
     mounts: dict[str, Path]  # from the path inside to a scratch folder
     addresses: dict[str, int] = field(default_factory=dict)  # from HOST:PORT to the port inside
     probes: list[list[str]] = field(default_factory=list)
-    one_off: bool = False
 
 
 def unknown_variables(container: Container) -> set[str]:
@@ -69,7 +68,6 @@ def compose_containers(scratch: Path) -> list[Container]:
                 {volume["target"]: scratch / volume["source"] for volume in service.get("volumes", ())},
                 {f"{name}:{port}": port},
                 [service["healthcheck"]["test"][1:]] if "healthcheck" in service else [],
-                one_off="profiles" in service,
             )
         )
     return containers
@@ -140,7 +138,6 @@ def kubernetes_containers(
                     _mounts(workload, scratch / f"{name}-{index}", secrets),
                     _addresses(workload, index, of_kind(objects, "Service"), namespace),
                     commands,
-                    one_off=workload["kind"].endswith("Job"),
                 )
             )
     return containers

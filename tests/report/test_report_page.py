@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from samesong import InputError, Track
 from samesong.catalog.decisions import decisions_about
-from samesong.report import encoding, entries, write_groups, write_queries
+from samesong.report import entries, packing, write_groups, write_queries
 
 AUDIO = "[...document.querySelectorAll('audio')]"
 ODD_IDS = [
@@ -237,7 +237,7 @@ def test_pages_with_little_or_nothing(page, cli, catalog, empty, file, monkeypat
     cli("query", "--id", "three", "--report", file)
     page.reload()
     expect(page.locator("#about")).to_have_text("No match")
-    monkeypatch.setattr(encoding, "SKETCH_FRAMES", 100)
+    monkeypatch.setattr(packing, "SKETCH_FRAMES", 100)
     cli("query", "--all", "--report", file)
     page.reload()
     expect(page.locator("#progress")).to_have_text("0 of 2 links reviewed")

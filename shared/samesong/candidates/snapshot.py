@@ -1,8 +1,7 @@
 """Saves a candidate index, so that a later process need only take in the changes since."""
 
-import glob
 import logging
-import secrets
+import time
 import zipfile
 from collections.abc import Collection
 from contextlib import suppress
@@ -10,32 +9,27 @@ from pathlib import Path
 
 import numpy as np
 
+from samesong.atomic import replacing
 from samesong.candidates.index import CandidateIndex
 from samesong.catalog.store import Store
 from samesong.features.descriptors import SEGMENTS, TRANSCRIPT, VERSIONS
 from samesong.text.index import VERSION as TEXT_VERSION
 
 _VERSION = 1
+_ABANDONED_SECONDS = 600  # since a draft was last written to
 _log = logging.getLogger(__name__)
 
 
 def save(index: CandidateIndex, store: Store, path: Path) -> None:
     """Replace the file in one step. Raises `OSError`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # A killed process leaves its draft. One that is still writing loses it, and this one saves for both.
-    for left in path.parent.glob(f".{glob.escape(path.name)}.*.npz"):
+    for left in path.parent.glob(f".{'[0-9a-f]' * 16}.part"):  # a killed process leaves its draft
         with suppress(OSError):
-            left.unlink()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(6)}.npz")
-    try:
+            if left.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                left.unlink()
+    with replacing(path) as draft, draft.open("wb") as file:
         np.savez(
-            draft, allow_pickle=False, label=_label(store, index.shard, index.shards), **index.to_arrays()
+            file, allow_pickle=False, label=_label(store, index.shard, index.shards), **index.to_arrays()
         )
-        with suppress(FileNotFoundError):
-            draft.replace(path)
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def load(store: Store, path: Path, shard: int = 0, shards: int = 1) -> CandidateIndex:

@@ -1,14 +1,13 @@
 """Finds a track's links, through the query path."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from samesong.catalog.checks import Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
 from samesong.catalog.links import Link, Links
 from samesong.catalog.store import Record, Store
 from samesong.options import QueryOptions
-from samesong.parallel import cores, work_alone
+from samesong.parallel import in_threads
 from samesong.ranking.verify import Finding, verify
 from samesong.search import Searcher
 from samesong.subjects import record_subject, sets_for
@@ -33,14 +32,10 @@ def check_all(
     """Check every unit, on all cores."""
     _, units = plan(searcher.store, use, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
-    pool = ThreadPoolExecutor(cores(), initializer=work_alone)
-    try:
-        for count in pool.map(lambda unit: check_unit(searcher, unit.first, use), units):
-            done += count
-            if progress:
-                progress(done, total)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    for count in in_threads(lambda unit: check_unit(searcher, unit.first, use), units):
+        done += count
+        if progress:
+            progress(done, total)
 
 
 def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:

@@ -17,8 +17,8 @@ from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
 from samesong.options import parse_signals
-from samesong.report.encoding import encode
 from samesong.report.entries import group_entries, query_entries
+from samesong.report.packing import encode
 from samesong.report.recordings import Recording, fetch
 from samesong.report.target import PAGE, check_target, replacing
 from samesong.subjects import file_subject
@@ -110,7 +110,7 @@ def _write(catalog: "Catalog | Client", file: FilePath, title: str, data: dict[s
         return "sha256-" + b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
     # The browser keeps unsaved decisions by catalog, so that they outlast writing the page again.
-    identity = catalog.store.counters().identity if isinstance(catalog, Catalog) else "server"
+    identity = catalog.store.counters().identity if isinstance(catalog, Catalog) else catalog.address
     script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
