@@ -112,7 +112,8 @@ def test_the_plot_is_strongest_along_the_true_alignment(page, catalog, file):
 
 def test_decisions_outlast_a_reload_and_import_with_their_ids(page, cli, catalog, songs, file, tmp_path):
     catalog.remove(songs)
-    catalog.add([Track(id, str(songs["one"])) for id in [*ODD_IDS, "asked"]], jobs=1)
+    for number, id in enumerate([*ODD_IDS, "asked"]):
+        catalog.add(Track(id, str(shutil.copy(songs["one"], tmp_path / f"{number}.wav"))))
     catalog.review("asked", "007", "cover")
     cli("query", "--id", "asked", "--report", file)
     order = [match.id for match in catalog.query(id="asked").matches]
@@ -144,7 +145,8 @@ def test_decisions_outlast_a_reload_and_import_with_their_ids(page, cli, catalog
 def test_search_filter_and_sort(page, cli, catalog, songs, file):
     titles = {"one": "Zoë’s Café", "one-cover": "Zoë’s Café", "two": "Alpine", "two-cover": "Alpine"}
     catalog.add([Track(id, str(songs[id]), title) for id, title in titles.items()], jobs=1)
-    catalog.add(Track("copy", str(songs["one"]), "Zoë’s Café", "The Copyists"), jobs=1)
+    copy = shutil.copy(songs["one"], file.with_name("copy.wav"))
+    catalog.add(Track("copy", str(copy), "Zoë’s Café", "The Copyists"), jobs=1)
     catalog.review("three", "four", "reject")
     cli("dedup", "--report", file)
     page.goto(file.as_uri())

@@ -1,6 +1,7 @@
 """A dedup run that two verification replicas share."""
 
 import json
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -19,8 +20,13 @@ def shapes(groups):
 
 
 @pytest.fixture(scope="module")
-def many(tracks):
-    return [Track(f"{track.id}/{n}", track.path, year=track.year) for track in tracks for n in range(COPIES)]
+def many(tracks, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    return [
+        Track(f"{track.id}/{n}", str(shutil.copy(track.path, folder / f"{track.id}.{n}")), year=track.year)
+        for track in tracks
+        for n in range(COPIES)
+    ]
 
 
 @pytest.fixture(scope="module")
