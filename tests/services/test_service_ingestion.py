@@ -121,7 +121,8 @@ def test_a_missing_file_is_named_with_its_row(client, tmp_path):
 
 
 def test_lyrics_in_another_encoding(client, tmp_path):
-    file, words = clip(tmp_path / "sung.wav", 21), "café au lait in the morning, down by the copper river"
+    file = clip(tmp_path / "sung.wav", 21)
+    words = "café au lait in the morning, down by the copper river where the lanterns burn all night"
     (tmp_path / "sung.txt").write_bytes(words.encode("cp1252"))
     client.add(file, layout=Layout("cp1252"))
     assert [result.outcome for result in client.add(file)] == ["unchanged", "failed"]
