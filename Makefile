@@ -49,8 +49,8 @@ bench-baselines: bench-setup
 bench-report: bench-setup
 	$(BIN)/python -m benchmarks.report $(PARTS)
 
-bench-timing: bench-setup
-	$(BIN)/python -m benchmarks.timing $(PARTS)
+bench-timing: bench-setup servers
+	PYTHONPATH=tests/services $(BIN)/python -m benchmarks.timing $(PARTS)
 
 bench-features: bench-setup
 	$(BIN)/python -m benchmarks.feature_set $(PARTS)

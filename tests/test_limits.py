@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from encoding import encode
 
-from samesong.alignment.classic import MAX_FRAMES
+from samesong.alignment.traces import MAX_FRAMES
 from samesong.synthesis import perform, write_wav
 
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
@@ -175,7 +175,7 @@ for block in decode.Decoder(sys.argv[1], 11025):
 def test_qmax():
     script = """
 import numpy, samesong
-from samesong.alignment.classic import MAX_FRAMES
+from samesong.alignment.traces import MAX_FRAMES
 chroma = numpy.random.default_rng(0).random((MAX_FRAMES + 1, 12))
 print(samesong.qmax(chroma[1:], chroma[1:]))
 samesong.qmax(chroma, chroma[:100])

@@ -7,12 +7,13 @@ The recordings are freely licensed game music and rendered MIDI, whole and as ex
 
 import json
 import random
-from itertools import permutations
+from contextlib import suppress
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 from benchmarks.common import CACHE
-from benchmarks.material import game_frames, midi_frames
+from benchmarks.material import game_frames, lakh_works, midi_frames
 from tools.fit import TARGET
 
 from samesong.baselines.registry import PAIRWISE
@@ -20,13 +21,19 @@ from samesong.da_tacos.featureset import FeatureSet, Frames
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.da_tacos.stored import to_sets
+from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
 from samesong.methods import CHROMAS, Baseline
-from samesong.ranking.baseline import length, null_name, null_terms, reduce_sets
+from samesong.parallel import in_threads, one_blas_thread
+from samesong.ranking.baseline import length, null_name, null_terms, on_beats, reduce_sets
 
-EACH = 14  # recordings of games, and of MIDI
+EACH = 60  # recordings of each source
+WITH_FEATURES = 16  # of those, which also get the features that not every track has
 NAMES = ("hpcp", "cens", "mfcc", "beats")
+SHARES = (0.2, 0.45, 1, 1)
+
+Song = list[dict[str, bytes]]  # the sets of its excerpts
 
 
 def excerpt(frames: np.ndarray, features: FeatureSet, share: float) -> dict[str, bytes]:
@@ -42,33 +49,43 @@ def excerpt(frames: np.ndarray, features: FeatureSet, share: float) -> dict[str,
     return {TONAL: tonal.Tonal(kept, 0).to_bytes()} | {name: one.data for name, one in sets.items()}
 
 
-def fit(baseline: Baseline, songs: list[list[dict[str, bytes]]]) -> list[float]:
-    reduced = [[reduce_sets(baseline, sets, True) for sets in song] for song in songs]
+def songs(source: dict[Path, np.ndarray]) -> list[Song]:
+    usual = [path for path, frames in source.items() if 300 <= len(frames) <= 700]
+    paths = random.Random(0).sample(usual, min(EACH, len(usual)))
+    loaded = load_many(paths[:WITH_FEATURES], NAMES, FeatureSettings(beats="librosa"))
+    pairs = zip_longest(paths, loaded, fillvalue=FeatureSet())
+    return [[excerpt(source[path], features, share) for share in SHARES] for path, features in pairs]
+
+
+def fit(baseline: Baseline, sources: list[list[Song]]) -> list[float]:
+    """Pairs are drawn within a source, since music of one kind is the most alike."""
     rng, terms, logs = random.Random(0), [], []
-    for a, b in permutations(range(len(songs)), 2):
-        i, j = rng.randrange(len(songs[a])), rng.randrange(len(songs[b]))
-        if measure := PAIRWISE[baseline.name].against(reduced[a][i], [reduced[b][j]])[0]:
-            terms.append(null_terms(length(songs[a][i]), np.array([length(songs[b][j])]))[0])
-            logs.append(np.log(measure))
+    for source in sources:
+        usable = [song for song in source if baseline.finds_all(song[0])]
+        for _ in range(700 if baseline.reads_mfcc else 2000):
+            a, b = (rng.choice(song) for song in rng.sample(usable, 2))
+            with suppress(InputError):
+                ours, theirs = (reduce_sets(baseline, one, on_beats(a, b)) for one in (a, b))
+                if measure := PAIRWISE[baseline.name].against(ours, [theirs])[0]:
+                    terms.append(null_terms(length(a), np.array([length(b)]))[0])
+                    logs.append(np.log(measure))
     slopes = np.linalg.lstsq(terms, logs)[0]
-    # Only the upper tail makes false matches, so the spread is what puts the 99th percentile at 2.33.
-    spread = np.percentile(logs - terms @ slopes, 99) / 2.33
-    return [round(float(value), 4) for value in (*slopes, spread)]
+    tenth, hundredth = np.percentile(logs - terms @ slopes, (90, 99))
+    slopes[0] += hundredth
+    return [round(float(value), 4) for value in (*slopes, hundredth - tenth)]
 
 
 if __name__ == "__main__":
-    rendered = {CACHE / "pop909" / f"{id}.wav": frames for id, frames in midi_frames("pop909").items()}
-    chosen = {}
-    for source in (game_frames(), rendered):
-        usual = [path for path, frames in source.items() if 300 <= len(frames) <= 700]
-        chosen |= {Path(path): source[path] for path in random.Random(0).sample(usual, EACH)}
-    loaded = load_many(chosen, NAMES, FeatureSettings(beats="librosa"))
-    songs = [
-        [excerpt(frames, features, share) for share in (0.2, 0.45, 1, 1)]
-        for frames, features in zip(chosen.values(), loaded, strict=True)
+    one_a_work = {work: id for id, work in lakh_works().items()}.values()
+    sources = [
+        songs({Path(path): frames for path, frames in game_frames().items()}),
+        songs({CACHE / f"pop909/{id}.wav": frames for id, frames in midi_frames("pop909").items()}),
+        songs({CACHE / f"lakh/{id}.wav": one for id, one in midi_frames("lakh").items() if id in one_a_work}),
     ]
     baselines = {
         null_name(one): one for one in (Baseline(name, kind) for name in PAIRWISE for kind in CHROMAS)
     }
-    lines = (f'  "{name}": {json.dumps(fit(baseline, songs))}' for name, baseline in baselines.items())
+    with one_blas_thread:
+        fits = in_threads(lambda baseline: json.dumps(fit(baseline, sources)), baselines.values())
+        lines = [f'  "{name}": {fitted}' for name, fitted in zip(baselines, fits, strict=True)]
     (TARGET / "nulls.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

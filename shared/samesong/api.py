@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Self
 
 from platformdirs import user_cache_path
 
-from samesong.audio.content import FilePath, is_precomputed
 from samesong.candidates import snapshot
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import LocalShard
@@ -21,6 +20,7 @@ from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
 from samesong.ingest.job import Recipe
+from samesong.inputs import FilePath, is_precomputed
 from samesong.methods import parse_verifier
 from samesong.options import (
     DEFAULT_CATALOG,

@@ -6,12 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from samesong.audio.content import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.validation import validate
+from samesong.inputs import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.methods import Baseline
 from samesong.ranking.verify import Subject
 from samesong.types import Signal, Track

@@ -80,7 +80,7 @@ def test_a_published_method_verifies_as_it_does_embedded(client, embedded, track
         == embedded.query(id="original-3", min_score=0, **how)
         != client.query(id="original-3", use="audio", min_score=0)
     )
-    assert found.matches[0] == client.compare("original-3", "cover-3", **how)
+    assert client.compare("original-3", "cover-3", **how) == embedded.compare("original-3", "cover-3", **how)
     assert client.query(tracks[2].path, **how) == embedded.query(tracks[2].path, **how)
     with pytest.raises(InputError, match="--features mfcc"):
         client.query(id="original-3", method="ssm")

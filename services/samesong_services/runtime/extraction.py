@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
 
-from samesong.audio.content import content_hash, file_stamp, require_audio
 from samesong.catalog.changes import Audio
 from samesong.catalog.store import Store
 from samesong.errors import InputError, SamesongError
 from samesong.features.descriptors import Features
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.workers import Child
+from samesong.inputs import content_hash, file_stamp, require_audio
 from samesong_services.runtime.metrics import EXTRACTIONS
 from samesong_services.runtime.retries import Stopping
 

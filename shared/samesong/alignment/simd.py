@@ -219,6 +219,20 @@ def aligned(size: int, dtype: Any) -> np.ndarray:
     return memory[start : start + size]
 
 
+@njit(nogil=True, cache=True)
+def transposed(matrix: np.ndarray) -> np.ndarray:
+    """A contiguous copy of the transpose of a contiguous float32 matrix."""
+    n, m = matrix.shape
+    if min(n, m) < LANES:
+        return matrix.T.copy()
+    turned, spare = np.empty((m, n), np.float32), aligned(2 * LANES * LANES, np.float32)
+    for row in range(0, n, LANES):
+        for column in range(0, m, LANES):
+            i, j = min(row, n - LANES), min(column, m - LANES)
+            transpose(LANES, matrix, i * m + j, m, turned, j * n + i, n, spare)
+    return turned
+
+
 @njit(nogil=True, cache=True, inline="always")
 def transpose(
     lanes: int,

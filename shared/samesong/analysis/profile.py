@@ -8,12 +8,12 @@ import numpy as np
 
 from samesong.analysis.structure import self_similarity, shape_dna
 from samesong.analysis.timing import persistence, persistence_image, timing_curve
-from samesong.audio.content import is_precomputed
 from samesong.da_tacos.computing import recipes
 from samesong.da_tacos.featureset import FeatureSet, Key, Name
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError, SamesongError
+from samesong.inputs import is_precomputed
 from samesong.parallel import one_blas_thread
 
 _ALWAYS: tuple[Name, ...] = ("cens", "crema", "beats", "tempi", "tags")

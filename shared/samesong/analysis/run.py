@@ -7,13 +7,13 @@ from pathlib import Path
 
 from samesong.analysis.profile import Profile, essentia_fault, profiles
 from samesong.analysis.studies import STUDIES, Study
-from samesong.audio.content import FilePath, is_precomputed
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.evaluation.datasets import read_labelled
 from samesong.ingest.paths import local_path
 from samesong.ingest.sources import failure
 from samesong.ingest.tables import Layout
+from samesong.inputs import FilePath, is_precomputed
 from samesong.types import AddResult
 
 

@@ -10,8 +10,8 @@ from typing import BinaryIO
 import av
 from av.container import InputContainer
 
-from samesong.audio.content import FilePath, open_file
 from samesong.errors import InputError
+from samesong.inputs import FilePath, open_file
 
 # Only self-contained formats, and no protocol: a playlist cannot make FFmpeg open anything else.
 _OPTIONS = {"format_whitelist": "mp3,flac,wav,w64,aiff,ogg,mov,matroska,aac", "protocol_whitelist": "none"}

@@ -11,8 +11,8 @@ import soxr
 from av.container import InputContainer
 
 from samesong.audio.container import declared_seconds, ends_early, is_partial_mp3_frame, open_container
-from samesong.audio.content import FilePath
 from samesong.errors import InputError
+from samesong.inputs import FilePath
 
 MAX_HOURS = 4
 _PADDING = 0.5  # seconds that encoders and rounding may add

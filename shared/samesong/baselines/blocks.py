@@ -13,10 +13,10 @@ import numpy as np
 
 from samesong.alignment.oti import transposition
 from samesong.alignment.recurrence import recurrence, unpadded
+from samesong.alignment.simd import transposed
 from samesong.alignment.traces import MAX_BLOCKS, SMITH_WATERMAN, trace_path, trace_score
 from samesong.baselines import snf
 from samesong.baselines.block_views import BEATS, FRAME, Blocks, cut, distances
-from samesong.baselines.nearest import transposed
 from samesong.baselines.pairwise import Inputs, Pairwise, Reduced, View, check_count
 from samesong.da_tacos.featureset import Frames
 from samesong.features.spans import even_edges, span_means

@@ -1,9 +1,9 @@
-"""The few smallest values of each column of a matrix, and transposition, a vector of columns at a time."""
+"""The few smallest values of each column of a matrix, a vector of columns at a time."""
 
 import numpy as np
 from numba import njit
 
-from samesong.alignment.simd import LANES, aligned, larger, load, smaller, splat, store, transpose
+from samesong.alignment.simd import LANES, aligned, larger, load, smaller, splat, store
 
 
 @njit(nogil=True, cache=True)
@@ -31,17 +31,3 @@ def least(matrix: np.ndarray, k: int) -> np.ndarray:
         for rank in range(k):
             store(found, rank * stride + j, load(held, rank * LANES))
     return found[:, :m]
-
-
-@njit(nogil=True, cache=True)
-def transposed(matrix: np.ndarray) -> np.ndarray:
-    """A contiguous copy of the transpose of a contiguous float32 matrix."""
-    n, m = matrix.shape
-    if min(n, m) < LANES:
-        return matrix.T.copy()
-    turned, spare = np.empty((m, n), np.float32), aligned(2 * LANES * LANES, np.float32)
-    for row in range(0, n, LANES):
-        for column in range(0, m, LANES):
-            i, j = min(row, n - LANES), min(column, m - LANES)
-            transpose(LANES, matrix, i * m + j, m, turned, j * n + i, n, spare)
-    return turned

@@ -27,8 +27,9 @@ from samesong.alignment.simd import (
     subtract,
     total,
     transpose,
+    transposed,
 )
-from samesong.baselines.nearest import least, transposed
+from samesong.baselines.nearest import least
 from samesong.parallel import share
 
 NEIGHBOURS = 20

@@ -42,7 +42,7 @@ def analyze(
     layout, failed = options.layout(encoding, columns), 0
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger, cache)
     if output:
-        from samesong.report.target import check_folder
+        from samesong.outputs import check_folder
 
         check_folder(output, (_RESULTS, _PLOT), [manifest, *(tracks or ())])
     from samesong.analysis import run
@@ -69,7 +69,7 @@ def analyze(
         _print(list(studies.values()))
     if output:
         from samesong.analysis.plots import draw
-        from samesong.report.target import replacing
+        from samesong.outputs import replacing
 
         with replacing(output / _RESULTS) as part:
             part.write_text(lines)

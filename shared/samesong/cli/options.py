@@ -71,7 +71,7 @@ def open_catalog(
 
 def check_report(report: Path | None, *inputs: Path | None) -> None:
     if report:
-        from samesong.report.target import PAGE, check_target
+        from samesong.outputs import PAGE, check_target
 
         with usage():
             check_target(report, PAGE, inputs)
@@ -103,7 +103,7 @@ Model = Annotated[
     str | None, typer.Option(metavar="NAME|FOLDER", help="The Whisper model to transcribe with.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Files to extract at once.  [default: every core]")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: every core]")]
 Use = Annotated[str, typer.Option(callback=_signals, metavar="SIGNALS", help="The signals to match on.")]
 Encoding = Annotated[str, typer.Option(help="Of manifests and lyrics files that have no byte order mark.")]
 Report = Annotated[

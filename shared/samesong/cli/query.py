@@ -128,8 +128,8 @@ def compare(
         raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
     how: dict[str, Any] = {"use": use, "method": method, "chroma": chroma}
     if plot:
+        from samesong.outputs import PLOT, check_target
         from samesong.report import plot_comparison
-        from samesong.report.target import PLOT, check_target
 
         if "audio" not in use:
             raise typer.BadParameter("--plot shows the audio, so --use must include it")

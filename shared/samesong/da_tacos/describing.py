@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from samesong.audio.content import content_hash
 from samesong.da_tacos.featureset import ANY_CHROMA, Frames
 from samesong.da_tacos.precomputed import read_precomputed, sibling_files
 from samesong.da_tacos.settings import FeatureSettings, pitch_class
@@ -13,6 +12,7 @@ from samesong.errors import InputError
 from samesong.features import cqt, tonal
 from samesong.features.descriptors import Features
 from samesong.features.spans import even_edges, span_means
+from samesong.inputs import content_hash
 
 
 def chroma_content(path: Path, settings: FeatureSettings) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from samesong.audio.content import content_hash, is_precomputed
 from samesong.da_tacos.cache import entry_key
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.da_tacos.featureset import Name
@@ -20,6 +19,7 @@ from samesong.ingest.paths import as_text, local_path
 from samesong.ingest.sources import read_rows, read_sources
 from samesong.ingest.tables import Layout
 from samesong.ingest.workers import run_in_order
+from samesong.inputs import content_hash, is_precomputed
 from samesong.parallel import cores
 from samesong.types import AddResult, Outcome, Track
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from samesong.audio.content import FilePath
 from samesong.evaluation.metrics import Metrics
 from samesong.evaluation.scored import Scored
-from samesong.report.target import check_folder, replacing
+from samesong.inputs import FilePath
+from samesong.outputs import check_folder, replacing
 
 _TABLES = ("results.csv", "results.md")
 

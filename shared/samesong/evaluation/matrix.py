@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from samesong.baselines.nearest import transposed
+from samesong.alignment.simd import transposed
 from samesong.baselines.pairwise import Pairwise, Reduced
 from samesong.evaluation.journal import fingerprint, resumed
 from samesong.parallel import cores, one_blas_thread

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
-from samesong.audio.content import is_precomputed
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.loading import load_many, require
 from samesong.errors import InputError
 from samesong.evaluation.scored import Scored
 from samesong.evaluation.trial import Trial
 from samesong.ingest.paths import local_path
+from samesong.inputs import is_precomputed
 from samesong.methods import CHROMAS, COLLECTION, Baseline
 from samesong.ties import lot
 from samesong.types import Track

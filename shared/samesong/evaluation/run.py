@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from samesong.audio.content import FilePath
 from samesong.catalog.database import Location
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
@@ -16,6 +15,7 @@ from samesong.evaluation.published import Published
 from samesong.evaluation.scored import Scored
 from samesong.evaluation.trial import Trial, with_versions
 from samesong.ingest.tables import Layout
+from samesong.inputs import FilePath
 from samesong.methods import OWN, TEXT, Baseline, parse_chromas, parse_methods, reads_audio
 from samesong.options import parse_model, parse_signals
 from samesong.types import SIGNALS, AddResult

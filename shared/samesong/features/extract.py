@@ -3,13 +3,13 @@
 import numpy as np
 
 from samesong.alignment.coarse import coarse_pass
-from samesong.audio.content import FilePath
 from samesong.audio.decode import Decoder
 from samesong.errors import InputError
 from samesong.features import chroma, cqt, identity, segments, tonal
 from samesong.features.crema import crema
 from samesong.features.descriptors import IDENTITY, SEGMENTS, TONAL, VERSIONS, DescriptorSet, Features
 from samesong.features.fitted import fitted
+from samesong.inputs import FilePath
 
 MIN_SECONDS = 5
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
-from samesong.audio.content import FilePath
 from samesong.features.descriptors import TRANSCRIPT, VERSIONS, DescriptorSet, Features
+from samesong.inputs import FilePath
 from samesong.types import Track
 
 if TYPE_CHECKING:

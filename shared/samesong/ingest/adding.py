@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import cast
 
-from samesong.audio.content import is_precomputed
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
@@ -18,6 +17,7 @@ from samesong.ingest.paths import local_path
 from samesong.ingest.sources import Origins, with_origin
 from samesong.ingest.validation import unusable
 from samesong.ingest.workers import Pending, Workers
+from samesong.inputs import is_precomputed
 from samesong.parallel import cores
 from samesong.types import AddResult, LyricsUnread, Outcome, Track
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from samesong.audio.container import open_container
-from samesong.audio.content import is_precomputed
 from samesong.errors import InputError
 from samesong.ingest.paths import as_text
 from samesong.ingest.textfile import NOT_UTF8, is_garbled, read_lines
 from samesong.ingest.validation import LIMITS
+from samesong.inputs import is_precomputed
 from samesong.types import Track
 
 LYRICS_SUFFIXES = (".lrc", ".txt", ".LRC", ".TXT")

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, cast
 
-from samesong.audio.content import is_precomputed, reading_unchanged
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import Features
 from samesong.features.transcript import lacks_transcript, transcribed, transcriber
+from samesong.inputs import is_precomputed, reading_unchanged
 from samesong.methods import Baseline
 from samesong.options import parse_features, parse_model
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote_from_bytes
 
-from samesong.audio.content import content_hash, file_stamp
 from samesong.catalog.database import pages
 from samesong.catalog.renaming import Move
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.ingest.paths import local_path
+from samesong.inputs import content_hash, file_stamp
 from samesong.types import Track
 
 _FEW = 20  # files, which are hashed sooner than every stored size is read

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
-from samesong.audio.content import FilePath
 from samesong.errors import InputError
+from samesong.inputs import FilePath
 
 _VOLUMES = Path("/Volumes")  # where macOS has its disks, by name
 

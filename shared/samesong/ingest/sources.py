@@ -8,7 +8,6 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from samesong.audio.container import open_container
-from samesong.audio.content import FilePath, is_precomputed
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
@@ -16,6 +15,7 @@ from samesong.ingest.manifest import is_manifest, read_manifest
 from samesong.ingest.paths import as_text, canonical, local_path
 from samesong.ingest.tables import BadRow, Layout
 from samesong.ingest.validation import validate
+from samesong.inputs import FilePath, is_precomputed
 from samesong.types import AddResult, LyricsUnread, Track
 
 Source = FilePath | Track

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import webencodings
 
-from samesong.audio.content import open_file
 from samesong.errors import InputError
+from samesong.inputs import open_file
 
 MAX_LINE = 1_000_000  # characters
 MAX_EXPANSION = 100  # of a gzipped file, once it is past its first MiB

@@ -26,9 +26,8 @@ from samesong.types import Segment
 
 Sets = Mapping[str, bytes]
 
-# The mean and the standard deviation of samesong's own strength, for unrelated recordings.
-_USUAL = 0.55
-_SPREAD = 0.33
+_HUNDREDTH = 1.35  # the strength that one unrelated pair in 100 reaches by samesong's own method
+_STEP = 0.55  # of strength, for as much as lies between one unrelated pair in 10 and one in 100
 _SHORTEST = 64  # tonal frames; shorter tracks are held to the level of these, the shortest that were fitted
 _log = logging.getLogger(__name__)
 
@@ -55,7 +54,7 @@ class BaselineVerifier:
             )
             terms = null_terms(length(query), np.array([length(candidates[at]) for at in theirs]))
             self.strength[list(theirs)] = (
-                _USUAL + _SPREAD * (np.log(measures + 1e-3) - terms @ slopes) / spread
+                _HUNDREDTH + _STEP * (np.log(measures + 1e-3) - terms @ slopes) / spread
             )
         if refusals and len(candidates) == 1:
             raise refusals[0]
@@ -124,12 +123,12 @@ def null_name(baseline: Baseline) -> str:
 
 
 def null_terms(query: int, matches: np.ndarray) -> np.ndarray:
-    """What the usual log measure is linear in, for lengths in tonal frames."""
+    """What the 99th percentile of unrelated log measures is linear in, for lengths in tonal frames."""
     ours, theirs = np.broadcast_arrays(*(np.log(np.maximum(one, _SHORTEST)) for one in (query, matches)))
     return np.stack([np.ones_like(ours), ours, theirs, np.minimum(ours, theirs)], axis=1)
 
 
 @cache
 def _nulls() -> dict[str, list[float]]:
-    """For each method and chroma: a slope for each of `null_terms`, and the spread about that."""
+    """For each method and chroma: a slope for each of `null_terms`, and how far below that the 90th percentile is."""
     return dict(json.loads(files("samesong.features").joinpath("data/nulls.json").read_bytes()))

@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import grpc
 
-from samesong.audio.content import FilePath
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
+from samesong.inputs import FilePath
 from samesong.methods import parse_verifier
 from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_decision, parse_signals
 from samesong.remote import convert

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from samesong.api import Catalog
-from samesong.audio.content import FilePath
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
+from samesong.inputs import FilePath
 from samesong.methods import Baseline, parse_verifier
 from samesong.options import parse_signals
+from samesong.outputs import PLOT, check_target
 from samesong.ranking.verify import Subject, compare_subjects
 from samesong.report.figure import Picture, draw
 from samesong.report.recordings import Recording, fetch
 from samesong.report.similarity import aligned_paths, cross_similarity
-from samesong.report.target import PLOT, check_target
 from samesong.subjects import file_subject, stored_subject
 from samesong.types import SIGNALS, Match, Track
 

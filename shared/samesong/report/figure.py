@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from samesong.audio.content import FilePath
-from samesong.report.target import PLOT, check_target, replacing
+from samesong.inputs import FilePath
+from samesong.outputs import PLOT, check_target, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -1,7 +1,7 @@
 """Transcribes the words that are sung in a recording. Importing this module does not need the extra."""
 
-from samesong.audio.content import FilePath
 from samesong.errors import SamesongError
+from samesong.inputs import FilePath
 
 DEFAULT_MODEL = "openai/whisper-base"
 

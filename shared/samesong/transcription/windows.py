@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from samesong.audio.content import FilePath
 from samesong.audio.decode import Decoder
+from samesong.inputs import FilePath
 
 RATE = 16_000
 MAX_SECONDS = 720  # that are transcribed, of one file

@@ -1,4 +1,4 @@
-// Gives names to the columns that encoding.py packs.
+// Gives names to the columns that packing.py packs.
 
 const source = document.getElementById("data");
 const data = JSON.parse(source.textContent);

@@ -1,4 +1,4 @@
-"""The file that a plot or a page goes to: checked before the work, and replaced whole or not at all."""
+"""The files that results go to: checked before the work, and replaced whole or not at all."""
 
 import os
 import tempfile
@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from samesong import atomic
-from samesong.audio.content import FilePath
 from samesong.errors import InputError
+from samesong.inputs import FilePath
 
 PLOT = (".png", ".svg", ".pdf")
 PAGE = (".html", ".htm")

@@ -1,4 +1,4 @@
-"""Tells whether a file's bytes have been seen before."""
+"""The files that users give: opens them, and tells what they are and whether they have changed."""
 
 import hashlib
 import os
