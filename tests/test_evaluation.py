@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import samesong
+from samesong.evaluation import own
 from samesong.evaluation.metrics import Ranking, average_precision, first_rank, interval, summarise
 from samesong.evaluation.scored import Scored
 from samesong.synthesis import perform, write_wav
@@ -121,3 +122,13 @@ def test_audio_moves_a_namesake_back(tmp_path):
         tmp_path / "m.csv", method="title,title-lyrics-audio", settings=settings, jobs=1
     )
     assert results[0].map < results[1].map == 1
+
+
+def test_processes_rank_as_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(own, "_BATCH", 3)
+    words = np.random.default_rng(0).choice(["blue", "moon", "river", "road", "night", "train"], (60, 2))
+    rows = (f"t{at},{' '.join(title)},{title[0]}{at % 2}\n" for at, title in enumerate(words))
+    (tmp_path / "m.csv").write_text("id,title,work\n" + "".join(rows))
+    alone, shared = (samesong.evaluate(tmp_path / "m.csv", jobs=jobs) for jobs in (1, 2))
+    assert alone == shared
+    assert 0.2 < alone[0].map < 0.9

@@ -19,7 +19,8 @@ from samesong.types import (
 if TYPE_CHECKING:
     from samesong.alignment.raw_scores import dmax, qmax
     from samesong.analysis.run import analyze
-    from samesong.api import Catalog, compare
+    from samesong.api import Catalog
+    from samesong.comparing import compare
     from samesong.da_tacos.settings import FeatureSettings
     from samesong.evaluation.run import evaluate
     from samesong.ingest.tables import Layout
@@ -30,7 +31,7 @@ _LAZY = {
     "FeatureSettings": "da_tacos.settings",
     "Layout": "ingest.tables",
     "analyze": "analysis.run",
-    "compare": "api",
+    "compare": "comparing",
     "dmax": "alignment.raw_scores",
     "evaluate": "evaluation.run",
     "qmax": "alignment.raw_scores",

@@ -289,20 +289,3 @@ class Catalog:
             snapshot.save(index, self.store, self._snapshot)
         except OSError as error:  # the catalog is whole without it
             _log.warning("cannot save the index at %s: %s", self._snapshot, error.strerror)
-
-
-def compare(
-    a: FilePath,
-    b: FilePath,
-    *,
-    use: str | Iterable[str] = SIGNALS,
-    method: str | None = None,
-    chroma: str | None = None,
-    transcribe: bool | str = False,
-    settings: FeatureSettings | None = None,
-) -> Match:
-    """File `b` as a match of file `a`, judged as in a catalog of 1,000 tracks."""
-    signals, baseline = parse_signals(use), parse_verifier(method, chroma)
-    recipe = Recipe.for_query(transcribe, baseline, settings)
-    first, second = (file_subject(path, signals, recipe=recipe) for path in (a, b))
-    return compare_subjects(first, second, signals, baseline)

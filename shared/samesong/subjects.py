@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
 from samesong.ingest.job import Job, Recipe
@@ -15,6 +15,9 @@ from samesong.inputs import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.methods import Baseline
 from samesong.ranking.verify import Subject
 from samesong.types import Signal, Track
+
+if TYPE_CHECKING:  # comparing two files has no need of a database
+    from samesong.catalog.store import Record, Store
 
 _log = logging.getLogger(__name__)
 
@@ -26,12 +29,12 @@ def sets_for(use: Collection[Signal], baseline: Baseline | None = None) -> tuple
     )
 
 
-def record_subject(store: Store, record: Record) -> Subject:
+def record_subject(store: "Store", record: "Record") -> Subject:
     return Subject(record.track, record.sets, partial(store.descriptor, record.content))
 
 
 def stored_subject(
-    store: Store, id: str, use: Collection[Signal], baseline: Baseline | None = None
+    store: "Store", id: str, use: Collection[Signal], baseline: Baseline | None = None
 ) -> Subject:
     record = store.record(id, sets_for(use, baseline))
     if record.content and "audio" in use and TONAL not in record.sets:
@@ -42,7 +45,7 @@ def stored_subject(
 def file_subject(
     file: FilePath,
     use: Collection[Signal],
-    store: Store | None = None,
+    store: "Store | None" = None,
     recipe: Recipe | None = None,
     encoding: str = "utf-8",
 ) -> Subject:

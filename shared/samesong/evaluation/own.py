@@ -3,12 +3,13 @@
 import hashlib
 import json
 import tempfile
-import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,10 +20,15 @@ from samesong.evaluation.journal import fingerprint, resumed
 from samesong.evaluation.scored import Scored
 from samesong.evaluation.trial import Trial
 from samesong.ingest.job import Recipe
+from samesong.ingest.workers import run_in_order
 from samesong.methods import OWN
 from samesong.options import QueryOptions
+from samesong.parallel import cores
+from samesong.search import Searcher
 from samesong.subjects import stored_subject
 from samesong.types import AddResult, Signal
+
+_BATCH = 250  # queries
 
 
 def score_own(
@@ -62,15 +68,9 @@ def score_own(
         if listens and not kept:
             catalog.remove(set(catalog.ids()) - set(ids))
         queries = trial.queries(ids)
-        heard = listens and "audio" in use  # text alone is quick, and holds the GIL
+        cache = trial.settings.cache_folder if listens and "audio" in use else None
         return survey(
-            catalog,
-            ids,
-            queries,
-            use,
-            trial.settings.cache_folder if heard else None,
-            trial.jobs if heard else 1,
-            lambda done: trial.step(OWN, len(queries), done),
+            catalog, ids, queries, use, cache, trial.jobs, lambda done: trial.step(OWN, len(queries), done)
         )
 
 
@@ -83,19 +83,54 @@ def survey(
     jobs: int | None = 1,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Scored:
-    """The whole shortlist of each query, for tracks that are in the catalog."""
-    searcher, options = catalog.searcher(), QueryOptions(use, top=100, min_score=0)
+    """The whole shortlist of each query, for tracks that are in the catalog.
 
-    def search(number: int) -> bytes:
-        id = queries[number]
-        found = searcher.search(stored_subject(catalog.store, id, use), options, leave_out=id, survey=True)
-        ranked = [[one.track.id for one in found.findings], [one.score for one in found.findings]]
-        return zlib.compress(json.dumps(ranked).encode(), 1 if cache else 0)
-
-    state = fingerprint([ascii((catalog.store.counters(), use, queries)).encode()]) if cache else None
+    Audio is searched in threads, and resumes from `cache`. Text alone holds the GIL, so it takes processes.
+    """
+    searcher, jobs = catalog.searcher(), jobs or cores()
+    if cache:
+        state = fingerprint([ascii((catalog.store.counters(), use, queries)).encode()])
+        journal = cache / "scores" / f"{OWN}-{state}.sqlite"
+        found = resumed(journal, len(queries), lambda at: _search(searcher, queries[at], use), jobs)
+    elif jobs > 1 and len(queries) > 8 * _BATCH:
+        found = _in_processes(catalog.store.engine.url.render_as_string(False), queries, use, jobs)
+    else:
+        found = (_search(searcher, id, use) for id in queries)
     places, rows = {id: at for at, id in enumerate(tracks)}, []
-    for data in resumed(cache and cache / "scores" / f"{OWN}-{state}.sqlite", len(queries), search, jobs):
-        ids, scores = json.loads(zlib.decompress(data))
+    for data in found:
+        ids, scores = json.loads(bytes(data))
         rows.append((np.array([places.setdefault(id, len(places)) for id in ids], int), np.array(scores)))
         progress(len(rows))
     return Scored(OWN, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1)
+
+
+def _search(searcher: Searcher, id: str, use: tuple[Signal, ...]) -> bytes:
+    options = QueryOptions(use, top=100, min_score=0)
+    found = searcher.search(
+        stored_subject(searcher.store, id, use), options, leave_out=id, survey=True
+    ).findings
+    return json.dumps([[one.track.id for one in found], [one.score for one in found]]).encode()
+
+
+def _in_processes(
+    location: str, queries: Sequence[str], use: tuple[Signal, ...], jobs: int
+) -> Iterator[bytes]:
+    batches = (_Batch(location, queries[at : at + _BATCH], use) for at in range(0, len(queries), _BATCH))
+    for outcome in run_in_order(((batch, True) for batch in batches), jobs):
+        if isinstance(outcome, InputError):
+            raise outcome
+        yield from outcome
+
+
+class _Batch(NamedTuple):
+    location: str
+    queries: Sequence[str]
+    use: tuple[Signal, ...]
+
+    def run(self) -> list[bytes]:
+        return [_search(_searcher(self.location), id, self.use) for id in self.queries]
+
+
+@lru_cache(1)
+def _searcher(location: str) -> Searcher:
+    return Catalog(location, create=False).searcher()

@@ -130,5 +130,5 @@ def null_terms(query: int, matches: np.ndarray) -> np.ndarray:
 
 @cache
 def _nulls() -> dict[str, list[float]]:
-    """For each method and chroma: a slope for each of `null_terms`, and how far below that the 90th percentile is."""
+    """For each method and chroma: the slopes of `null_terms`, and the way down to the 90th percentile."""
     return dict(json.loads(files("samesong.features").joinpath("data/nulls.json").read_bytes()))

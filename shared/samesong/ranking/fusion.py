@@ -25,13 +25,13 @@ _TITLE_SLOPE = 14.0
 
 def log_odds(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:
     unheard = np.isnan(audio) & np.isnan(lyrics)
-    namesake = np.nan_to_num(_NAMESAKE + _TITLE_ALONE * unheard - _TITLE_SLOPE * (1 - title), nan=-np.inf)
+    namesake = np.fmax(_NAMESAKE + _TITLE_ALONE * unheard - _TITLE_SLOPE * (1 - title), -np.inf)
     prior = np.logaddexp(-np.log(max(size, SMALLEST_SIZE)), namesake)
     # Other words count little against a pair, since covers get translated.
     sung = 2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)
     # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
-    return np.asarray(prior + np.nan_to_num(played) + np.nan_to_num(sung))
+    return np.asarray(prior + np.where(np.isnan(audio), 0, played) + np.where(np.isnan(lyrics), 0, sung))
 
 
 def probability(odds: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from samesong.api import Catalog
+from samesong.comparing import file_subjects
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
@@ -20,7 +21,7 @@ from samesong.ranking.verify import Subject, compare_subjects
 from samesong.report.figure import Picture, draw
 from samesong.report.recordings import Recording, fetch
 from samesong.report.similarity import aligned_paths, cross_similarity
-from samesong.subjects import file_subject, stored_subject
+from samesong.subjects import stored_subject
 from samesong.types import SIGNALS, Match, Track
 
 if TYPE_CHECKING:
@@ -48,8 +49,7 @@ def plot_comparison(
         raise InputError("a plot shows the audio, so the signals must include it")
     if catalog is None:
         check_target(file, PLOT, (a, b))
-        recipe = Recipe.for_query(transcribe, baseline, settings)
-        subjects = [file_subject(path, signals, recipe=recipe) for path in (a, b)]
+        subjects = file_subjects((a, b), signals, Recipe.for_query(transcribe, baseline, settings))
         match = compare_subjects(subjects[0], subjects[1], signals, baseline)
         first, second = (Recording.of(one.track, one.sets.get(TONAL)) for one in subjects)
     else:
