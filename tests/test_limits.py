@@ -185,6 +185,68 @@ samesong.qmax(chroma, chroma[:100])
     assert f"past the limit of {MAX_FRAMES:,}" in done.stderr
 
 
+def test_the_published_methods():
+    script = """
+import numpy as np
+from samesong.baselines.pairwise import Inputs
+from samesong.baselines.registry import PAIRWISE
+from samesong.da_tacos.featureset import Frames
+def song(seconds):
+    rng = np.random.default_rng(0)
+    return Inputs(*(Frames(rng.random((int(seconds * 4), bins), np.float32), 4) for bins in (12, 13)))
+for name, most in (("dmax", 4644), ("early-fusion-snf", 1499.75)):
+    method = PAIRWISE[name]
+    print(method.against(longest := method.reduce(song(most)), [longest])[0])
+    try:
+        method.reduce(song(most + 1))
+    except Exception as error:
+        print(error)
+"""
+    dmax, frames, fusion, beats = capped(3072, script).stdout.splitlines()
+    assert (float(dmax) >= MAX_FRAMES - 8, float(fusion)) == (True, 3000 - 20)
+    assert "at most 10,000 frames" in frames
+    assert "at most 3,000 beats" in beats
+
+
+def test_feature_files_and_the_audio_of_features(tmp_path):
+    second = np.sin(np.arange(8000) * 0.3) / 2
+    for name, seconds in (("at", 1800), ("past", 1802)):
+        write_wav(tmp_path / f"{name}.wav", np.tile(np.float32(second), seconds), 8000)
+    for name, frames in (("at", 64_000_000 // 12), ("past", 64_000_000 // 12 + 1)):
+        np.lib.format.open_memmap(tmp_path / f"{name}.npy", "w+", np.uint8, (frames, 12))[:1000, 0] = 1
+    with (tmp_path / "past.json").open("w") as file:
+        file.write('{"W_1": {"P_1": {')
+        file.truncate((256 << 20) + 1)
+    script = """
+import samesong
+from samesong.da_tacos.collection import read_collection
+from samesong.da_tacos.loading import load_many
+settings = samesong.FeatureSettings(1000, cache=sys.argv[1] + ".cache")
+for one in load_many(sys.argv[2:], ["crema"], settings, 1):
+    print(one if isinstance(one, Exception) else round(len(one.get("crema").values) / one.get("crema").rate))
+list(read_collection(sys.argv[1]))
+"""
+    names = ("past.json", "at.wav", "past.wav", "at.npy", "past.npy")
+    done = capped(2048, script, *(tmp_path / name for name in names))
+    audio, long, array, large = done.stdout.splitlines()
+    assert (audio, array) == ("1800", "5333")
+    assert "longer than 30 minutes" in long
+    assert "limit of 64,000,000 values" in large
+    assert "limit of 256 MiB" in done.stderr
+
+
+def test_the_limits_that_other_tests_reach_hold_under_a_cap_too():
+    tests = (
+        "report/test_report_page.py::test_past_the_limit_the_old_page_stays",
+        "report/test_report_plots.py::test_a_song_within_an_hour_shows_in_a_bounded_matrix",
+        "test_analysis.py::test_pairs_of_a_large_set_are_bounded_and_seeded",
+        "test_dedup.py::test_many_copies_make_few_links_and_one_group",
+        "test_transcription.py::test_a_long_file_is_sampled_evenly_to_its_end",
+    )
+    script = "import pytest; pytest.main(['-q', '-p', 'no:cacheprovider', *sys.argv[1:]])"
+    assert "5 passed" in capped(2048, script, *(Path(__file__).parent / test for test in tests)).stdout
+
+
 def test_the_page_gives_the_numbers_of_the_code():
     """Each row names its constant in a comment."""
     rows = re.findall(r"^\|[^|]*\|([^|]*)\|.*<!-- ([\w.]+):(\S+) -->", PAGE.read_text("utf-8"), re.MULTILINE)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
 import urllib.request
@@ -26,6 +27,8 @@ _numbers = count()
 
 
 class Service(Child):
+    memory: int | None = None  # a cap on the bytes of its data segment, and on those of each extractor
+
     def __init__(
         self, kind: str, log: Path, environment: dict[str, str], port: int | None = None, **settings
     ):
@@ -34,6 +37,12 @@ class Service(Child):
         self.environment = dict(environment)
         self.configure(port=self.port, metrics_port=self.metrics_port, **settings)
         super().__init__([BIN / "samesong-service", kind], log, env=self.environment)
+
+    def start(self):
+        super().start()
+        if self.memory:
+            resource.prlimit(self.process.pid, resource.RLIMIT_DATA, (self.memory,) * 2)
+        return self
 
     def configure(self, **settings):
         """Takes effect at the next start."""

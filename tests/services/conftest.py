@@ -3,12 +3,14 @@
 from pathlib import Path
 
 import pytest
+from cluster import Service
 from servers import running_servers
 
 from samesong import Track
 from samesong.synthesis import perform, write_wav
 
 WORKS = 6
+Service.memory = 4 << 30
 
 
 @pytest.hookimpl(wrapper=True)

@@ -88,7 +88,7 @@ def _decode(path: FilePath) -> tuple[np.ndarray, str | None]:
 
     decoder, grown = Decoder(path, SAMPLE_RATE), bytearray()
     for block in decoder:
-        if decoder.seconds > 60 * MAX_MINUTES:
+        if int(decoder.seconds) > 60 * MAX_MINUTES:  # resampling can add a few samples
             raise InputError(f"the audio is longer than {MAX_MINUTES} minutes, the limit for these features")
         grown += block.data
     check_length(decoder.seconds, decoder.warning)
