@@ -39,12 +39,8 @@ def with_versions(works) -> list[int]:
 
 @cache
 def covers_catalog() -> tempfile.TemporaryDirectory:
-    folder, seconds = tempfile.TemporaryDirectory(), []
-    with timed(seconds):
-        subprocess.run(
-            [COMMAND, "add", data(COVERS), "--catalog", folder.name], check=True, capture_output=True
-        )
-    report("`add` of covers50, every core", f"{seconds[0]:.1f} s")
+    folder = tempfile.TemporaryDirectory()
+    subprocess.run([COMMAND, "add", data(COVERS), "--catalog", folder.name], check=True, capture_output=True)
     return folder
 
 
@@ -219,17 +215,5 @@ def long_files() -> None:
             )
 
 
-def startup() -> None:
-    query = ["query", "--id", labelled(COVERS)[0][0].id, "--catalog", covers_catalog().name]
-    for label, arguments in (("`--help`", ["--help"]), ("`query --id` on covers50, fresh process", query)):
-        seconds = []
-        for _ in range(6):
-            with timed(seconds):
-                subprocess.run([COMMAND, *arguments], check=True, capture_output=True)
-        report(label, f"{np.median(seconds):.2f} s")
-
-
 if __name__ == "__main__":
-    run_parts(
-        {part.__name__: part for part in (extraction, kernels, startup, long_files, audio, text, background)}
-    )
+    run_parts({part.__name__: part for part in (extraction, kernels, long_files, audio, text, background)})

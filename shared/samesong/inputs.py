@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from io import BufferedReader
 from pathlib import Path
 
-from samesong.audio.databases import is_open_database
 from samesong.errors import InputError, SamesongError
+from samesong.open_databases import is_open_database
 
 FilePath = str | os.PathLike[str]
 

@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from samesong.audio.databases import note_database
 from samesong.errors import CatalogError
+from samesong.open_databases import note_database
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
