@@ -1,5 +1,6 @@
 import json
 import shutil
+import signal
 import sys
 
 import pytest
@@ -8,6 +9,9 @@ from hypothesis import settings
 import samesong
 from samesong.cli.app import run
 from samesong.synthesis import perform, write_wav
+
+# A run in the background ignores Ctrl-C, and so would the children that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
