@@ -1,9 +1,11 @@
+import faiss
 import numpy as np
 import pytest
 
 import samesong
 from samesong import Track
 from samesong.candidates import snapshot, vectors
+from samesong.candidates.codes import encode
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import shortlist
 from samesong.catalog.changes import Audio, Put, Remove
@@ -120,3 +122,11 @@ def test_a_search_on_several_threads_is_the_exact_one():
     expected = 2 * (queries @ stored[::2].T).argmax(axis=1)
     for _ in range(100):
         np.testing.assert_array_equal(index.search(queries, 5, live)[1][:, 0], expected)
+
+
+def test_vectors_get_the_codes_that_faiss_gives():
+    vectors = np.random.default_rng(0).normal(size=(3000, 128)).astype(np.float32)
+    index = faiss.index_factory(128, "IVF300,PQ128x4np", faiss.METRIC_INNER_PRODUCT)
+    index.by_residual, index.cp.niter, index.pq.cp.niter = False, 2, 2
+    index.train(vectors[:1000])
+    assert (encode(index, vectors) == index.sa_encode(vectors)).mean() > 0.9995  # the rest are near ties

@@ -44,6 +44,9 @@ class CandidateIndex:
                     self._apply([record for record in page if record.key % self.shards == self.shard])
                     self.sequence = page[-1].sequence
                 changes += len(page)
+            if self._vectors.building:
+                with self._lock.exclusive():
+                    self._vectors.finish_building()
         return changes
 
     def statistics(self, terms: Mapping[TextSignal, np.ndarray]) -> dict[TextSignal, TermCounts]:

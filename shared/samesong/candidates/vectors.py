@@ -6,6 +6,7 @@ from typing import Any
 import faiss
 import numpy as np
 
+from samesong.candidates.codes import encode
 from samesong.features.segments import DIMENSIONS
 from samesong.parallel import share, threads_to_use
 
@@ -29,22 +30,40 @@ class VectorIndex:
         return isinstance(self._index, faiss.IndexIDMap)
 
     @property
+    def building(self) -> bool:
+        """From training until `finish_building`, the index is quick to add to and slow to search."""
+        return isinstance(self._index, faiss.IndexIVFPQ)
+
+    @property
     def nbytes(self) -> int:
         return int(faiss.serialize_index(self._index).nbytes)
 
     def add(self, slots: np.ndarray, vectors: np.ndarray) -> None:
-        self._index.add_with_ids(vectors, slots)
+        if self.building:
+            self._index.add_sa_codes(encode(self._index, vectors), slots)
+        else:
+            self._index.add_with_ids(vectors, slots)
         if self.exact and self._index.ntotal > EXACT_LIMIT:
             vectors = self._index.index.reconstruct_n()
             inverted = faiss.index_factory(
-                DIMENSIONS, f"IVF{_LISTS},PQ{DIMENSIONS}x4fs", faiss.METRIC_INNER_PRODUCT
+                DIMENSIONS, f"IVF{_LISTS},PQ{DIMENSIONS}x4np", faiss.METRIC_INNER_PRODUCT
             )
+            inverted.by_residual = False
             inverted.cp.min_points_per_centroid = 1
             inverted.cp.niter = 8
             inverted.pq.cp.niter = 8
             inverted.train(vectors)
-            inverted.add_with_ids(vectors, faiss.vector_to_array(self._index.id_map))
+            inverted.add_sa_codes(encode(inverted, vectors), faiss.vector_to_array(self._index.id_map))
             self._index = inverted
+
+    def finish_building(self) -> None:
+        """Lay the codes out for scanning fast."""
+        plain = self._index
+        self._index = faiss.IndexIVFPQFastScan(plain)
+        # It borrows the old index's quantiser, so that one is kept, without its codes.
+        empty = faiss.ArrayInvertedLists(plain.nlist, plain.code_size)
+        plain.replace_invlists(empty, False)
+        self._index.orig_invlists, self._index.referenced_objects = None, [plain, empty]
 
     def purge(self, live: np.ndarray) -> None:
         """Reclaim the space of the slots that are not in the bitmap `live`."""
