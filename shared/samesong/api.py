@@ -199,8 +199,10 @@ class Catalog:
 
         Also compute the transcripts and `features` that audio lacks, if asked. Run it again to resume.
         """
-        recipe, outdated = Recipe.of(transcribe, features, settings), set(self.store.outdated())
-        ids = self.store.outdated((*EXTRACTED, *recipe.features, *[TRANSCRIPT] * bool(transcribe)))
+        recipe = Recipe.of(transcribe, features, settings)
+        extras = (*recipe.features, *[TRANSCRIPT] * bool(transcribe))
+        ids = self.store.outdated((*EXTRACTED, *extras))
+        outdated = set(self.store.outdated() if extras else ids)
         items: list[Track | AddResult] = []
         for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
             if not is_precomputed(track.path or ""):

@@ -30,11 +30,14 @@ class Trial:
     def tracks(self) -> list[Track]:
         return [item for item in self.labelled.items if isinstance(item, Track)]
 
+    @cached_property
+    def _works(self) -> Works:
+        pairs = zip(self.labelled.items, self.labelled.works, strict=True)
+        return {item.id: work for item, work in pairs if isinstance(item, Track)}
+
     def works(self, ids: Iterable[str]) -> Works:
         """The work of each of these ids that the set lists."""
-        pairs = zip(self.labelled.items, self.labelled.works, strict=True)
-        works = {item.id: work for item, work in pairs if isinstance(item, Track)}
-        return {id: works[id] for id in ids if id in works}
+        return {id: self._works[id] for id in ids if id in self._works}
 
     def queries(self, ids: Iterable[str]) -> list[str]:
         """Those that have another version among them, or a seeded sample of those."""
