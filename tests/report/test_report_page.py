@@ -84,7 +84,9 @@ def test_switching_lands_on_the_same_moment_of_the_song(page, catalog, bent, fil
     page.keyboard.press("s")
     left = page.evaluate(f"{AUDIO}[0].currentTime")
     start = "b.played.start(b.played.length - 1)"
-    wait_for(page, f"a.paused && !b.paused && b.played.length && b.currentTime > {start} + 0.2 && !b.seeking")
+    # Chromium can list a stale range, up to where B waited, until the one that is playing has begun.
+    playing = "b.played.length && Math.abs(b.played.end(b.played.length - 1) - b.currentTime) < 0.1"
+    wait_for(page, f"a.paused && !b.paused && {playing} && b.currentTime > {start} + 0.2 && !b.seeking")
     assert page.evaluate(f"(([a, b]) => {start})({AUDIO})") == pytest.approx(truth(left), abs=1)
     page.click("#play")
     page.locator("#side-b input").fill(str(truth(40)))
