@@ -20,7 +20,7 @@ def cover(a, b, score=0.9, start=0, end=200):
 
 def copy(a, b, shares=(1, 1), start=0):
     segments = (Segment(start, start + 200 * shares[0], 0, 200 * shares[1]),)
-    return Edge(a, b, PairEvidence(4, None, None, *shares, segments=segments), 1, "duplicate")
+    return Edge(a, b, PairEvidence(4, None, None, None, *shares, segments=segments), 1, "duplicate")
 
 
 def decided(a, b, decision):

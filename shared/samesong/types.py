@@ -73,12 +73,16 @@ class CatalogInfo:
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """A stretch of the query, and the stretch of the match that it aligns with."""
+    """A stretch of the query, and the stretch of the match that it aligns with.
+
+    `same_recording` is true where the two are the very same audio, and not two performances.
+    """
 
     query_start: float
     query_end: float
     match_start: float
     match_end: float
+    same_recording: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -38,7 +38,7 @@ def test_a_cover_is_drawn_where_it_truly_aligns(drawn, songs, bent):
     file, truth = bent
     match, picture = drawn(songs["one"], file)
     assert match == samesong.compare(songs["one"], file)
-    assert ends(picture) == [astuple(segment) for segment in match.segments]
+    assert ends(picture) == [astuple(segment)[:4] for segment in match.segments]
     points = np.vstack(picture.paths)
     assert np.ptp(points[:, 0]) > 40
     assert np.percentile(abs(points[:, 1] - truth(points[:, 0])), 90) < 1
@@ -54,7 +54,7 @@ def test_clips_and_strangers_are_drawn_as_reported(drawn, songs, tmp_path):
     for a, b, title in ((clip, songs["one"], "Duplicate"), (songs["one"], songs["three"], "No match")):
         match, picture = drawn(a, b)
         assert picture.title.startswith(title)
-        assert ends(picture) == [astuple(segment) for segment in match.segments] != []
+        assert ends(picture) == [astuple(segment)[:4] for segment in match.segments] != []
         assert (picture.path_name == "aligned") == (title == "Duplicate")
 
 

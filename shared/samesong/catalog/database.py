@@ -18,7 +18,7 @@ from samesong.open_databases import note_database
 T = TypeVar("T")
 Location = str | os.PathLike[str]
 
-FORMAT_VERSION = 1  # the number of the last migration
+FORMAT_VERSION = 2  # the number of the last migration
 BUSY_SECONDS = 120  # that a writer waits for another, on SQLite
 
 _MIGRATIONS = Path(__file__).parent / "migrations"

@@ -28,7 +28,10 @@ links = sa.Table(
     sa.Column("second", sa.BigInteger, primary_key=True, index=True),
     sa.Column("first_sequence", sa.BigInteger, nullable=False),
     sa.Column("second_sequence", sa.BigInteger, nullable=False),
-    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "query_share", "match_share")),
+    *(
+        sa.Column(name, sa.Double)
+        for name in ("audio", "title", "lyrics", "heard", "query_share", "match_share")
+    ),
     sa.Column("semitones", sa.Integer),
     sa.Column("tempo_ratio", sa.Double),
     sa.Column("segments", sa.JSON, nullable=False),

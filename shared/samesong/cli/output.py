@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 from typing import Any
 
 from samesong.types import AddResult, Match, QueryResult
@@ -120,7 +120,7 @@ def _aligned(match: Match) -> str:
     if not match.segments:
         return ""
     longest = max(match.segments, key=lambda segment: segment.query_end - segment.query_start)
-    times = (f"{int(time // 60)}:{int(time % 60):02}" for time in asdict(longest).values())
+    times = (f"{int(time // 60)}:{int(time % 60):02}" for time in astuple(longest)[:4])
     return "{}-{} = {}-{}".format(*times) + (f" +{len(match.segments) - 1}" if match.segments[1:] else "")
 
 

@@ -21,6 +21,7 @@ class PairEvidence:
     audio: float | None = None
     title: float | None = None
     lyrics: float | None = None
+    heard: float | None = None
     query_share: float | None = None
     match_share: float | None = None
     semitones: int | None = None
@@ -33,9 +34,9 @@ class PairEvidence:
         return max(self.query_share or 0, self.match_share or 0) >= MOST
 
     def only(self, use: Collection[Signal]) -> "PairEvidence":
-        heard = self if "audio" in use else PairEvidence()
         return replace(
-            heard,
+            self if "audio" in use else PairEvidence(),
+            heard=self.heard if "lyrics" in use else None,
             title=self.title if "title" in use else None,
             lyrics=self.lyrics if "lyrics" in use else None,
         )

@@ -199,10 +199,13 @@ class Segment(_message.Message):
     QUERY_END_FIELD_NUMBER: _builtins.int
     MATCH_START_FIELD_NUMBER: _builtins.int
     MATCH_END_FIELD_NUMBER: _builtins.int
+    SAME_RECORDING_FIELD_NUMBER: _builtins.int
     query_start: _builtins.float
     query_end: _builtins.float
     match_start: _builtins.float
     match_end: _builtins.float
+    same_recording: _builtins.bool
+    """The two are the very same audio, and not two performances."""
     def __init__(
         self,
         *,
@@ -210,10 +213,11 @@ class Segment(_message.Message):
         query_end: _builtins.float = ...,
         match_start: _builtins.float = ...,
         match_end: _builtins.float = ...,
+        same_recording: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_end", b"match_end", "match_start", b"match_start", "query_end", b"query_end", "query_start", b"query_start"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["match_end", b"match_end", "match_start", b"match_start", "query_end", b"query_end", "query_start", b"query_start", "same_recording", b"same_recording"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,69 @@
+"""Format 2: links, checks and descriptors by version, stored groups, and decisions that know their audio."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "2"
+down_revision = "1"
+
+
+def upgrade() -> None:
+    _descriptors()
+    _links()
+    _decisions()
+    _groups()
+
+
+def _descriptors() -> None:
+    with op.batch_alter_table("descriptors", naming_convention={"pk": "%(table_name)s_pkey"}) as table:
+        table.drop_constraint("descriptors_pkey", type_="primary")
+        table.create_primary_key("descriptors_pkey", ["content", "name", "version"])
+
+
+def _links() -> None:
+    for table in ("links", "checks"):
+        op.add_column(table, sa.Column("version", sa.Integer, nullable=False, server_default="1"))
+    op.add_column("links", sa.Column("heard", sa.Double))
+    op.add_column("links", sa.Column("relation", sa.Text))
+    op.add_column("links", sa.Column("cover_until", sa.BigInteger, index=True))
+    op.execute(
+        "UPDATE links SET relation = CASE WHEN query_share >= 0.55 AND match_share >= 0.55 THEN 'copy' "
+        "ELSE 'excerpt' END WHERE query_share >= 0.55 OR match_share >= 0.55"
+    )
+    # Until a link is scored again, its shares stand in. Those of a whole copy fall up to 3% short.
+    for side, key in (("query", "first"), ("match", "second")):
+        op.add_column("links", sa.Column(f"{side}_own", sa.Double))
+        op.execute(
+            f"UPDATE links SET {side}_own = CASE WHEN {side}_share >= 0.97 THEN 0 ELSE (1 - {side}_share) * "
+            f'(SELECT duration FROM tracks JOIN contents ON hash = content WHERE "key" = links."{key}") END'
+        )
+
+
+def _decisions() -> None:
+    for side in ("first", "second"):
+        op.add_column("decisions", sa.Column(f"{side}_content", sa.Text, index=True))
+        op.execute(f'UPDATE decisions SET {side}_content = (SELECT content FROM tracks WHERE id = "{side}")')
+
+
+def _groups() -> None:
+    for name in ("sequence", "position"):
+        op.add_column("memberships", sa.Column(name, sa.BigInteger, nullable=False, server_default="0"))
+    op.add_column("memberships", sa.Column("reason", sa.Text))
+    op.add_column("memberships", sa.Column("stand_in", sa.BigInteger, index=True))
+    state = op.create_table(
+        "group_state",
+        sa.Column("generation", sa.BigInteger, nullable=False),
+        sa.Column("size", sa.BigInteger, nullable=False),
+    )
+    op.bulk_insert(state, [{"generation": 0, "size": 0}])
+    op.create_table(
+        "ungrouped",
+        sa.Column(
+            "key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True, autoincrement=False
+        ),
+        sa.Column("mark", sa.BigInteger, nullable=False),
+    )
+    op.execute(
+        'INSERT INTO ungrouped SELECT "key", 0 FROM memberships '
+        'UNION SELECT "key", 0 FROM tracks JOIN decisions ON id = "first"'
+    )
