@@ -4,16 +4,23 @@ Peaks that recur show that the same notes come at the same times, as they also d
 performances. In one recording their levels agree as well, up to an equaliser and a moving gain.
 """
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from samesong.alignment.remix import censoring, compare, overlay
 from samesong.alignment.runs import Run, find_runs
 from samesong.alignment.seeds import find_seeds
-from samesong.features.identity import Peaks
+from samesong.alignment.stretches import find_stretches
+from samesong.features.identity import Peaks, faint
 from samesong.types import Segment
 
 LEVEL_ERROR = 1.55  # dB; the most that a run of the same audio has
+
+_OVERLAID_LEVEL_ERROR = 2.8  # the same, under a loud overlay
+_OVERLAY, _LOUD_OVERLAY = 0.12, 0.18
+_CENSORING = 22.0
 
 _FEWEST_STRONG = 16  # pairs of peaks in a run
 _FEWEST_PITCHES = 6  # any steady tone is another one sped up
@@ -21,14 +28,26 @@ _SHORTEST_RUN = 3.0  # seconds
 _LARGEST_ERROR = 8.0  # dB; what one peak can count for
 _EQ_WIDTH = 6.0  # bins
 _GAIN_WIDTH = 0.2  # seconds
+_BINS_PER_SEMITONE = 3
 _SILENCE = 1.0  # seconds without a peak
 
 
-class Identity(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Identity:
     tempo_ratio: float  # the match's speed, relative to the query
+    semitones: int  # by which the match is higher, from -5 to 6
     segments: tuple[Segment, ...]  # in order, and not overlapping in the query
     query_share: float  # of its audible length, that is the same audio
     match_share: float
+    query_own: float  # audible seconds that the match lacks
+    match_own: float
+    remixed: bool  # one side has something laid over the shared audio, or taken out of it
+
+    def _asdict(self) -> dict[str, Any]:
+        """The fields that a link stores."""
+        return {
+            name: getattr(self, name) for name in ("tempo_ratio", "segments", "query_share", "match_share")
+        }
 
 
 def same_recording(query: bytes, match: bytes) -> Identity | None:
@@ -38,18 +57,36 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
     probe, other = (Peaks.from_bytes(data) for data in ((match, query) if swapped else (query, match)))
     runs = shared_runs(probe, other)
     # A short run can agree by chance, so it counts only once the largest has.
-    if not runs or level_error(probe, other, runs[0]) > LEVEL_ERROR:
+    if not runs or (error := level_error(probe, other, runs[0])) > _OVERLAID_LEVEL_ERROR:
         return None
-    runs[1:] = [run for run in runs[1:] if level_error(probe, other, run) <= LEVEL_ERROR]
+    limit = LEVEL_ERROR if error <= LEVEL_ERROR else _OVERLAID_LEVEL_ERROR
+    runs[1:] = [run for run in runs[1:] if level_error(probe, other, run) <= limit]
 
-    pairs = [np.array([probe.times[run.ours], other.times[run.theirs]]) for run in runs]
-    centred = np.hstack([pair - pair.mean(axis=1, keepdims=True) for pair in pairs])
-    speed = float(np.sqrt(np.divide(*np.square(centred).sum(axis=1))))
-    spans = np.array([_span(pair) for pair in pairs])
-    shares = _share(probe.times, spans[:, 0]), _share(other.times, spans[:, 1])
+    speed, shift = _speed_and_shift(probe, other, runs)
+    scaled = probe._replace(times=probe.times / speed, pitches=probe.pitches + shift)
+    stretches = find_stretches(scaled, other, runs)
+    compared = compare(scaled, other, stretches)
+    added = overlay(compared)
+    if error > LEVEL_ERROR and added < _LOUD_OVERLAY:
+        return None
+
+    ends = [scaled.times[peaks][[0, -1]] for peaks, _ in stretches]
+    spans = np.array([[at * speed, line.project(at)] for at, (_, line) in zip(ends, stretches, strict=True)])
+    spans = np.maximum(spans, 0)
+    sides = [_coverage(probe, spans[:, 0]), _coverage(other, spans[:, 1])]
     if swapped:
-        speed, spans, shares = 1 / speed, spans[:, ::-1], shares[::-1]
-    return Identity(round(speed, 4), _segments(spans), *shares)
+        speed, shift, spans, sides = 1 / speed, -shift, spans[:, ::-1], sides[::-1]
+    (query_share, query_own), (match_share, match_own) = sides
+    return Identity(
+        tempo_ratio=round(speed, 4),
+        semitones=(round(shift / _BINS_PER_SEMITONE) + 5) % 12 - 5,
+        segments=_segments(spans),
+        query_share=query_share,
+        match_share=match_share,
+        query_own=query_own,
+        match_own=match_own,
+        remixed=added > _OVERLAY or censoring(compared) > _CENSORING,
+    )
 
 
 def shared_runs(probe: Peaks, other: Peaks) -> list[Run]:
@@ -89,22 +126,26 @@ def _from_neighbours(values: np.ndarray, places: np.ndarray, *, doubt: float) ->
     return np.asarray((sums - values) / (weights - 1 + doubt))
 
 
-def _span(times: np.ndarray) -> np.ndarray:
-    """A run's (start, end) on each side. The other side's come from a line, which evens out the jitter."""
-    ours, theirs = times - times.mean(axis=1, keepdims=True)
-    ends = ours[[0, -1]]
-    return np.maximum(
-        np.outer([1, ours @ theirs / (ours @ ours)], ends) + times.mean(axis=1, keepdims=True), 0
-    )
+def _speed_and_shift(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[float, float]:
+    """How much faster the other side is, and by how many bins higher."""
+    pairs = [np.array([probe.times[run.ours], other.times[run.theirs]]) for run in runs]
+    centred = np.hstack([pair - pair.mean(axis=1, keepdims=True) for pair in pairs])
+    speed = np.sqrt(np.divide(*np.square(centred).sum(axis=1)))
+    return float(speed), float(np.mean(other.pitches[runs[0].theirs] - probe.pitches[runs[0].ours]))
 
 
-def _share(times: np.ndarray, spans: np.ndarray) -> float:
-    """The part of the audible length, which leaves out long gaps between peaks, that lies within spans."""
-    middles, lengths = (times[1:] + times[:-1]) / 2, np.minimum(np.diff(times), _SILENCE)
+def _coverage(side: Peaks, spans: np.ndarray) -> tuple[float, float]:
+    """The part of the audible length within spans, and the seconds outside them that are not faint.
+
+    The audible length leaves out long gaps between peaks.
+    """
+    middles, lengths = (side.times[1:] + side.times[:-1]) / 2, np.minimum(np.diff(side.times), _SILENCE)
     inside = np.zeros(len(middles), bool)
     for first, last in np.searchsorted(middles, spans):
         inside[first:last] = True
-    return round(float(lengths[inside].sum() / lengths.sum()), 3)
+    quiet = faint(side)
+    own = lengths[~(inside | quiet[1:] | quiet[:-1])].sum()
+    return round(float(lengths[inside].sum() / lengths.sum()), 3), round(float(own), 2)
 
 
 def _segments(spans: np.ndarray) -> tuple[Segment, ...]:

@@ -9,8 +9,8 @@ from numba import njit
 from samesong.alignment.seeds import Seeds
 from samesong.features.identity import Peaks
 
-_TIME_TOLERANCE = 0.12  # seconds
-_PITCH_TOLERANCE = 0.55  # bins
+TIME_TOLERANCE = 0.12  # seconds
+PITCH_TOLERANCE = 0.55  # bins
 _FOLLOWING = 0.04  # the part of each timing error that the offset takes up, so that it follows drift
 
 # A peak that recurs scores 1, and every peak costs something.
@@ -61,7 +61,7 @@ def _grow_all(sides: _Sides, anchors: np.ndarray, offsets: np.ndarray, partners:
         chosen, known = -1, False
         for lane in range(_LANES - 1, -1, -1):
             if partners[anchor, lane] != _FREE:
-                known |= abs(followed[anchor, lane] - offset) < 2 * _TIME_TOLERANCE
+                known |= abs(followed[anchor, lane] - offset) < 2 * TIME_TOLERANCE
             elif _is_clear(partners[:, lane], anchor - 1) and _is_clear(partners[:, lane], anchor + 1):
                 chosen = lane
         if chosen >= 0 and not known:
@@ -85,16 +85,16 @@ def _grow(sides: _Sides, at: int, step: int, offset: float, lane: np.ndarray, fo
     deficit = 0.0
     while 0 <= at < len(times) and deficit < _PATIENCE and _is_clear(lane, at + step):
         time = times[at] + offset
-        while first > 0 and their_times[first - 1] > time - _TIME_TOLERANCE:
+        while first > 0 and their_times[first - 1] > time - TIME_TOLERANCE:
             first -= 1
-        while first < len(their_times) and their_times[first] <= time - _TIME_TOLERANCE:
+        while first < len(their_times) and their_times[first] <= time - TIME_TOLERANCE:
             first += 1
         lane[at], followed[at] = _MISS, offset
         deficit += _GROWING_COST
         for peak in range(first, len(their_times)):
-            if their_times[peak] >= time + _TIME_TOLERANCE:
+            if their_times[peak] >= time + TIME_TOLERANCE:
                 break
-            if abs(their_pitches[peak] - pitches[at]) < _PITCH_TOLERANCE:
+            if abs(their_pitches[peak] - pitches[at]) < PITCH_TOLERANCE:
                 lane[at], deficit = peak, max(deficit - 1, 0.0)
                 offset += _FOLLOWING * (their_times[peak] - time)
                 break

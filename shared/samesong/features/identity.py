@@ -23,6 +23,7 @@ _PITCH_STEP = 0.2  # bins
 _LEVEL_STEP = 0.6  # dB
 _LONGEST_GAP = 63
 _NO_PEAK = 1023
+_FAINT = 30.0  # dB
 
 # Blurring makes a peak's height and time independent of where the frames fall.
 _TIME_BLUR = np.exp(-0.5 * (np.arange(-3, 4) / 1.2) ** 2).astype(np.float32)
@@ -61,6 +62,24 @@ class Peaks(NamedTuple):
         words = np.full(places[-1] + 1, _LONGEST_GAP | _NO_PEAK << 6, "<u4")
         words[places] = gaps | pitches << 6 | levels << 16 | self.strong.astype(int) << 23
         return words.view(np.uint8).reshape(-1, 4)[:, :3].tobytes()
+
+
+def faint(peaks: Peaks) -> np.ndarray:
+    """Which peaks lie in a passage far quieter than the rest, such as the end of a fade."""
+    loudest = loudest_near(peaks.times, peaks.levels, 0.5)
+    return np.asarray(loudest < np.sort(loudest)[len(loudest) * 3 // 4] - _FAINT)
+
+
+@njit(nogil=True, cache=True)
+def loudest_near(times: np.ndarray, levels: np.ndarray, reach: float) -> np.ndarray:
+    """For each peak, the highest level within `reach` seconds either way."""
+    loudest = levels.copy()
+    for at in range(len(times)):
+        for later in range(at + 1, len(times)):
+            if times[later] > times[at] + reach:
+                break
+            loudest[at], loudest[later] = max(loudest[at], levels[later]), max(loudest[later], levels[at])
+    return loudest
 
 
 def identity_bytes(magnitudes: np.ndarray) -> bytes:

@@ -1,0 +1,121 @@
+"""Stretches: runs joined into the spans that two recordings share.
+
+Runs break where a codec, a fade or a voice hides the peaks, and hop between the repeats of a loop. Runs at
+one offset lie on one line, and a stretch follows its line for as long as both sides are in step.
+
+Both sides are on one scale here: the probe's times and pitches are those that it has at the other's speed.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from samesong.alignment.runs import PITCH_TOLERANCE, TIME_TOLERANCE, Run
+from samesong.features.identity import Peaks, faint
+
+_KNOT_PAIRS = 96  # pairs of peaks that are averaged into one point of a line
+_RIVAL_LINES = 12  # only the longest may take over the runs of others
+_NEARLY_AS_WELL = 0.75  # of a run's recurring peaks
+_CHANCE = 0.2  # unrelated music in one key has a smaller part of its peaks in common
+_BRIDGE = 5.0  # recurring peaks that a gap may be short of: about 1.5 s without any
+
+
+class Line(NamedTuple):
+    """Where the probe's times lie in the other side. The offset may drift, as a tape does."""
+
+    knots: np.ndarray
+    offsets: np.ndarray
+
+    def project(self, times: np.ndarray) -> np.ndarray:
+        return np.asarray(times + np.interp(times, self.knots, self.offsets))
+
+
+class Stretch(NamedTuple):
+    peaks: slice  # of the probe
+    line: Line
+
+
+def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]:
+    """In the probe's order, and not overlapping in it. `runs` come largest first."""
+    lines, run_lines = _lines(probe, other, runs)
+    recurs = [_recurs(probe, other, line, slice(None)) for line in lines[:_RIVAL_LINES]]
+    rivals = np.argsort([-np.count_nonzero(each) for each in recurs], kind="stable")
+    labels = np.full(len(probe.times), -1)
+    for run, own in zip(runs, run_lines, strict=True):
+        span = slice(run.ours[0], run.ours[-1] + 1)
+        enough = _NEARLY_AS_WELL * len(run.ours)
+        labels[span] = next((at for at in rivals if at == own or recurs[at][span].sum() >= enough), own)
+
+    costs = _CHANCE * ~faint(probe)
+    for start, end in _groups(labels):
+        if labels[start] < 0:
+            before, after = labels[start - 1] if start else -1, labels[end] if end < len(labels) else -1
+            for label, step in ((before, 1), (after, -1)):
+                if label >= 0 and start < end:
+                    gap = slice(start, end)
+                    gains = (_recurs(probe, other, lines[label], gap) - costs[gap])[::step]
+                    if before == after and gains.sum() > -_BRIDGE:
+                        reach = end - start
+                    else:
+                        places = lines[label].project(probe.times[gap])[::step]
+                        inside = np.abs(places - np.clip(places, 0, other.times[-1])) < TIME_TOLERANCE
+                        reach = int(np.argmax(np.cumsum(np.append(0, gains[inside] + 1e-6))))
+                    labels[gap][::step][:reach] = label
+                    start += reach
+    return [Stretch(slice(a, b), lines[labels[a]]) for a, b in _groups(labels) if labels[a] >= 0]
+
+
+def _groups(labels: np.ndarray) -> list[tuple[int, int]]:
+    return list(pairwise(np.flatnonzero(np.diff(labels, prepend=-2, append=-2)).tolist()))
+
+
+def _lines(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[list[Line], list[int]]:
+    """The distinct lines, and which of them each run is on."""
+    lines: list[Line] = []
+    run_lines = []
+    for run in runs:
+        times = probe.times[run.ours]
+        parts = np.arange(len(times)) * (1 + len(times) // _KNOT_PAIRS) // len(times)
+        knots, offsets = (
+            np.bincount(parts, values) / np.bincount(parts)
+            for values in (times, other.times[run.theirs] - times)
+        )
+        errors = [np.abs(line.project(knots) - knots - offsets).min() for line in lines[:_RIVAL_LINES]]
+        if errors and min(errors) < TIME_TOLERANCE:
+            at = int(np.argmin(errors))
+            joined = np.hstack([lines[at], [knots, offsets]])
+            lines[at] = Line(*joined[:, np.argsort(joined[0])])
+        else:
+            at = len(lines)
+            lines.append(Line(knots, offsets))
+        run_lines.append(at)
+    return lines, run_lines
+
+
+def _recurs(probe: Peaks, other: Peaks, line: Line, peaks: slice) -> np.ndarray:
+    ours = line.project(probe.times[peaks]), probe.pitches[peaks]
+    return recurring(*ours, other.times, other.pitches, TIME_TOLERANCE, PITCH_TOLERANCE)
+
+
+@njit(nogil=True, cache=True)
+def recurring(
+    times: np.ndarray,
+    pitches: np.ndarray,
+    their_times: np.ndarray,
+    their_pitches: np.ndarray,
+    seconds: float,
+    bins: float,
+) -> np.ndarray:
+    """Which peaks have one of the other side's within so many seconds and bins. Both are in order of time."""
+    found = np.zeros(len(times), np.bool_)
+    first = 0
+    for at in range(len(times)):
+        while first < len(their_times) and their_times[first] <= times[at] - seconds:
+            first += 1
+        for peak in range(first, len(their_times)):
+            if their_times[peak] >= times[at] + seconds:
+                break
+            found[at] |= abs(their_pitches[peak] - pitches[at]) < bins
+    return found
