@@ -3,12 +3,14 @@
     log odds = prior + log likelihood ratio of the audio + that of the lyrics
 
 The prior is one in the catalog's size. A like title raises it, to that of a small catalog of namesakes,
-and an unlike one costs nothing. In arrays, NaN is a signal that is missing.
+and an unlike one costs nothing. Supplied lyrics may hold a notice or credits that unrelated tracks share, so
+they stop at `possible` unless something bears them out. In arrays, NaN is a signal that is missing.
 """
 
 import numpy as np
 
 from samesong.ranking.evidence import PairEvidence
+from samesong.text.lyrics import shared_fraction
 from samesong.types import Decision, Evidence, Match, Track, Verdict
 
 COMPARE_SIZE = 1000  # two lone files are judged as in a catalog of this many tracks
@@ -21,17 +23,48 @@ _AUDIO_SLOPE = 7.0
 _NAMESAKE = -2.0  # the log odds for an equal title, before the audio or lyrics are weighed
 _TITLE_ALONE = 2.0  # added where there are none to weigh
 _TITLE_SLOPE = 14.0
+_UNCONFIRMED = -1.0  # the log odds for supplied lyrics that nothing bears out
+_CONFIRMED = 30.0  # more than any lyrics give
+_LIKE_TITLE = (0.7, 1.0)  # the similarities over which a title comes to bear lyrics out
+_WHOLE_TEXT = (0.95, 1.0)  # and the fractions of the two texts in common, where there is no audio
 
 
-def log_odds(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:
-    unheard = np.isnan(audio) & np.isnan(lyrics)
-    namesake = np.fmax(_NAMESAKE + _TITLE_ALONE * unheard - _TITLE_SLOPE * (1 - title), -np.inf)
-    prior = np.logaddexp(-np.log(max(size, SMALLEST_SIZE)), namesake)
-    # Other words count little against a pair, since covers get translated.
-    sung = 2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)
+def log_odds(
+    audio: np.ndarray,
+    title: np.ndarray,
+    lyrics: np.ndarray,
+    size: int | np.ndarray,
+    heard: np.ndarray | None = None,
+) -> np.ndarray:
+    """`lyrics` is the similarity of the best two texts, and `heard` that of two with a transcript."""
+    title_alone = np.isnan(audio) & np.isnan(lyrics)
+    namesake = np.fmax(_NAMESAKE + _TITLE_ALONE * title_alone - _TITLE_SLOPE * (1 - title), -np.inf)
+    prior = np.logaddexp(-np.log(np.maximum(size, SMALLEST_SIZE)), namesake)
     # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
-    return np.asarray(prior + np.where(np.isnan(audio), 0, played) + np.where(np.isnan(lyrics), 0, sung))
+    wordless = prior + np.nan_to_num(played)
+    odds = wordless + _sung(lyrics)
+    certain = wordless + _sung(np.zeros(1) if heard is None else np.nan_to_num(heard))
+    # The ceiling slopes a little, which keeps the order of the pairs that reach it.
+    return np.asarray(np.minimum(odds, np.maximum(certain, _ceiling(played, title, lyrics) + odds / 50)))
+
+
+def _sung(lyrics: np.ndarray) -> np.ndarray:
+    """The log likelihood ratio. Other words count little against a pair, since covers get translated."""
+    return np.asarray(np.nan_to_num(2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)))
+
+
+def _ceiling(played: np.ndarray, title: np.ndarray, lyrics: np.ndarray) -> np.ndarray:
+    """The most log odds that supplied lyrics can lift a pair to.
+
+    They lift audio as far as an equal title would. A like title bears them out. With no audio to gainsay
+    them, so does a text that is shared whole, and they stand alone where there are no titles either.
+    """
+    named = np.nan_to_num(np.interp(title, _LIKE_TITLE, (0, 1)))
+    whole = np.where(np.isnan(title), 1, np.interp(shared_fraction(lyrics), _WHOLE_TEXT, (0, 1)))
+    support = np.where(np.isnan(played), np.fmax(named, whole), named)
+    ceiling = np.fmax(_UNCONFIRMED, _NAMESAKE + played) + _CONFIRMED * support
+    return np.where(np.isnan(lyrics), np.inf, ceiling)
 
 
 def probability(odds: np.ndarray) -> np.ndarray:
@@ -47,10 +80,11 @@ def scores(own: np.ndarray, ranked: np.ndarray) -> np.ndarray:
 
 def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:
     """The score and verdict of a pair in a catalog of `size` tracks."""
-    audio, title, lyrics = np.array([[evidence.audio], [evidence.title], [evidence.lyrics]], float)
-    return conclude(
-        float(probability(log_odds(audio, title, lyrics, size))[0]), evidence.same_recording, decision
+    audio, title, lyrics, heard = np.array(
+        [[evidence.audio], [evidence.title], [evidence.lyrics], [evidence.heard]], float
     )
+    score = probability(log_odds(audio, title, lyrics, size, heard)).item()
+    return conclude(score, evidence.same_recording, decision)
 
 
 def conclude(score: float, same_recording: bool, decision: Decision | None) -> tuple[float, Verdict]:

@@ -47,6 +47,18 @@ def words_similarities(query: Words, others: Sequence[Words]) -> list[float | No
     return [None if math.isnan(value) else value for value in best.tolist()]
 
 
+def heard_similarities(query: Words, others: Sequence[Words]) -> list[float | None]:
+    """As `words_similarities`, by the pairs of texts that hold a transcript: words that are really sung."""
+    ours = words_similarities(Words(transcript=query.transcript), others)
+    theirs = words_similarities(Words(query.lyrics), [Words(transcript=one.transcript) for one in others])
+    return [b if a is None else max(a, b or 0) for a, b in zip(ours, theirs, strict=True)]
+
+
+def shared_fraction(similarity: np.ndarray) -> np.ndarray:
+    """The part of two texts that they have in common, given their similarity."""
+    return _scale_odds(similarity, 1 / _STRETCH)
+
+
 def lyrics_terms(track: Track) -> dict[str, float]:
     """Weighted terms: words, and pairs of neighbouring skeletons. Empty for too few words to tell."""
     if not track.lyrics or len(Grams.of([track.lyrics]).codes) < _MIN_GRAMS:
@@ -62,8 +74,7 @@ def lyrics_terms(track: Track) -> dict[str, float]:
 
 def lyrics_blend(similarity: np.ndarray, relevance: np.ndarray, weight: float) -> np.ndarray:
     """A weighted mean on the scale where the two are alike, which is the share of text in common."""
-    share = _scale_odds(similarity, 1 / _STRETCH)
-    return _scale_odds((1 - weight) * share + weight * relevance, _STRETCH)
+    return _scale_odds((1 - weight) * shared_fraction(similarity) + weight * relevance, _STRETCH)
 
 
 def _similarities(one: Grams, many: Grams) -> np.ndarray:
