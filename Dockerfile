@@ -28,6 +28,7 @@ RUN groupadd --gid 10001 samesong \
     && install -d -o 10001 -g 10001 -m 775 /data /data/uploads /data/snapshots
 COPY --from=build /opt/samesong /opt/samesong
 ENV PATH=/opt/samesong/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/kernels
+ENV ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
 USER 10001:10001
 WORKDIR /data
 EXPOSE 7400

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from samesong import dependencies
 from samesong.errors import CatalogError, InputError, SamesongError, TrackNotFoundError
 from samesong.types import (
     AddResult,
@@ -24,6 +25,8 @@ if TYPE_CHECKING:
     from samesong.da_tacos.settings import FeatureSettings
     from samesong.evaluation.run import evaluate
     from samesong.ingest.tables import Layout
+
+dependencies.set_up()
 
 # Imported on first use, so that the command line starts at once.
 _LAZY = {

@@ -4,10 +4,9 @@ from functools import cache
 from importlib.resources import files
 
 import numpy as np
-import onnxruntime
 
 from samesong.features.cqt import BINS_PER_OCTAVE
-from samesong.features.network import open_network
+from samesong.features.network import Network, open_network
 
 _BINS = 6 * BINS_PER_OCTAVE
 _FLOOR = 1e-4  # -80 dB
@@ -32,5 +31,5 @@ def crema(magnitudes: np.ndarray) -> np.ndarray:
 
 
 @cache
-def _session() -> onnxruntime.InferenceSession:
+def _session() -> Network:
     return open_network(files("samesong.features").joinpath("data/crema.onnx").read_bytes())
