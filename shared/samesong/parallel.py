@@ -1,6 +1,7 @@
 """Shares compiled work, which holds no GIL, among the cores."""
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -99,5 +100,13 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(cores(), "samesong")
 
 
-if hasattr(os, "register_at_fork"):  # a child inherits the pool, but none of its threads
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+def _forget_threads() -> None:
+    """A forked child inherits pools and locks, but none of the threads that they wait for."""
+    _pool.cache_clear()
+    one_blas_thread._lock = threading.Lock()
+    if set_threads := getattr(sys.modules.get("faiss"), "omp_set_num_threads", None):
+        set_threads(1)  # GNU OpenMP cannot start its pool again
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_threads)

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from samesong.catalog.connections import SqlitePool, connect
 from samesong.errors import CatalogError
 from samesong.open_databases import note_database
 
@@ -54,7 +55,7 @@ def describe(url: sa.URL) -> str:
 def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
     """A connection whose operational faults come out as `CatalogError`. They may pass."""
     try:
-        with engine.connect() as connection:
+        with connect(engine) as connection:
             yield connection
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         raise CatalogError(
@@ -112,9 +113,9 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
             raise CatalogError(f"cannot open a catalog at {location}: {error.strerror}") from error
         note_database(path)
         # With no pool, each use of a catalog that cannot be written looks afresh for other writers.
-        pool = sa.NullPool if _hindrance(path) else sa.QueuePool
+        pool = sa.NullPool if _hindrance(path) else SqlitePool
         engine = sa.create_engine(
-            url, creator=lambda: _connect_sqlite(path, pooled=pool is sa.QueuePool), poolclass=pool
+            url, creator=lambda: _connect_sqlite(path, pooled=pool is SqlitePool), poolclass=pool
         )
     else:
         # Reads are single statements, so they are spared BEGIN and ROLLBACK.
@@ -190,8 +191,9 @@ def _migrate(engine: sa.Engine, *, create: bool) -> None:
             _prepare_sqlite(connection)
     settings = config.Config()
     settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
-    with _MIGRATING, writing(engine) as connection:
+    with writing(engine) as connection:
         if engine.name == "postgresql":
             connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
         settings.attributes["connection"] = connection
-        command.upgrade(settings, "head")
+        with _MIGRATING:
+            command.upgrade(settings, "head")

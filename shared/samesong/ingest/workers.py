@@ -1,5 +1,6 @@
 """Runs extraction on every core. Decoding holds the GIL for each packet, so the workers are processes."""
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -76,7 +77,8 @@ class Workers:
     """With one job, extraction runs in this process, when its result is asked for."""
 
     def __init__(self, jobs: int) -> None:
-        self.jobs = jobs
+        # A worker of `multiprocessing.Pool` is a daemon, which may have no children.
+        self.jobs = 1 if multiprocessing.current_process().daemon else jobs
         self._pool: ProcessPoolExecutor | None = None
 
     def start(self, job: Task[T]) -> Pending[T]:

@@ -1,5 +1,6 @@
 """A channel to one service, with its token and TLS."""
 
+import os
 import re
 from pathlib import Path
 
@@ -29,7 +30,8 @@ class Connection:
         if token and not re.fullmatch(TOKEN_PATTERN, token):
             raise CatalogError("a token is at least 16 printable ASCII characters, with no spaces")
         self.address = address
-        self.metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._process = os.getpid()
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
         if tls or tls_ca:
             try:
                 authorities = Path(tls_ca).read_bytes() if tls_ca else None
@@ -39,5 +41,12 @@ class Connection:
         else:
             self.channel = grpc.insecure_channel(address, _OPTIONS)
 
+    @property
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        if os.getpid() != self._process:
+            raise CatalogError("a gRPC connection cannot cross a fork: open a new Client in this process")
+        return self._metadata
+
     def close(self) -> None:
-        self.channel.close()
+        if os.getpid() == self._process:  # a forked child leaves the socket to its parent
+            self.channel.close()

@@ -1,5 +1,8 @@
 """Transcribes the words that are sung in a recording. Importing this module does not need the extra."""
 
+import os
+from functools import partial
+
 from samesong.errors import SamesongError
 from samesong.inputs import FilePath
 
@@ -26,7 +29,9 @@ class Transcriber:
                 f"transcription needs samesong[transcribe] ({error}): run `pip install '.[transcribe]'`"
             ) from error
         self.model = model
-        self._engine = Engine(prepare(model), threads)
+        self._load = partial(Engine, prepare(model), threads)
+        # By process. A fork leaves an engine's threads behind, and using or freeing it would wait for them.
+        self._engines = {os.getpid(): self._load()}
 
     def transcribe(self, path: FilePath) -> str:
         """The sung words, a line for each window of audio, in their own language. Empty for an instrumental.
@@ -36,4 +41,5 @@ class Transcriber:
         from samesong.transcription.passages import sung_words
         from samesong.transcription.windows import read_windows
 
-        return sung_words(self._engine.hear(read_windows(path, self._engine.seconds)))
+        engine = self._engines.get(os.getpid()) or self._engines.setdefault(os.getpid(), self._load())
+        return sung_words(engine.hear(read_windows(path, engine.seconds)))
