@@ -4,6 +4,8 @@ A track's score is the number of distinct hashes that it shares with the query a
 does not depend on the rest of the catalog.
 """
 
+# mypy: disallow-untyped-decorators=false
+
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 

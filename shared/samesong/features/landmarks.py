@@ -1,4 +1,4 @@
-"""Landmarks: hashed triples of strong peaks, by which a short clip finds its recording in a large catalog.
+"""Landmarks: hashed triples of peaks, by which a short clip finds its recording in a large catalog.
 
 A track is indexed by the sturdiest triple of every 0.8 s or so: loud peaks, whose pitches and durations lie
 near the middles of their cells. A query looks up the runners-up and the neighbouring cells as well, since
@@ -6,6 +6,8 @@ another encoding ranks them a little differently.
 
 A landmark is a uint32: the triple's hash, above `TIME_BITS` that hold its time, which wraps around.
 """
+
+# mypy: disallow-untyped-decorators=false
 
 import numpy as np
 from numba import njit
@@ -18,14 +20,15 @@ TIME_BITS = 6
 _TIME_STEP = 0.5  # seconds
 _PITCH_CELL = 1.0  # bins
 _DURATION_CELL = 5 / FRAME_RATE  # seconds
-_NEAREST, _FARTHEST = 0.15, 1.7  # seconds from a triple's first peak to the others
+_NEAREST, _FARTHEST = 0.15, 1.4  # seconds from a triple's first peak to the others
 _REACH = 0.38  # seconds either way, within which one triple is stored
 _TILT = 0.05  # dB a bin; the bass is loud in any music, and its peaks are blurred in time
+_WEAK = 4.0  # dB off a peak that is not strong
 _OFF_CENTRE = 15.0  # dB, times the square of a value's distance from the middle of its cell
 
 _FAN = 8  # in a query, a peak makes triples with so many of those that follow it
 _FEWEST_LOOKUPS, _MOST_LOOKUPS = 500, 2**14
-_LOOKUPS_PER_STORED = 4
+_LOOKUPS_PER_STORED = 5
 
 
 def stored_landmarks(peaks: bytes) -> np.ndarray:
@@ -45,9 +48,8 @@ def query_landmarks(peaks: bytes) -> np.ndarray:
 
 def _landmarks(data: bytes, *, fan: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
     """Landmarks, and how far each is behind the sturdiest around it, in dB."""
-    peaks = Peaks.from_bytes(data)
-    times, pitches, levels = (column[peaks.strong] for column in (peaks.times, peaks.pitches, peaks.levels))
-    codes, scores, firsts = _triples(times, pitches, levels + _TILT * pitches, fan, cells)
+    times, pitches, levels, strong = Peaks.from_bytes(data)
+    codes, scores, firsts = _triples(times, pitches, levels + _TILT * pitches - _WEAK * ~strong, fan, cells)
     best = np.full(len(times), -np.inf)
     np.maximum.at(best, firsts, scores)
     hashes = codes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32 + TIME_BITS)  # Fibonacci hashing
@@ -72,7 +74,9 @@ def _triples(
             gap = times[peak] - times[first]
             if gap > _FARTHEST:
                 break
-            for choice in range(cells * cells if gap > _NEAREST else 0):
+            if gap < _NEAREST or sturdiness[peak] < values[-1]:
+                continue
+            for choice in range(cells * cells):
                 pitch, pitch_cost = _cell(pitches[peak] / _PITCH_CELL, choice & 1)
                 duration, duration_cost = _cell(gap / _DURATION_CELL, choice >> 1)
                 value, at = sturdiness[peak] - pitch_cost - duration_cost, fan - 1
