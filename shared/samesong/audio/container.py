@@ -1,9 +1,9 @@
-"""Opens an audio file by its content, and reads what its headers say."""
+"""Opens an audio file by its content, whatever its name."""
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import SimpleNamespace
 from typing import Any, BinaryIO
 
@@ -41,11 +41,6 @@ _SIGNATURE = re.compile(
 )
 _UNKNOWN = "corrupt, or not audio in any known format"
 _LARGE_TAG = 1 << 18  # bytes; FFmpeg looks no further than 1 MiB for the format
-_OGG_PAGE_LIMIT = 65307
-_MP3_KBPS = (
-    (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),  # MPEG-2
-    (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320),  # MPEG-1
-)
 
 
 class NotAudioError(InputError):
@@ -58,9 +53,8 @@ def open_container(path: FilePath) -> Iterator[InputContainer]:
     with open_file(path) as file:
         if not (head := file.read(16)):
             raise NotAudioError("the file is empty")
-        start = id3_size(file)
         try:
-            source = _nameless(file, start if start > _LARGE_TAG else 0)
+            source = _nameless(file, skipped_bytes(file))
             container = av.open(source, "r", container_options=_OPTIONS, **_ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             if _SIGNATURE.match(head):
@@ -70,11 +64,21 @@ def open_container(path: FilePath) -> Iterator[InputContainer]:
             if not container.streams.audio:
                 raise NotAudioError("the file has no audio stream")
             codec = container.streams.audio[0].codec_context
+            if "ASF_Protection_Type" in container.metadata or _has_protected_track(container):
+                raise InputError("the audio is protected by DRM")
             if codec is None:
                 raise InputError("the audio is in an unsupported codec, or protected by DRM")
             if not (codec.sample_rate or _SIGNATURE.match(head)):  # other data can look like a bare stream
                 raise NotAudioError(_UNKNOWN)
             yield container
+
+
+def _has_protected_track(container: InputContainer) -> bool:
+    """Whether an MP4 file's audio is encrypted by FairPlay or Audible."""
+    codec = container.streams.audio[0].codec_context
+    with suppress(UnicodeError):
+        return codec is not None and codec.codec_tag in ("drms", "aavd")
+    return False
 
 
 def id3_size(file: BinaryIO) -> int:
@@ -86,6 +90,12 @@ def id3_size(file: BinaryIO) -> int:
     return size
 
 
+def skipped_bytes(file: BinaryIO) -> int:
+    """Where the file starts for FFmpeg, which is not shown a tag that would hide the format from it."""
+    size = id3_size(file)
+    return size if size > _LARGE_TAG else 0
+
+
 def _nameless(file: BinaryIO, start: int) -> SimpleNamespace:
     """The file from `start` on, without the name that would sway FFmpeg's guess of the format."""
 
@@ -94,45 +104,3 @@ def _nameless(file: BinaryIO, start: int) -> SimpleNamespace:
 
     seek(0)
     return SimpleNamespace(read=file.read, seek=seek, tell=lambda: file.tell() - start)
-
-
-def declared_seconds(container: InputContainer) -> float | None:
-    """The length that the headers state. None where FFmpeg could only guess it from the bit rate."""
-    stream = container.streams.audio[0]
-    # An MP3 states its length in the same header as its encoder's delay.
-    if container.format.name == "aac" or (container.format.name == "mp3" and not stream.start_time):
-        return None
-    if stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    return container.duration / av.time_base if container.duration else None
-
-
-def ends_early(path: FilePath) -> bool:
-    """Whether a WAV or Ogg file was cut short. FFmpeg takes their length from what is left."""
-    with open_file(path) as file:
-        head = file.read(8)
-        size = file.seek(0, os.SEEK_END)
-        if head.startswith(b"RIFF"):
-            return size < int.from_bytes(head[4:], "little") < 0x7FFF0000  # streamed files claim the most
-        return head.startswith(b"OggS") and not _has_last_ogg_page(file, size)
-
-
-def is_partial_mp3_frame(frame: bytes) -> bool:
-    """Whether a layer III frame is shorter than its header says."""
-    if len(frame) < 3 or frame[0] != 0xFF or frame[1] & 0xE6 != 0xE2:
-        return False
-    version, bit_rate, rate = frame[1] >> 3 & 3, frame[2] >> 4, frame[2] >> 2 & 3
-    if rate == 3 or bit_rate == 15:
-        return False
-    hertz = (44100, 48000, 32000)[rate] // (4, 4, 2, 1)[version]
-    return len(frame) < (144 if version == 3 else 72) * 1000 * _MP3_KBPS[version == 3][bit_rate] // hertz
-
-
-def _has_last_ogg_page(file: BinaryIO, size: int) -> bool:
-    file.seek(max(0, size - _OGG_PAGE_LIMIT))
-    tail = file.read()
-    for page in re.finditer(rb"OggS\x00[\x04-\x07].{20}(.)", tail, re.DOTALL):
-        body = page.end() + page[1][0]
-        if body + sum(tail[page.end() : body]) <= len(tail):
-            return True
-    return False

@@ -1,0 +1,55 @@
+"""Mixes channels to mono, also where one of a stereo pair is wired the wrong way round."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from itertools import islice
+
+import numpy as np
+
+_INVERTED = -0.1  # the correlation of left and right; music mixed as usual is well above it
+_SCANNED_BLOCKS = 200  # about ten minutes
+_STRIDE = 16  # samples; enough for statistics
+
+
+class Downmix:
+    """Call it with each (samples, channels) block of a file in turn.
+
+    The sum of an inverted pair lacks whatever is in the centre. Polarity is decided once for the file: when
+    the channels so far oppose each other, `read_again` gives its blocks afresh, and the whole decides.
+    """
+
+    def __init__(self, read_again: Callable[[], Generator[np.ndarray, None, None]]) -> None:
+        self._read_again = read_again
+        self._covariance = np.zeros((2, 2))
+        self._inverted: bool | None = None
+
+    def __call__(self, channels: np.ndarray) -> np.ndarray:
+        stereo = channels.shape[1] == 2
+        if stereo and self._inverted is None:
+            self._covariance += _covariance(channels)
+            if is_inverted(self._covariance):
+                self._inverted = self._scan()
+        first = channels[:, 0]
+        mono = first.copy()
+        for other in channels.T[1:]:
+            (np.subtract if stereo and self._inverted else np.add)(mono, other, out=mono)
+        mono /= channels.shape[1]
+        # A passage whose polarity differs from the rest's would vanish.
+        cancelled = stereo and np.ptp(mono[::_STRIDE]) < 0.1 * np.ptp(first[::_STRIDE])
+        return first.copy() if cancelled else mono
+
+    def _scan(self) -> bool:
+        with closing(self._read_again()) as blocks:
+            pairs = (block for block in islice(blocks, _SCANNED_BLOCKS) if block.shape[1] == 2)
+            return is_inverted(sum(map(_covariance, pairs), np.zeros((2, 2))))
+
+
+def _covariance(channels: np.ndarray) -> np.ndarray:
+    rows = np.array(channels[::_STRIDE].T, np.float64, order="C")
+    rows -= rows.mean(axis=1, keepdims=True)
+    return np.asarray(rows @ rows.T)
+
+
+def is_inverted(covariance: np.ndarray) -> bool:
+    """Measured against the mean power, so that crosstalk in a silent channel counts for nothing."""
+    return bool(covariance[0, 1] < _INVERTED * np.trace(covariance) / 2)
