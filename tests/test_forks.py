@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ProcessPoolExecutor
+from importlib.util import find_spec
 
 import pytest
 
@@ -13,6 +14,7 @@ from samesong import Track
 from samesong.catalog import connections
 from samesong.catalog.database import writing
 from samesong.remote import Client
+from samesong.transcription.whisper import Transcriber
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -150,3 +152,9 @@ def test_an_inherited_client_is_refused(tmp_path):
         refusal = start(lambda: len(client))()
     assert isinstance(refusal, samesong.CatalogError)
     assert "open a new Client" in str(refusal)
+
+
+@pytest.mark.skipif(not find_spec("faster_whisper"), reason="needs the transcribe extra")
+def test_an_inherited_transcriber_works(songs):
+    transcriber = Transcriber("openai/whisper-tiny")
+    assert start(lambda: transcriber.transcribe(songs["one"]))() == ""  # an instrumental
