@@ -48,13 +48,16 @@ class NotAudioError(InputError):
 
 
 @contextmanager
-def open_container(path: FilePath) -> Iterator[InputContainer]:
-    """Raises `NotAudioError`, or a plain `InputError` for audio that cannot be read."""
+def open_container(path: FilePath, start: int = 0, end: int | None = None) -> Iterator[InputContainer]:
+    """Raises `NotAudioError`, or a plain `InputError` for audio that cannot be read.
+
+    `start` and `end` are bytes, to open one part of a chained file.
+    """
     with open_file(path) as file:
         if not (head := file.read(16)):
             raise NotAudioError("the file is empty")
         try:
-            source = _nameless(file, skipped_bytes(file))
+            source = _nameless(file, start or skipped_bytes(file), end)
             container = av.open(source, "r", container_options=_OPTIONS, **_ANY_TAGS)
         except (av.FFmpegError, OSError) as error:
             if _SIGNATURE.match(head):
@@ -96,11 +99,16 @@ def skipped_bytes(file: BinaryIO) -> int:
     return size if size > _LARGE_TAG else 0
 
 
-def _nameless(file: BinaryIO, start: int) -> SimpleNamespace:
-    """The file from `start` on, without the name that would sway FFmpeg's guess of the format."""
+def _nameless(file: BinaryIO, start: int, end: int | None) -> SimpleNamespace:
+    """A part of the file, without the name that would sway FFmpeg's guess of the format."""
+
+    def read(size: int) -> bytes:
+        return file.read(size if end is None else max(0, min(size, end - file.tell())))
 
     def seek(offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_END and end is not None:
+            return file.seek(end + offset) - start
         return file.seek(offset + start * (whence == os.SEEK_SET), whence) - start
 
     seek(0)
-    return SimpleNamespace(read=file.read, seek=seek, tell=lambda: file.tell() - start)
+    return SimpleNamespace(read=read, seek=seek, tell=lambda: file.tell() - start)

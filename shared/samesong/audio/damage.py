@@ -1,6 +1,5 @@
 """Tells whether a file has lost audio. Tags, padding and wrong headers around whole audio are no loss."""
 
-import mmap
 import os
 import re
 from typing import Any, BinaryIO
@@ -11,10 +10,12 @@ from av.container import InputContainer
 from samesong.audio.container import id3_size, skipped_bytes
 from samesong.inputs import FilePath, open_file
 
-# FFmpeg guesses the length of these from the bit rate, or from clocks that may jump.
-_NO_LENGTH = ("aac", "ac3", "amr", "dts", "eac3", "loas", "mlp", "mpeg", "mpegts", "truehd")
-_NOT_AUDIO = re.compile(rb"\0*(TAG|ID3|APETAGEX|LYRICSBEGIN|\Z)")
-_RESYNC = 8  # packets that must decode in a row to be audio, since a picture's bytes can pass for a few
+# FFmpeg guesses the length of these from the bit rate, or from clocks that may jump, or from the picture.
+_NO_LENGTH = ("aac", "ac3", "amr", "asf", "dts", "eac3", "loas", "mlp", "mpeg", "mpegts", "truehd")
+_FIXED_FRAMES = ("ac3", "dts", "eac3", "mp2")  # codecs
+_TAG = re.compile(rb"TAG|ID3[\2-\4]|LYRICSBEGIN")  # APE's is APETAGEX
+_ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_RESYNC = 32  # packets that must decode after a failure, since a tag's picture can pass for a few
 _LONGEST_MP3_FRAME = 2881
 _MP3_KBPS = (
     (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160),  # MPEG-2
@@ -30,32 +31,39 @@ class Damage:
         self.audio_bytes = 0
         self._path = path
         self._format = container.format.name
-        self._largest = _LONGEST_MP3_FRAME if self._format == "mp3" else 1 << 31
+        self._codec = container.streams.audio[0].codec_context.codec.canonical_name
+        self._limit = _LONGEST_MP3_FRAME if self._format == "mp3" else 1 << 31
+        self._largest = 0  # bytes of a packet
         self._last: av.Packet[Any] | None = None  # of the audio
+        self._before: av.Packet[Any] | None = None  # the one before it
+        self._failed = 0  # packets since `_last`
+        self._failure = b""  # the first of them
+        self._run = 0  # packets decoded since that one
         self._lost = 0  # packets
-        self._gap: list[bytes] = []  # how each packet starts that has failed since `_last`
-        self._run = 0  # packets decoded since the last failure
         self._stopped = False
 
     def decoded(self, packet: "av.Packet[Any]") -> None:
         if not (size := packet.size):
             return
-        if size <= self._largest:  # a larger one is mostly padding
+        if size <= self._limit:  # a larger one is mostly padding
             self.audio_bytes += size
-        if self._gap:
+            if size > self._largest:
+                self._largest = size
+        if self._failed:
             self._run += 1
             if self._run < _RESYNC:
                 return
-            # Files joined end to end have their tags, or headers, between them.
-            if self._last is not None and not _is_tag_or_header(self._gap[0]):
-                self._lost += len(self._gap)
-            self._gap = []
-        self._last = packet
+            # Files joined end to end have their tags between them.
+            tagged = _TAG.match(self._failure.lstrip(b"\0")) or self._ends_at_tag()
+            if self._last is not None and not tagged:
+                self._lost += self._failed
+            self._failed = self._run = 0
+        self._before, self._last = self._last, packet
 
     def failed(self, packet: "av.Packet[Any]") -> None:
         if packet.size:
-            self._gap.append(bytes(packet)[:4096] if not self._gap else b"")
-            self._run = 0
+            self._failure = self._failure if self._failed else bytes(packet)
+            self._failed += 1
 
     def stopped(self) -> None:
         """The demuxer could go no further."""
@@ -67,31 +75,32 @@ class Damage:
             # An MP3 whose bytes are all there has a wrong count of frames.
             if short and (self._format != "mp3" or self.audio_bytes < 0.99 * _declared_mp3_bytes(file)):
                 return f"truncated or damaged: {seconds:.0f} s of {self.declared:.0f} s could be read"
-            if self._breaks_off(file):
+            if _is_shorter_than_stated(file) or self._ends_within_frame():
                 return f"truncated: the file breaks off after {seconds:.0f} s"
         return f"truncated or damaged: {self._lost} of its packets could not be read" if self._lost else None
 
-    def _breaks_off(self, file: BinaryIO) -> bool:
-        """For the formats whose length FFmpeg takes from what is left."""
+    def _ends_within_frame(self) -> bool:
+        """For bare streams, which state no length."""
         last = bytes(self._last or b"")
-        if self._format == "wav":
-            return _lacks_wav_data(file)
-        if self._format == "ogg":
-            return _lacks_last_ogg_page(file)
-        if self._format == "mp3" and _is_partial_mp3_frame(last):
-            return True
-        if self.declared and self._format != "mp3":
+        if self._format not in ("mp3", "aac", "loas", *_FIXED_FRAMES):
             return False
-        if self._gap:  # a frame that starts with the sync word, and yet fails
-            return self._gap[0][:2] == last[:2]
-        if self._stopped and self._last is not None and self._last.pos is not None:
-            file.seek(skipped_bytes(file) + self._last.pos + len(last))
-            return not _is_tag_or_header(file.read(4096))
-        return False
+        short = self._codec in _FIXED_FRAMES and self._before and len(last) < self._before.size - 8
+        # A frame that starts with the sync word, and yet fails.
+        cut = self._failed and self._failure[:2] == last[:2] and len(self._failure) < self._largest
+        return _is_partial_mp3_frame(last) or (
+            bool(short or cut or self._stopped) and not self._ends_at_tag()
+        )
 
-
-def _is_tag_or_header(data: bytes) -> bool:
-    return bool(_NOT_AUDIO.match(data)) or data.startswith((b"Opus", b"\1vorbis", b"\x7fFLAC"))
+    def _ends_at_tag(self) -> bool:
+        """Whether the audio so far ends at a tag, or at padding."""
+        if self._last is None or self._last.pos is None:
+            return False
+        with open_file(self._path) as file:
+            end = skipped_bytes(file) + self._last.pos + self._last.size
+            # The tag's first bytes may have passed for audio.
+            file.seek(max(id3_size(file), end - 2048))
+            before, after = file.read(max(0, end - file.tell())), file.read(4096)
+        return bool(_TAG.search(before + after)) or (self._stopped and not any(after))
 
 
 def _declared_seconds(container: InputContainer) -> float | None:
@@ -129,26 +138,23 @@ def _is_partial_mp3_frame(frame: bytes) -> bool:
     return len(frame) < (144 if version == 3 else 72) * 1000 * _MP3_KBPS[version == 3][bit_rate] // hertz
 
 
-def _lacks_wav_data(file: BinaryIO) -> bool:
-    end = file.seek(0, os.SEEK_END)
-    file.seek(id3_size(file))
-    if not file.read(12).startswith(b"RIFF"):
+def _is_shorter_than_stated(file: BinaryIO) -> bool:
+    """For the formats whose length FFmpeg takes from what is left of the file."""
+    size, start = file.seek(0, os.SEEK_END), id3_size(file)
+    file.seek(start)
+    head = file.read(1 << 16)
+    if head.startswith(b"RIFF"):
+        position = start + 12
+        while file.seek(position) + 8 <= size:
+            name, length = file.read(4), int.from_bytes(file.read(4), "little")
+            if name == b"data" or (name, file.read(4)) == (b"LIST", b"movi"):
+                # Streamed files claim the most, and some writers count their header in.
+                return size - position + 1024 < length < 0x7FFF0000
+            if not name.strip(b"\0"):
+                break
+            position += 8 + length + length % 2
         return False
-    while len(header := file.read(8)) == 8:
-        size = int.from_bytes(header[4:], "little")
-        if header.startswith(b"data"):
-            # Streamed files claim the most, and some writers count their header in.
-            return end - file.tell() + 1024 < size < 0x7FFF0000
-        file.seek(size + size % 2, os.SEEK_CUR)
-    return False
-
-
-def _lacks_last_ogg_page(file: BinaryIO) -> bool:
-    """Whether the last page is incomplete, or does not end its stream."""
-    with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        start = data.rfind(b"OggS\0")
-        header = data[start : start + 27]
-        if len(header) < 27 or not header[5] & 4:
-            return True
-        body = start + 27 + header[26]
-        return body + sum(data[start + 27 : body]) > len(data)
+    place = {b"riff": 16, b"RF64": 20}.get(head[:4])
+    if head.startswith(b"\x30\x26\xb2\x75") and _ASF_PROPERTIES in head:
+        place = head.index(_ASF_PROPERTIES) + 40
+    return place is not None and 1.01 * size < int.from_bytes(head[place : place + 8], "little") < 1 << 48

@@ -1,6 +1,7 @@
 """Decodes a file to mono samples, a block at a time, so that memory does not grow with its length."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from itertools import groupby
 from operator import itemgetter
 
@@ -9,11 +10,12 @@ import numpy as np
 import soxr
 from av.container import InputContainer
 
+from samesong.audio import ogg
 from samesong.audio.container import open_container
 from samesong.audio.damage import Damage
 from samesong.audio.downmix import Downmix
 from samesong.errors import InputError
-from samesong.inputs import FilePath
+from samesong.inputs import FilePath, open_file
 
 MAX_HOURS = 4
 _PADDING = 0.5  # seconds that encoders and rounding may add
@@ -37,33 +39,50 @@ class Decoder:
         self.codec: str | None = None
         self.bit_rate: int | None = None
         self._listener = listener
+        self._bytes = 0
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        with open_container(self.path) as container:
-            damage = Damage(self.path, container)
-            self.codec = container.streams.audio[0].codec_context.codec.canonical_name
-            # An MP3's header can state any length.
-            trusted = damage.declared if container.format.name != "mp3" else None
-            _check_length(trusted or _scan_length(self.path, container))
-            downmix = Downmix(self._all_channels)
-            # Files joined end to end can change their rate on the way.
-            for rate, blocks in groupby(_blocks(container, damage), key=itemgetter(0)):
-                resampler = soxr.ResampleStream(rate, self.rate, 1, quality="MQ")
-                for _, channels in blocks:
-                    self.seconds += len(channels) / rate
-                    _check_length(self.seconds)
-                    if self._listener:
-                        self._listener(rate, channels)
-                    yield resampler.resample_chunk(downmix(channels))
-                yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        downmix = Downmix(lambda: (channels for _, channels in Decoder(self.path, self.rate)._read()))
+        # Files joined end to end can change their rate on the way.
+        for rate, blocks in groupby(self._read(), key=itemgetter(0)):
+            resampler = soxr.ResampleStream(rate, self.rate, 1, quality="MQ")
+            for _, channels in blocks:
+                if self._listener:
+                    self._listener(rate, channels)
+                yield resampler.resample_chunk(downmix(channels))
+            yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
         if not self.seconds:
             raise InputError("the file is corrupt: no audio could be decoded")
-        self.bit_rate = round(8 * damage.audio_bytes / self.seconds)
-        self.warning = damage.warning(self.seconds)
+        self.bit_rate = round(8 * self._bytes / self.seconds)
 
-    def _all_channels(self) -> Generator[np.ndarray, None, None]:
-        with open_container(self.path) as container:
-            yield from (channels for _, channels in _blocks(container, Damage(self.path, container)))
+    def _read(self) -> Iterator[tuple[int, np.ndarray]]:
+        with open_file(self.path) as file:
+            (first, *later) = ogg.links(file) if file.read(4) == b"OggS" else [(0, None)]
+        with open_container(self.path, *first) as container:
+            self.codec = container.streams.audio[0].codec_context.codec.canonical_name
+            yield from self._read_part(container)
+        for part in later:
+            with ExitStack() as stack:
+                try:
+                    container = stack.enter_context(open_container(self.path, *part))
+                except InputError:
+                    self.warning = f"truncated or damaged: a stream after {self.seconds:.0f} s cannot be read"
+                    continue
+                yield from self._read_part(container)
+        with open_file(self.path) as file:
+            if not self.warning and file.read(4) == b"OggS" and ogg.breaks_off(file):
+                self.warning = f"truncated: the file breaks off after {self.seconds:.0f} s"
+
+    def _read_part(self, container: InputContainer) -> Iterator[tuple[int, np.ndarray]]:
+        damage, start = Damage(self.path, container), self.seconds
+        trusted = damage.declared if container.format.name != "mp3" else None  # a Xing count can be anything
+        _check_length(start + trusted if trusted else _scan_length(self.path, container))
+        for rate, channels in _blocks(container, damage):
+            self.seconds += len(channels) / rate
+            _check_length(self.seconds)
+            yield rate, channels
+        self._bytes += damage.audio_bytes
+        self.warning = self.warning or damage.warning(self.seconds - start)
 
 
 def _blocks(container: InputContainer, damage: Damage) -> Iterator[tuple[int, np.ndarray]]:
