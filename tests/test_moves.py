@@ -13,8 +13,10 @@ from samesong import Track
 from samesong.catalog.changes import Put
 from samesong.catalog.links import Links
 from samesong.catalog.renaming import rename
+from samesong.catalog.schema import tracks
 from samesong.dedup.groups import find_groups
-from samesong.ingest import moves
+from samesong.dedup.presence import find_presence
+from samesong.ingest import drives, moves
 from samesong.report.entries import group_entries
 
 NAMES = {"one": "a", "one-cover": "b", "two": "c", "two-cover": "d", "three": "e"}
@@ -116,11 +118,79 @@ def test_a_copy_is_not_a_move_and_a_file_moves_only_once(catalog, music):
     assert names(catalog) == "bcdexyz"
 
 
-def test_the_tracks_of_an_unmounted_drive_stay(catalog, music, monkeypatch, tmp_path):
-    mounted = {"/", str(music)}
-    monkeypatch.setattr(os.path, "ismount", lambda path: str(path) in mounted)
-    moves._mount_point_on.cache_clear()
+@pytest.fixture
+def mounted(catalog, music, monkeypatch):
+    """The mount points. The music has been added from a drive of its own."""
+    points = {"/", str(music)}
+    monkeypatch.setattr(os.path, "ismount", lambda path: str(path) in points)
+    monkeypatch.setattr(drives, "_mount_point", drives._mount_point.__wrapped__)
+    monkeypatch.setattr(drives, "_mounted_volume", lambda root: "uuid")
     add(catalog, music)
+    return points
+
+
+def gone(catalog):
+    return len(
+        find_presence(catalog.store, [one.key for one in catalog.store.by_id(list(catalog.ids()))]).gone
+    )
+
+
+def forget_drive_ids(catalog):
+    """Leaves the stamps as format 1 has them."""
+    with catalog.store.engine.begin() as connection:
+        for one in catalog.store.by_id(list(catalog.ids())):
+            stamp = " ".join(one.stamp.split()[:2])
+            connection.execute(tracks.update().where(tracks.c.key == one.key).values(stamp=stamp))
+
+
+@pytest.mark.parametrize("format_1", [False, True])
+def test_a_second_drive_at_the_same_mount_point_moves_and_deletes_nothing(format_1, catalog, music, mounted):
+    if format_1:
+        forget_drive_ids(catalog)
+    first = music.rename(music.with_name("unplugged"))
+    music.mkdir()
+    shutil.copy2(first / "a", music / "z")
+    assert (add(catalog, music), names(catalog), gone(catalog)) == ({"z": "added"}, "abcdez", 0)
+    music.rename(music.with_name("second"))
+    first.rename(music)
+    assert set(add(catalog, music).values()) == {"unchanged"}
+    (music / "b").rename(music / "y")
+    (music / "c").unlink()
+    assert (add(catalog, music)["y"], gone(catalog)) == ("moved", 1)
+
+
+def test_a_drive_mounted_over_a_folder_deletes_nothing(catalog, music, mounted):
+    (music / "x").mkdir()
+    (music / "a").rename(music / "x/a")
+    add(catalog, music)
+    (music / "x/a").unlink()
+    assert gone(catalog) == 1
+    mounted.add(str(music / "x"))
+    assert gone(catalog) == 0
+
+
+def test_stamps_of_format_1_need_no_hashing_and_follow_a_renamed_folder(catalog, music, mounted, monkeypatch):
+    (music / "x").mkdir()
+    (music / "a").rename(music / "x/a")
+    add(catalog, music)
+    forget_drive_ids(catalog)
+    (music / "x").rename(music / "y")
+    assert add(catalog, music / "y") == {"a": "moved"}
+    monkeypatch.delattr(moves, "content_hash")
+    assert set(add(catalog, music).values()) == {"unchanged"}
+
+
+def test_linux_names_shares_and_partitions(tmp_path, monkeypatch):
+    (tmp_path / "1A2B-3C4D").symlink_to("/dev/sdz1")
+    table = ["/dev/sdy1 /m/My\\040Stick", "/dev/sdz1 /m/My\\040Stick", "nas:/music /m/nas", "rclone /m/cloud"]
+    (tmp_path / "mounts").write_text("".join(f"{line} type rw 0 0\n" for line in table))
+    monkeypatch.setattr(drives, "_MOUNTS", tmp_path / "mounts")
+    monkeypatch.setattr(drives, "_UUIDS", tmp_path)
+    found = [drives._mounted_volume(Path("/m", name)) for name in ("My Stick", "nas", "cloud")]
+    assert found == ["1A2B-3C4D", "nas:/music", ""]
+
+
+def test_the_tracks_of_an_unmounted_drive_stay(catalog, music, mounted, tmp_path):
     mounted.remove(str(music))
     backup = music.rename(tmp_path / "backup")
     music.mkdir()

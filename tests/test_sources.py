@@ -1,5 +1,6 @@
 import gzip
 import os
+import plistlib
 import re
 import shutil
 import sqlite3
@@ -123,13 +124,16 @@ def test_an_exportify_playlist(tmp_path):
 
 
 def test_an_itunes_playlist(tmp_path, monkeypatch):
-    monkeypatch.setattr(paths, "_VOLUMES", tmp_path)
-    (tmp_path / "Macintosh HD").symlink_to("/")
+    monkeypatch.setattr(paths, "_VOLUMES", tmp_path / "Volumes")
+    (tmp_path / "Volumes").mkdir()
+    (tmp_path / "Volumes/Macintosh HD").symlink_to("/")
     rows = [
         ("Name", "Artist", "Album", "Work", "Year", "Location"),
         ('"Moon" (Live)', '"Odd Al" Jones', "", "", "1977", "Macintosh HD:Users:ann:AC/DC:01 Moon.m4a"),
         ('"Til Dawn', "Zoë", "", "", "", "/Users/ann/dawn.mp3"),
         ("River", "Bo", 'The 12"', "", "", "file://localhost/Users/ann/My%20River.mp3"),
+        ("Rain", "", "", "", "", "Macintosh HD/Users/ann/rain.m4p"),
+        ("Snow", "", "", "", "", "Backup/Music/snow.mp3"),
         ("In the cloud", "", "", "", "", ""),
         ("Elsewhere", "", "", "", "", "C:\\Users\\ann\\a.mp3"),
     ]
@@ -138,9 +142,113 @@ def test_an_itunes_playlist(tmp_path, monkeypatch):
         ('"Moon" (Live)', '"Odd Al" Jones', "/Users/ann/AC:DC/01 Moon.m4a"),
         ('"Til Dawn', "Zoë", "/Users/ann/dawn.mp3"),
         ("River", "Bo", "/Users/ann/My River.mp3"),
+        ("Rain", None, "/Users/ann/rain.m4p"),
+        ("Snow", None, f"{tmp_path}/Volumes/Backup/Music/snow.mp3"),
         ("In the cloud", None, None),
     ]
-    assert windows.id.endswith("line 6") and "path on Windows" in windows.message
+    assert windows.title == "Elsewhere" and "path on Windows" in windows.reason
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "Track-Name;Künstlername(n);Veröffentlichungsdatum des Albums",
+        "Nom du titre;Nom(s) de l'artiste;Date de sortie de l'album",
+        "Titelname;Interpret;Jahr",
+        "Nombre;Artista;An\u0303o",
+        "名前;アーティスト;年",
+    ],
+)
+def test_translated_headers(header, tmp_path, caplog):
+    (track,) = read(tmp_path, f"{header}\nBlue Road;Ann Lee;1999-04-22\n")
+    assert (track.title, track.artist, track.year, caplog.messages) == ("Blue Road", "Ann Lee", 1999, [])
+
+
+@pytest.mark.parametrize(
+    "content", ["title,Sänger,\nA,Bo\n", '{"title": "A"}\n{"title": "B", "Sänger": "Bo"}']
+)
+def test_unread_columns_are_named(content, tmp_path, caplog):
+    read(tmp_path, content)
+    (message,) = caplog.messages
+    assert "not read: 'Sänger' (" in message
+
+
+@pytest.mark.parametrize(
+    ("content", "titles", "named"),
+    [
+        ("Name,Road trip\nTitle,Album\nA,B\n", ["A"], "Name,Road trip"),
+        ("Name,Road trip,,\n\nTitle,Mood\nA,B\n", ["A"], "Name,Road trip"),
+        ("Title,Album\nA,B\nName,Artist\nC,D\n", ["A", "Name", "C"], None),
+        ("Title,Mood,Stars\nA,B,1\nSong,Artist,2\n", ["A", "Song"], None),
+        ("Title\nA\nTitle\n", ["A", "Title"], None),
+        ("Title,Mood\nA,B\nName,Artist\nC,D\n", ["C"], "line 2 ('A,B')"),
+    ],
+)
+def test_no_line_is_dropped_in_silence_for_a_header(content, titles, named, tmp_path, caplog):
+    assert [track.title for track in read(tmp_path, content)] == titles
+    assert named in caplog.text if named else "taken for the header" not in caplog.text
+
+
+def test_a_players_song_without_its_file_is_added_by_its_text_but_loses_no_audio(songs, empty, tmp_path):
+    song = tmp_path / "a.wav"
+    (tmp_path / "p.txt").write_text(f"Name\tLocation\rBlue Road\tMacintosh HD{song}\r")
+
+    def add():
+        (result,) = empty.add(tmp_path / "p.txt", jobs=1)
+        return result.outcome, "No such file" in (result.message or ""), empty.summary().with_audio
+
+    assert [add(), add()] == [("added", True, 0), ("unchanged", True, 0)]
+    shutil.copy(songs["one"], song)
+    assert add() == ("updated", False, 1)
+    song.unlink()
+    assert add() == ("failed", True, 1)
+
+
+def test_an_m3u_playlist(empty, tmp_path):
+    encode(tmp_path / "é b.mp3", perform(1, form="A"), RATE, "mp3", tags={"title": "Tagged"})
+    lines = ["#EXTM3U", '#EXTINF:8 group="a,b",Ann Lee - Shown', "é b.mp3", "", "%C3%A9%20b.mp3", "gone.mp3"]
+    (tmp_path / "l.m3u").write_bytes("\r\n".join(lines).encode("latin-1"))
+    good, bad = empty.add(tmp_path / "l.m3u", tmp_path / "é b.mp3", layout=Layout("latin-1"), jobs=1)
+    assert empty.info(good.id).track == Track(good.id, str(tmp_path / "é b.mp3"), "Tagged", "Ann Lee")
+    assert re.search("No such file.*line 6", bad.message)
+
+
+def test_an_itunes_library(songs, tmp_path):
+    here = {"Name": "R & B", "Artist": "Zoë", "Year": 1977, "Location": songs["one"].as_uri()}
+    library = {"Tracks": {"7": here, "9": {"Name": "In the cloud"}, "11": {}}, "Playlists": []}
+    song, cloud, blank = read(tmp_path, plistlib.dumps(library, sort_keys=False), "Library.xml")
+    assert song == Track(str(songs["one"]), str(songs["one"]), "R & B", "Zoë", year=1977)
+    assert (cloud.title, cloud.path, "track 3" in blank.message) == ("In the cloud", None, True)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "kind"),
+    [
+        ("[playlist]\nFile1=a.mp3", "l.pls", "PLS"),
+        ("<playlist/>", "l.xspf", "XSPF"),
+        ('FILE "a.wav" WAVE', "l.CUE", "cue sheet"),
+        ("<DJ_PLAYLISTS/>", "l.xml", "rekordbox"),
+        ('<e:NewReleaseMessage xmlns:e="urn:ern"/>', "l.xml", "DDEX"),
+        ("<album/>", "l.xml", "root <album>"),
+        ("<plist><dict><key>Tracks", "l.xml", "XML cannot be read"),
+        ("#EXTM3U\n#EXT-X-VERSION:3\na.ts", "l.m3u8", "HLS"),
+        ("#EXTM3U", "l.m3u", "empty"),
+    ],
+)
+def test_other_lists_are_named_for_what_they_are(content, name, kind, tmp_path):
+    (result,) = read(tmp_path, content, name)
+    assert kind in result.message
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "mac_roman", "cp850", "utf-16-le", "utf-32"])
+def test_any_codec_of_python_can_be_named(encoding, tmp_path):
+    assert read(tmp_path, CLEAN.encode(encoding), encoding=encoding) == TRACKS
+
+
+@pytest.mark.parametrize("encoding", ["klingon", "hex"])
+def test_what_is_no_text_encoding_is_wrong_usage(encoding, cli):
+    cli("add", "m.csv", "--encoding", encoding, status=2)
+    assert "not a text encoding" in cli.errors
 
 
 def test_a_spreadsheets_tab_separated_quotes_are_still_quotes(tmp_path):

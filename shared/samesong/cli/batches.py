@@ -1,5 +1,6 @@
 """How the commands that work through many tracks report on them."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,11 +26,13 @@ def reporting(label: str, as_json: bool) -> Iterator[Callable[[AddResult, int], 
         yield report
 
 
-def conclude(results: Sequence[AddResult], as_json: bool) -> None:
+def conclude(results: Sequence[AddResult], as_json: bool, skipped: Sequence[str] = ()) -> None:
     counts = Counter(result.outcome for result in results)
     if not as_json:
         print(
             ", ".join(f"{count:,} {outcome}" for outcome, count in sorted(counts.items()))
             or "nothing to update"
         )
+    for line in skipped:
+        print(output.plain(line), file=sys.stderr if as_json else sys.stdout)
     raise typer.Exit(int("failed" in counts))

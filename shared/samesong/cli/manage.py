@@ -1,6 +1,6 @@
 """The commands that change or describe a catalog."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -33,7 +33,10 @@ def add(
     as_json: options.Json = False,
 ) -> None:
     """Add tracks, or update them. Run it again to resume."""
-    layout = options.layout(encoding, columns)
+    from samesong.ingest.folders import Skipped, summarise
+
+    skipped: list[Skipped] = []
+    layout = replace(options.layout(encoding, columns), on_skip=skipped.append)
     if server is None and not (upload and wait):
         raise typer.BadParameter("--no-upload and --no-wait need --server")
     if server is not None and (features or beats or tagger or frame_rate or first_pitch):
@@ -52,7 +55,7 @@ def add(
         reporting("Adding", as_json) as report,
     ):
         results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **particular)
-    conclude(results, as_json)
+    conclude(results, as_json, summarise(skipped))
 
 
 def remove(

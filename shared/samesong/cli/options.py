@@ -33,6 +33,13 @@ def _signals(text: str) -> str:
         return ",".join(parse_signals(text))
 
 
+def _encoding(name: str) -> str:
+    from samesong.ingest.textfile import check_encoding
+
+    with usage():
+        return check_encoding(name)
+
+
 def layout(encoding: str, columns: list[str] | None) -> "Layout":
     from samesong.ingest.manifest import SCHEMA
     from samesong.ingest.tables import Layout
@@ -105,7 +112,10 @@ Model = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: every core]")]
 Use = Annotated[str, typer.Option(callback=_signals, metavar="SIGNALS", help="The signals to match on.")]
-Encoding = Annotated[str, typer.Option(help="Of manifests and lyrics files that have no byte order mark.")]
+Encoding = Annotated[
+    str,
+    typer.Option(callback=_encoding, help="Of legacy tags, and of text files that have no byte order mark."),
+]
 Report = Annotated[
     Path | None,
     typer.Option(

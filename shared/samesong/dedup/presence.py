@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from samesong.catalog.database import pages, reading
 from samesong.catalog.schema import tracks
 from samesong.catalog.store import Store
-from samesong.ingest.moves import is_mounted
+from samesong.ingest.drives import is_same_drive
 from samesong.ingest.paths import local_path
 
 
@@ -38,7 +38,7 @@ def find_presence(store: Store, keys: Collection[int]) -> Presence:
         try:
             status = path.stat()
         except OSError as error:
-            if isinstance(error, FileNotFoundError | NotADirectoryError) and is_mounted(stamp):
+            if isinstance(error, FileNotFoundError | NotADirectoryError) and is_same_drive(path, stamp):
                 found.gone.add(key)
         else:  # some network drives number no files
             files[status.st_dev, status.st_ino or os.path.realpath(path)].append((key, path))

@@ -11,11 +11,12 @@ from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.features.descriptors import Features
+from samesong.ingest.drives import drive_stamp
 from samesong.ingest.job import Job, Recipe
-from samesong.ingest.moves import Sighting, drive_stamp, find_moves, sight
+from samesong.ingest.moves import Sighting, find_moves, sight
 from samesong.ingest.paths import local_path
 from samesong.ingest.sources import Origins, with_origin
-from samesong.ingest.validation import unusable
+from samesong.ingest.validation import AudioUnread, unusable
 from samesong.ingest.workers import Pending, Workers
 from samesong.inputs import is_precomputed
 from samesong.parallel import cores
@@ -31,6 +32,7 @@ class _Plan:
     content: str | None = None
     stamp: str | None = None
     features: Features | Pending | None = None
+    warning: str | None = None
 
 
 def add_tracks(
@@ -96,6 +98,9 @@ def _plan(
 ) -> _Plan | AddResult:
     if stored and isinstance(track, LyricsUnread):
         track = track.over(stored.track)
+    if isinstance(track, AudioUnread):
+        text, warning = track.settle(bool(stored and stored.content))
+        return _Plan(text, warning=warning) if isinstance(text, Track) else text
     if track.path is None:
         return _Plan(track)
     try:
@@ -119,14 +124,17 @@ def _commit(
     store: Store, queue: deque[_Plan | AddResult], running: dict[str, Pending]
 ) -> Iterator[AddResult]:
     """Wait for the first in the queue, and write it with all those behind it that are ready."""
-    ready = [_finish(queue.popleft(), running)]
+    plans = [queue.popleft()]
+    ready = [_finish(plans[0], running)]
     while queue and not _waiting(queue[0]):
-        ready.append(_finish(queue.popleft(), running))
+        plans.append(queue.popleft())
+        ready.append(_finish(plans[-1], running))
     puts = [item for item in ready if isinstance(item, Put)]
     effects = iter(store.write(puts) if puts else ())
-    for item in ready:
+    for plan, item in zip(plans, ready, strict=True):
         if isinstance(item, Put):
-            warning = item.audio.features.warning if item.audio and item.audio.features else None
+            features = item.audio.features if item.audio else None
+            warning = features.warning if features else cast(_Plan, plan).warning
             yield AddResult(item.id, cast(Outcome, next(effects)), warning)
         else:
             yield item

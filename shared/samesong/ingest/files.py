@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from samesong.audio.container import open_container
+from samesong.audio.tags import read_tags
 from samesong.errors import InputError
 from samesong.ingest.paths import as_text
-from samesong.ingest.textfile import NOT_UTF8, is_garbled, read_lines
+from samesong.ingest.textfile import NOT_UTF8, check_encoding, is_garbled, read_lines
 from samesong.ingest.validation import LIMITS
 from samesong.inputs import is_precomputed
 from samesong.types import Track
@@ -21,11 +21,12 @@ _LRC_MARKS = re.compile(
     r"|^\[(?:a[lru]|ti|by|re|ve|id|l[ar]|tool|length|offset|#):.*\]$",
     re.MULTILINE | re.IGNORECASE,
 )
+_TIMED = re.compile(r"^\[\d+:\d\d\.\d\d\](.*)", re.MULTILINE)
 
 
 def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, InputError] | None]:
     """An audio file's track, and the fault of its lyrics file if that could not be read."""
-    track = Track(as_text(path), as_text(path)) if is_precomputed(path) else tagged_track(path)
+    track = Track(as_text(path), as_text(path)) if is_precomputed(path) else tagged_track(path, encoding)
     beside = lyrics_file(path)
     try:
         return replace(track, lyrics=(beside and read_lyrics(beside, encoding)) or track.lyrics), None
@@ -33,28 +34,39 @@ def file_track(path: Path, encoding: str = "utf-8") -> tuple[Track, tuple[Path, 
         return track, (beside or path, error)
 
 
-def tagged_track(path: Path) -> Track:
+def tagged_track(path: Path, encoding: str = "utf-8") -> Track:
     """The track by its tags, with its absolute path as id. Raises `InputError` unless the file is audio."""
-    with open_container(path) as container:
-        # Ogg keeps its tags on the stream. In other formats, a stream's title names the stream.
-        own = container.streams.audio[0].metadata if container.format.name == "ogg" else {}
-        tags = {name.lower(): value.replace("\0", " ") for name, value in (own | container.metadata).items()}
+    tags = read_tags(path, check_encoding(encoding))
+    # Of several lyrics, those without timestamps have their lines as they were written.
+    lyrics = min(tags.get("lyrics", [""]), key=lambda text: bool(_TIMED.match(text)))
+    dates = " ".join(tags.get("original_year", []) + tags.get("year", []))
+    year = re.search(r"(?<!\d)[12]\d{3}", dates)
+    texts = {
+        "title": tags.get("title", [""])[0],
+        "artist": _joined(tags.get("artist") or tags.get("album_artist", [])),
+        "composer": _joined(tags.get("composer", [])),
+        "lyrics": plain_lyrics(_joined_syllables(lyrics[: 10 * LIMITS["lyrics"]])),
+        "isrc": tags.get("isrc", [""])[0],
+    }
+    cut = {field: text.strip()[: LIMITS[field]] or None for field, text in texts.items()}
+    return Track(as_text(path), as_text(path), **cut, year=int(year[0]) if year else None)
 
-    def tag(field: str, *names: str) -> str | None:
-        values = (value for start in names for name, value in tags.items() if name.partition("-")[0] == start)
-        return next(filter(str.strip, values), "")[: LIMITS[field]] or None
 
-    year = re.search(r"\d{4}", tags.get("date") or tags.get("year") or tags.get("date_released") or "")
-    return Track(
-        id=as_text(path),
-        path=as_text(path),
-        title=tag("title", "title"),
-        artist=tag("artist", "artist", "album_artist"),
-        composer=tag("composer", "composer"),
-        lyrics=plain_lyrics(tag("lyrics", "lyrics", "unsyncedlyrics", "unsynced lyrics") or "") or None,
-        isrc=tag("isrc", "isrc", "tsrc"),
-        year=int(year[0]) if year else None,
+def _joined(names: list[str]) -> str:
+    """Taggers list the artists beside a credit such as "Ann feat. Bo", which has them already."""
+    words = {name.strip(): " {} ".format(re.sub(r"\W+", " ", name)) for name in names[:100]}
+    return ", ".join(
+        name for name, own in words.items() if not any(own in other != own for other in words.values())
     )
+
+
+def _joined_syllables(lyrics: str) -> str:
+    """Synchronised lyrics can time each syllable. Spaces then part the words, and a capital starts a line."""
+    parts = _TIMED.findall(lyrics)
+    spaced = sum(part != part.strip() for part in parts)
+    if 3 * spaced <= len(parts) or sum(" " in part.strip() for part in parts) > len(parts) / 4:
+        return lyrics
+    return "".join("\n" * part[:1].isupper() + part for part in parts)
 
 
 def lyrics_file(audio: Path) -> Path | None:

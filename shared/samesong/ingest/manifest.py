@@ -1,4 +1,4 @@
-"""Reads manifests: tables of tracks."""
+"""Reads manifests: tables and playlists of tracks."""
 
 import re
 import zlib
@@ -7,27 +7,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from samesong.errors import InputError
+from samesong.ingest import headers, playlists
 from samesong.ingest.files import plain_lyrics
 from samesong.ingest.paths import as_text, from_manifest
-from samesong.ingest.tables import BadRow, Layout, Schema, read_records
+from samesong.ingest.tables import BadRow, Layout, Record, Schema, read_records
 from samesong.ingest.validation import tidy
 from samesong.types import Track
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json")
+SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".jsonl", ".ndjson", ".json", *playlists.SUFFIXES)
 SCHEMA = Schema(
-    {
-        "id": ("trackuri", "trackid", "spotifyid"),
-        "path": ("location", "filepath", "file", "filename"),
-        "title": ("trackname", "tracktitle", "songtitle", "songname", "song", "name"),
-        "artist": ("artistnames", "artistname", "artists", "performer"),
-        "composer": ("composers",),
-        "lyrics": (),
-        "isrc": (),
-        "year": ("releaseyear", "releasedate", "albumreleasedate"),
-        "work": (),
-    },
+    headers.ALIASES,
     lambda fields: not fields.isdisjoint({"path", "title", "lyrics"}),
     "a path, title or lyrics column: map yours with --column",
+    headers.OTHERS,
 )
 
 _YEAR = re.compile(r"^\d{1,4}(?=(?:\.0+)?$)|(?<!\d)\d{4}(?!\d)")
@@ -36,36 +28,55 @@ _DESCRIBING = ("title", "artist", "composer", "lyrics", "isrc", "year")
 
 
 class Row(NamedTuple):
-    """`work` is ground truth. Only evaluation may read it."""
+    """`work` is ground truth. Only evaluation may read it. `by_player`: a music player exported the row."""
 
     line: int
     track: Track
     work: str | None
+    by_player: bool = False
 
 
 def is_manifest(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(SUFFIXES)
+    """By its name. Lists of a kind that is not read count too, so that reading one says what it is."""
+    return list_suffix(path) in SUFFIXES
+
+
+def list_suffix(path: Path) -> str:
+    return "".join(path.name.lower().removesuffix(".gz").rpartition(".")[1:])
 
 
 def read_manifest(path: Path, layout: Layout) -> Iterator[Row | BadRow]:
     """Raises `InputError` where the file as a whole cannot be read."""
     row, name = None, as_text(path)
     repeats: dict[str, int] = {}
-    for row in read_records(path, SCHEMA, layout):
+    for row in _records(path, layout):
         if isinstance(row, BadRow):
             yield row
             continue
         try:
-            track = _track(row.values, path, name, repeats)
-            yield Row(row.line, track, tidy(row.values.get("work", "")) or None)
+            by_player = row.headers.get("path") in headers.LOCATION
+            track = _track(row.values, path, name, repeats, by_player)
+            yield Row(row.line, track, tidy(row.values.get("work", "")) or None, by_player)
         except InputError as error:
             yield BadRow(row.line, str(error))
     if row is None:
-        raise InputError("the manifest has a header, but no rows")
+        is_list = list_suffix(path) in playlists.SUFFIXES
+        raise InputError("the playlist is empty" if is_list else "the manifest has a header, but no rows")
 
 
-def _track(values: dict[str, str], manifest: Path, name: str, repeats: dict[str, int]) -> Track:
-    path = from_manifest(values["path"], manifest.parent) if "path" in values else None
+def _records(path: Path, layout: Layout) -> Iterator[Record | BadRow]:
+    suffix = list_suffix(path)
+    if suffix in playlists.UNREAD:
+        raise playlists.unread(playlists.UNREAD[suffix])
+    if suffix in playlists.M3U:
+        return playlists.read_m3u(path, "utf-8" if suffix == ".m3u8" else layout.encoding)
+    return playlists.read_itunes(path) if suffix == ".xml" else read_records(path, SCHEMA, layout)
+
+
+def _track(
+    values: dict[str, str], manifest: Path, name: str, repeats: dict[str, int], by_player: bool
+) -> Track:
+    path = from_manifest(values["path"], manifest.parent, by_player=by_player) if "path" in values else None
     return Track(
         id=values.get("id") or path or _derived_id(values, name, repeats),
         path=path,

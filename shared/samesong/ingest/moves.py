@@ -1,30 +1,28 @@
 """Finds the files that were moved or renamed, among tracks whose id is their path.
 
-A file has moved when its bytes are at a new path and no longer at the old one, on a drive that is mounted.
+A file has moved when its bytes are at a new path and no longer at the old one, on the same drive as before.
 """
 
-import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote_from_bytes
 
 from samesong.catalog.database import pages
 from samesong.catalog.renaming import Move
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
+from samesong.ingest.drives import drive_stamp, is_same_drive, is_untouched, without_id
 from samesong.ingest.paths import local_path
-from samesong.inputs import content_hash, file_stamp
+from samesong.inputs import content_hash
 from samesong.types import Track
 
 _FEW = 20  # files, which are hashed sooner than every stored size is read
 
 
 class Sighting(NamedTuple):
-    """What is at a path. `stamp` is the file's, a space, and the URI of its drive's mount point."""
+    """What is at a path. `stamp` is from `drive_stamp`."""
 
     content: str
     stamp: str
@@ -33,7 +31,8 @@ class Sighting(NamedTuple):
 def sight(path: Path, stored: Record | None = None, seen: Sighting | None = None) -> Sighting:
     """Hashes the file, unless it is untouched since it was `stored` or `seen`. Raises `InputError`."""
     stamp = drive_stamp(path)
-    if stored and stored.content and stored.stamp == stamp and local_path(stored.track.path or "") == path:
+    is_stored = stored and is_untouched(stored.stamp or "", stamp)
+    if is_stored and stored and stored.content and local_path(stored.track.path or "") == path:
         return Sighting(stored.content, stamp)
     return seen if seen and seen.stamp == stamp else Sighting(content_hash(path), stamp)
 
@@ -49,12 +48,12 @@ def find_moves(store: Store, tracks: Sequence[Track]) -> tuple[list[Move], dict[
     for id in stamps:
         with suppress(InputError):  # adding will report it
             seen[id] = sight(local_path(id))
-    arrivals = list(seen)
+    arrivals, sighted = list(seen), {without_id(one.stamp) for one in seen.values()}
     while arrivals:
         known, taken = set(seen), {move.old for move in moves}
         for page in pages(arrivals):
             holders = store.by_content({seen[id].content for id in page})
-            left = [one for one in holders if one.track.id not in taken and _has_left(one, seen)]
+            left = [one for one in holders if one.track.id not in taken and _has_left(one, seen, sighted)]
             settled = {(one.track.id, one.content) for one in holders}
             moves += _pair(left, [id for id in page if (id, seen[id].content) not in settled], seen)
             taken = {move.old for move in moves}
@@ -69,14 +68,14 @@ def _touched(store: Store, ids: Sequence[str]) -> Iterator[tuple[str, str]]:
         stored = {record.track.id: record.stamp for record in store.by_id(page)}
         for id in page:
             with suppress(InputError):
-                if (stamp := drive_stamp(local_path(id))) != stored.get(id):
+                if not is_untouched(stored.get(id) or "", stamp := drive_stamp(local_path(id))):
                     yield id, stamp
 
 
-def _has_left(record: Record, seen: dict[str, Sighting]) -> bool:
+def _has_left(record: Record, seen: dict[str, Sighting], sighted: Container[str]) -> bool:
     """Whether a track's bytes are surely no longer at its path. Notes in `seen` what is there instead."""
     id = record.track.id
-    if id != record.track.path or not is_mounted(record.stamp or ""):
+    if id != record.track.path or not (record.stamp and is_same_drive(local_path(id), record.stamp, sighted)):
         return False
     try:
         local_path(id).lstat()
@@ -105,28 +104,5 @@ def _pair(left: Sequence[Record], arrivals: Sequence[str], seen: dict[str, Sight
     return list(moves.values())
 
 
-def drive_stamp(path: Path) -> str:
-    stamp = file_stamp(path)
-    return f"{stamp} file://{quote_from_bytes(bytes(_mount_point(path.parent)))}"
-
-
-def is_mounted(stamp: str) -> bool:
-    """Whether the drive that the file was on is there, so that a missing file is surely gone."""
-    drive = stamp.partition(" ")[2]
-    return bool(drive) and os.path.ismount(local_path(drive))
-
-
 def _size(stamp: str) -> str:
     return stamp.partition(":")[0]
-
-
-def _mount_point(folder: Path) -> Path:
-    with suppress(OSError):
-        return _mount_point_on(folder, folder.stat().st_dev)
-    return folder
-
-
-@lru_cache(256)
-def _mount_point_on(folder: Path, _device: int) -> Path:
-    real = folder.resolve()
-    return next(filter(os.path.ismount, (real, *real.parents)), real)

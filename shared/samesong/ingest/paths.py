@@ -29,22 +29,38 @@ def canonical(text: str) -> str:
     return text
 
 
-def from_manifest(text: str, folder: Path) -> str:
-    """A URI, or the absolute path that a manifest in `folder` means."""
+def from_manifest(text: str, folder: Path, *, by_player: bool = False) -> str:
+    """A URI, or the absolute path that a manifest in `folder` means. A path on Windows stays as it is."""
     if is_uri(text):
         return canonical(text)
-    if not re.search(r"[:\\]", text) or os.path.lexists(folder / text):
+    if os.path.lexists(folder / text):
         return as_text(folder / text)
-    # iTunes and Music write "Macintosh HD:Users:ann:song.mp3", where a slash stands for a colon in a name.
-    disk, *names = (name.replace("/", ":") for name in text.split(":"))
-    if disk and os.path.isdir(_VOLUMES / disk):  # noqa: PTH112  (never raises)
-        return as_text((_VOLUMES / disk).resolve().joinpath(*names))
-    if os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", text):
-        raise InputError(f"{text[:200]} is a path on Windows: give the path that the file has here")
-    return as_text(folder / text.replace("\\", "/"))
+    if _is_foreign(text):
+        return text
+    # iTunes writes "Macintosh HD:Users:ann:song.mp3", where a slash stands for a colon in a name.
+    # Music writes "Macintosh HD/Users/ann/song.mp3".
+    written = text.replace("\\", "/")
+    by_colons = ":" in written.partition("/")[0] and not Path(text).drive
+    slashed = text.translate({ord(":"): "/", ord("/"): ":"}) if by_colons else written
+    disk, _, rest = slashed.partition("/")
+    if disk and rest and not os.path.lexists(folder / disk):
+        is_system = disk.startswith("Macintosh HD") or rest.startswith(("Users/", "Volumes/"))
+        if (by_colons or by_player or is_system) and os.path.lexists(_VOLUMES / disk):
+            return as_text((_VOLUMES / disk).resolve() / rest)
+        if is_system or (by_player and os.path.lexists("/" + rest)):
+            return as_text("/" + rest)
+        if by_player:
+            return as_text(_VOLUMES / slashed)
+    return as_text(folder / written)
+
+
+def _is_foreign(text: str) -> bool:
+    return os.name != "nt" and re.match(r"[A-Za-z]:[\\/]|\\\\", text) is not None
 
 
 def local_path(text: str) -> Path:
+    if _is_foreign(text):
+        raise InputError("this is a path on Windows: give the path that the file has here")
     if not is_uri(text):
         return Path(text)
     scheme, _, rest = text.partition("://")

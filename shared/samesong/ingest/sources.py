@@ -1,28 +1,31 @@
 """Turns what users name (files, folders, manifests and Da-TACOS collections) into tracks."""
 
+import logging
 import os
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from samesong.audio.container import open_container
+from samesong.audio.container import AUDIO_SUFFIXES, NotAudioError, open_container
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
+from samesong.ingest import playlists
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
-from samesong.ingest.manifest import is_manifest, read_manifest
+from samesong.ingest.folders import Skipped, summarise, walk
+from samesong.ingest.manifest import Row, is_manifest, list_suffix, read_manifest
 from samesong.ingest.paths import as_text, canonical, local_path
 from samesong.ingest.tables import BadRow, Layout
-from samesong.ingest.validation import validate
+from samesong.ingest.validation import AudioUnread, validate
 from samesong.inputs import FilePath, is_precomputed
 from samesong.types import AddResult, LyricsUnread, Track
 
 Source = FilePath | Track
 Origins = dict[str, str]  # by id: the file, or the line of a manifest, that gave the track
 
-# In a folder, a file that is not audio is passed over, unless its name says that it should be.
-_AUDIO_SUFFIX = re.compile(r"\.(aac|aiff?|ape|flac|m4a|mka|mp3|og[ag]|opus|wav|webm|wma|wv)", re.IGNORECASE)
+_Skip = Callable[[Path, str], None]
+_PLAYLISTS = {*playlists.M3U, *playlists.UNREAD}
+_log = logging.getLogger(__name__)
 
 
 def read_sources(
@@ -34,6 +37,11 @@ def read_sources(
     texts = {path.with_suffix("") for path in named if path.suffix in LYRICS_SUFFIXES}
     sung = {path.with_suffix("") for path in named if path.parent / path.stem in texts and _is_audio(path)}
     origins = {} if origins is None else origins
+    skipped: list[Skipped] = []
+
+    def skip(path: Path, reason: str) -> None:
+        (layout.on_skip or skipped.append)(Skipped(as_text(path), reason))
+
     for source in sources:
         if isinstance(source, Track):
             path = source.path and canonical(source.path)
@@ -41,12 +49,13 @@ def read_sources(
         elif Path(source).suffix in LYRICS_SUFFIXES and Path(source).with_suffix("") in sung:
             continue  # lyrics, swept up with their audio by a wildcard
         else:
-            found = _read(Path(source), layout)
+            found = _read(Path(source), layout, skip)
         for origin, track in found:
-            if isinstance(track, InputError) or not origin == track.id == origins.get(
-                origin
-            ):  # a file named twice
+            is_named_twice = isinstance(track, Track) and origin == track.id == origins.get(origin)
+            if not is_named_twice:
                 yield _checked(track, origin, origins)
+    for line in summarise(skipped):
+        _log.warning("%s", line)
 
 
 def read_rows(
@@ -54,7 +63,8 @@ def read_rows(
 ) -> Iterator[tuple[Track | AddResult, str | None]]:
     """A manifest's checked tracks, each with its ground truth. Nothing is taken from tags."""
     origins = {} if origins is None else origins
-    for origin, track, work in _manifest(manifest, layout):
+    for origin, row in _manifest(manifest, layout):
+        track, work = (row.track, row.work) if isinstance(row, Row) else (row, None)
         yield _checked(track, origin, origins), work
 
 
@@ -82,11 +92,11 @@ def _checked(track: Track | InputError, origin: str, origins: Origins) -> Track 
     return track
 
 
-def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
+def _read(path: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Track | InputError]]:
     try:
         if os.path.isdir(path):  # noqa: PTH112  (never raises)
             found = False
-            for item in _folder(path, layout):
+            for item in _folder(path, layout, skip):
                 found = True
                 yield item
             if not found:
@@ -94,29 +104,41 @@ def _read(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]
         elif is_collection(path):
             yield from _collection(path)
         elif is_manifest(path):
-            for origin, track, _ in _manifest(path, layout):
-                yield from _completed(origin, track, layout)
+            is_m3u = list_suffix(path) in playlists.M3U
+            for origin, row in _manifest(path, layout):
+                yield from (
+                    _completed(origin, row, layout, is_m3u) if isinstance(row, Row) else [(origin, row)]
+                )
         else:
             yield from _file(path, layout)
     except InputError as error:
         yield as_text(path), error
 
 
-def _manifest(path: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError, str | None]]:
-    name = as_text(path)
+def _manifest(path: Path, layout: Layout) -> Iterator[tuple[str, Row | InputError]]:
+    place = f"{as_text(path)}, {'track' if list_suffix(path) == '.xml' else 'line'}"
     for row in read_manifest(path, layout):
-        track, work = (InputError(row.reason), None) if isinstance(row, BadRow) else (row.track, row.work)
-        yield f"{name}, line {row.line}", track, work
+        yield f"{place} {row.line}", InputError(row.reason) if isinstance(row, BadRow) else row
 
 
-def _completed(origin: str, row: Track | InputError, layout: Layout) -> list[tuple[str, Track | InputError]]:
-    """A row whose id is its path stands for that file, so the file fills in what the row leaves blank."""
-    if isinstance(row, Track) and row.id == row.path:
-        with suppress(InputError):  # adding will report it
-            track, fault = file_track(local_path(row.id), layout.encoding)
-            given = {name: value for name, value in asdict(row).items() if value is not None}
-            return _with_fault(origin, replace(track, **given), None if row.lyrics else fault)
-    return [(origin, row)]
+def _completed(origin: str, row: Row, layout: Layout, is_m3u: bool) -> list[tuple[str, Track | InputError]]:
+    """A row whose id is its path stands for that file, so the file fills in what the row leaves blank.
+
+    An M3U entry only names its file, so there it is the entry that fills in for the tags.
+    """
+    listed = row.track
+    may_lack_file = row.by_player and bool(listed.title or listed.lyrics)
+    if not listed.path or listed.path.startswith("s3://") or not (may_lack_file or listed.id == listed.path):
+        return [(origin, listed)]
+    try:
+        tagged, fault = file_track(local_path(listed.path), layout.encoding)
+    except InputError as error:  # adding will report it
+        return [(origin, AudioUnread(**asdict(listed), reason=str(error)) if may_lack_file else listed)]
+    if listed.id != listed.path:
+        return [(origin, listed)]
+    under, over = (listed, tagged) if is_m3u else (tagged, listed)
+    track = replace(under, **{name: value for name, value in asdict(over).items() if value is not None})
+    return _with_fault(track.id if is_m3u else origin, track, None if listed.lyrics else fault)
 
 
 def _file(path: Path, layout: Layout) -> list[tuple[str, Track | InputError]]:
@@ -133,7 +155,7 @@ def _with_fault(
 
 
 def _is_audio(path: Path) -> bool:
-    if _AUDIO_SUFFIX.fullmatch(path.suffix) or is_precomputed(path):
+    if path.suffix.lower() in AUDIO_SUFFIXES or is_precomputed(path):
         return True
     with suppress(InputError), open_container(path):
         return True
@@ -144,35 +166,38 @@ def _collection(path: Path) -> Iterator[tuple[str, Track | InputError]]:
     return ((as_text(path), track) for track, _ in read_collection(path))
 
 
-def _folder(root: Path, layout: Layout) -> Iterator[tuple[str, Track | InputError]]:
-    """Follows links, but enters no folder twice. Hidden names are passed over.
+def _folder(root: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Track | InputError]]:
+    """A file that is not audio is skipped, unless its name says that it should be.
 
     Precomputed chroma counts only where there is no audio. Beside audio, it is more likely made from that.
     """
     chroma: list[Path] = []
     heard = False
     faults: list[OSError] = []
-    seen = set(root.resolve().parents)  # a link up to these would bring in all that is beside the root
-    for parent, folders, names in os.walk(root, followlinks=True, onerror=faults.append):
-        real = Path(parent).resolve()
-        if real in seen:
-            folders.clear()
-            continue
-        seen.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for path in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
-            if is_precomputed(path):
-                chroma.append(path)
-                continue
+    for files in walk(root, skip, faults.append):
+        chroma += filter(is_precomputed, files)
+        sung, others = set(), []
+        for path in (path for path in files if not is_precomputed(path)):
             try:
                 yield from _file(path, layout)
+                sung.add(path.stem)
                 heard = True
             except InputError as error:
-                if _AUDIO_SUFFIX.fullmatch(path.suffix):
+                if path.suffix.lower() in AUDIO_SUFFIXES:
                     yield as_text(path), error
-    if not heard and is_collection(root):
+                elif not isinstance(error, NotAudioError):  # it may be audio
+                    others.append((path, str(error)))
+                else:
+                    others.append((path, "playlist" if path.suffix.lower() in _PLAYLISTS else "not audio"))
+        for path, reason in others:
+            if not (path.suffix in LYRICS_SUFFIXES and path.stem in sung):
+                skip(path, reason)
+    if heard:
+        for path in chroma:
+            skip(path, "chroma beside audio")
+    elif is_collection(root):
         yield from _collection(root)
-    elif not heard:
+    else:
         yield from (found for path in chroma for found in _file(path, layout))
     for fault in faults:
         yield as_text(fault.filename), InputError(f"cannot read the folder: {fault.strerror}")

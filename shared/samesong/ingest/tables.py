@@ -2,7 +2,9 @@
 
 import csv
 import json
+import logging
 import re
+import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,21 +13,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 from samesong.errors import InputError
+from samesong.ingest.folders import Skipped
 from samesong.ingest.textfile import MAX_LINE, NOT_UTF8, is_garbled, read_lines
 
 HEADER_WITHIN = 20  # lines that are not blank
+_MOST_NAMED = 50  # unread columns
 
 _JSON_ARRAY = re.compile(r"\s*\[\s*(\{|\]?$)")
 _QUOTED = re.compile(r' *"(?:[^"]|"")*+"')
 _OPEN_QUOTE = re.compile(r' *"(?:[^"]|"")*+')
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class Layout:
-    """How to read text files. `columns` maps a field to the header that holds it."""
+    """How to read sources.
+
+    `encoding` is that of text files and legacy tags. `columns` maps a field to the header that holds it.
+    `on_skip` is called with all that is passed over in folders. Without it, a count of that is logged.
+    """
 
     encoding: str = "utf-8"
     columns: Mapping[str, str] = field(default_factory=dict)
+    on_skip: Callable[[Skipped], object] | None = None
 
 
 class Schema(NamedTuple):
@@ -34,6 +44,7 @@ class Schema(NamedTuple):
     aliases: Mapping[str, tuple[str, ...]]
     enough: Callable[[Set[str]], bool]  # whether a line with these fields is the header
     needs: str  # the same, in words
+    others: Set[str] | None = None  # usual headers that are not read; given these, unread ones are named
 
     def check(self, layout: Layout) -> None:
         if unknown := layout.columns.keys() - self.aliases.keys():
@@ -49,6 +60,7 @@ class Schema(NamedTuple):
 class Record(NamedTuple):
     line: int
     values: dict[str, str]  # trimmed, and without those that are blank
+    headers: Mapping[str, str] = {}  # of a table's fields, as `letters` has them
 
 
 class BadRow(NamedTuple):
@@ -68,33 +80,49 @@ def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[Record 
     is_json = first[1].lstrip().startswith("{") or path.name.removesuffix(".gz").endswith(
         (".jsonl", ".ndjson")
     )
-    read = _json_records if is_json else _table_records
-    for line, record in read(chain([first], lines), schema, layout):
+    headers: dict[str, str | None] = {}
+    if is_json:
+        records, by_field = _json_records(chain([first], lines), schema, layout, headers), {}
+    else:
+        header, rest = _header(path, chain([first], lines), schema, layout)
+        positions = _positions(header.cells, schema, layout)
+        headers = dict.fromkeys(header.cells) | {header.cells[at]: name for name, at in positions.items()}
+        by_field = {name: letters(header.cells[at]) for name, at in positions.items()}
+        records = _table_records(rest, header, positions)
+    for line, record in records:
         if isinstance(record, str):
             yield BadRow(line, record)
         elif any(map(is_garbled, record.values())):
             yield BadRow(line, f"the row {NOT_UTF8}")
         else:
-            yield Record(line, {name: value.strip() for name, value in record.items() if value.strip()})
+            values = {name: value.strip() for name, value in record.items() if value.strip()}
+            yield Record(line, values, by_field)
+    unread = [header.strip() for header, name in headers.items() if not name and header.strip()]
+    if unread and schema.others is not None:
+        names = ", ".join(repr(name[:40]) for name in unread[:_MOST_NAMED]) + ", ..." * bool(
+            unread[_MOST_NAMED:]
+        )
+        advice = f"the header {NOT_UTF8}" if any(map(is_garbled, unread)) else "--column maps one to a field"
+        _log.warning("%s: columns that are not read: %s (%s)", path, names, advice)
 
 
-def _letters(header: str) -> str:
-    return re.sub(r"[\W_]+", "", header.casefold())
+def letters(header: str) -> str:
+    """In lower case, and without accents, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", header.casefold()))
 
 
 def _positions(headers: list[str], schema: Schema, layout: Layout) -> dict[str, int]:
     """Where each field is, among the headers."""
-    names = [_letters(header) for header in headers]
-    claimed = set(map(_letters, layout.columns.values()))
+    names = [letters(header) for header in headers]
+    unclaimed = set(names) - set(map(letters, layout.columns.values()))
     positions = {}
     for name, aliases in schema.aliases.items():
-        usual = [known for known in (name, *aliases) if known not in claimed]
-        for wanted in [_letters(layout.columns[name])] if name in layout.columns else usual:
+        usual = filter(unclaimed.__contains__, (name, *aliases))
+        wanted = letters(layout.columns[name]) if name in layout.columns else next(usual, None)
+        if wanted is not None and wanted in names:
             if names.count(wanted) > 1:
                 raise InputError(f"two columns are named {headers[names.index(wanted)].strip()!r}")
-            if wanted in names:
-                positions[name] = names.index(wanted)
-                break
+            positions[name] = names.index(wanted)
     return positions
 
 
@@ -102,9 +130,12 @@ _Lines = Iterator[tuple[int, str]]
 _Records = Iterator[tuple[int, dict[str, str] | str]]  # each line number, with its fields or its fault
 
 
-def _json_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
-    """The keys stand for a header. Any line may lack some, so lines are held until all have been seen."""
-    records = ((line, _json_record(text, schema, layout)) for line, text in lines if text.strip())
+def _json_records(lines: _Lines, schema: Schema, layout: Layout, keys: dict[str, str | None]) -> _Records:
+    """The keys stand for a header. Any line may lack some, so lines are held until all have been seen.
+
+    Notes in `keys` the field that each was read as, or None.
+    """
+    records = ((line, _json_record(text, schema, layout, keys)) for line, text in lines if text.strip())
     held, found = [], set[str]()
     for line, record in records:
         held.append((line, record))
@@ -119,12 +150,17 @@ def _json_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
     yield from chain(held, records)
 
 
-def _json_record(text: str, schema: Schema, layout: Layout) -> dict[str, str] | str:
+def _json_record(
+    text: str, schema: Schema, layout: Layout, keys: dict[str, str | None]
+) -> dict[str, str] | str:
     try:
         record = json.loads(text, parse_int=str, parse_float=str, parse_constant=lambda _: None)
         if not isinstance(record, dict):
             return "the line is not a JSON object"
         values, positions = list(record.values()), _positions(list(record), schema, layout)
+        if not keys.keys() >= record.keys() and len(keys) <= 2 * _MOST_NAMED:
+            fields = {at: name for name, at in positions.items()}
+            keys.update((key, keys.get(key) or fields.get(at)) for at, key in enumerate(record))
         return {name: _json_text(name, values[at]) for name, at in positions.items()}
     except (ValueError, RecursionError) as error:
         return f"the line is not JSON ({getattr(error, 'msg', 'nested too deeply')})"
@@ -140,10 +176,8 @@ def _json_text(name: str, value: object) -> str:
     return value or ""
 
 
-def _table_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
-    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
-    (start, delimiter, headers, _), lines = _header(lines, schema, layout)
-    positions = _positions(headers, schema, layout)
+def _table_records(lines: _Lines, header: "_Header", positions: Mapping[str, int]) -> _Records:
+    start, delimiter, headers, _ = header
     line = start + 1  # where the row that is being read began
     texts = (
         _quote_strays(text, len(headers)) if delimiter == "\t" and number == line else text
@@ -164,7 +198,7 @@ def _table_records(lines: _Lines, schema: Schema, layout: Layout) -> _Records:
                 line,
                 f"{len(cells)} cells under {len(headers)} headers: quote any that holds {delimiter!r}",
             )
-        elif "".join(cells).strip() and cells != headers:
+        elif "".join(cells).strip() and (cells != headers or len(cells) == 1):  # joined files repeat it
             yield line, {name: cells[at] for name, at in positions.items() if at < len(cells)}
 
 
@@ -185,37 +219,64 @@ class _Header(NamedTuple):
     line: int
     delimiter: str
     cells: list[str]
-    known: int  # fields
+    known: int  # cells that are usual headers
 
 
-def _header(lines: _Lines, schema: Schema, layout: Layout) -> tuple[_Header, _Lines]:
-    """The first line that names something to match on, and the lines after it.
-
-    A title row such as `Name,Road trip` gives way to a line soon after that names more fields.
-    """
-    filled = (numbered for numbered in lines if numbered[1].strip(" \t\n,;"))
-    found = (_as_header(*numbered, schema, layout) for numbered in islice(filled, HEADER_WITHIN))
-    if not (best := next(filter(None, found), None)):
+def _header(path: Path, lines: _Lines, schema: Schema, layout: Layout) -> tuple[_Header, _Lines]:
+    """The first line that names something to match on, and the lines after it. Warns of those before it."""
+    csv.field_size_limit(max(MAX_LINE, csv.field_size_limit()))
+    above: list[tuple[int, str]] = []
+    for numbered in islice((one for one in lines if _is_filled(one[1])), HEADER_WITHIN):
+        above.append(numbered)
+        if best := _as_header(*numbered, schema, layout):
+            break
+    else:
         raise InputError(f"no header in the first {HEADER_WITHIN} lines names {schema.wanted(layout)}")
     ahead: list[tuple[int, str]] = []
     try:
         ahead.extend(islice(lines, HEADER_WITHIN))
     except InputError as error:
         lines = _raising(error)  # in its turn, after the rows before it
-    for numbered in ahead:
+    is_set_apart = False
+    for line, text in ahead:
         with suppress(InputError):
-            other = _as_header(*numbered, schema, layout)
-            if other and other.known > best.known:
+            if (other := _as_header(line, text, schema, layout)) and _gives_way(best, other, is_set_apart):
                 best = other
+        is_set_apart = not _is_filled(text)
+    passed = [
+        f"line {line} ({text.strip()[:40]!r})"
+        for line, text in above + ahead
+        if line < best.line and _is_filled(text) and not text.startswith("sep=")
+    ]
+    if passed:
+        _log.warning(
+            "%s: not read, as line %d is taken for the header: %s", path, best.line, ", ".join(passed)
+        )
     return best, chain((numbered for numbered in ahead if numbered[0] > best.line), lines)
+
+
+def _is_filled(text: str) -> bool:
+    return bool(text.strip(" \t\n,;"))
+
+
+def _gives_way(first: _Header, later: _Header, is_set_apart: bool) -> bool:
+    """Whether `first` is only a title row, such as `Name,Road trip`, and `later` is the header."""
+    if first.known == 1 and sum(bool(cell.strip()) for cell in first.cells) <= 2:
+        return later.known > 1 or (is_set_apart and len(later.cells) > 1)
+    return later.known > first.known + 1
 
 
 def _as_header(line: int, text: str, schema: Schema, layout: Layout) -> _Header | None:
     """With the delimiter that makes the most of it."""
     splits = {mark: next(csv.reader([text], delimiter=mark, skipinitialspace=True)) for mark in ",\t;|"}
-    delimiter = max(splits, key=lambda mark: len(_positions(splits[mark], schema, layout)))
-    found = _positions(splits[delimiter], schema, layout).keys()
-    return _Header(line, delimiter, splits[delimiter], len(found)) if schema.is_met(found, layout) else None
+
+    def known(mark: str) -> int:
+        others = set(map(letters, splits[mark])).intersection(schema.others or ())
+        return len(_positions(splits[mark], schema, layout)) + len(others)
+
+    delimiter = max(splits, key=known)
+    is_met = schema.is_met(_positions(splits[delimiter], schema, layout).keys(), layout)
+    return _Header(line, delimiter, splits[delimiter], known(delimiter)) if is_met else None
 
 
 def _raising(error: InputError) -> _Lines:

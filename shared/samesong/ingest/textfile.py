@@ -1,15 +1,15 @@
 """Reads the text files that users supply: manifests and lyrics."""
 
+import codecs
 import gzip
 import os
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
-from io import BufferedReader
+from io import BufferedReader, TextIOWrapper
 from pathlib import Path
-
-import webencodings
 
 from samesong.errors import InputError
 from samesong.inputs import open_file
@@ -18,29 +18,40 @@ MAX_LINE = 1_000_000  # characters
 MAX_EXPANSION = 100  # of a gzipped file, once it is past its first MiB
 NOT_UTF8 = "is not UTF-8 text: save it as UTF-8, or name its encoding"
 
-_LINE_END = re.compile(r"\r\n|\r(?!\Z)|\n")
+_BY_MARK = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def check_encoding(name: str) -> str:
+    try:
+        "a".encode(name, "replace")
+    except (LookupError, ValueError):
+        raise InputError(f"{name[:40]!r} is not a text encoding that Python knows") from None
+    return name
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
     """Lines that end in a line feed. A byte order mark overrides `encoding`. For bad bytes: `is_garbled`."""
+    with open_unpacked(path) as file:
+        declared = (name for mark, name in _BY_MARK.items() if file.peek(4).startswith(mark))
+        with TextIOWrapper(file, next(declared, check_encoding(encoding)), "surrogateescape") as text:
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
+                if len(line := line.removesuffix("\n")) > MAX_LINE:
+                    raise InputError(f"line {number} is longer than {MAX_LINE:,} characters")
+                yield line + "\n"
+
+
+@contextmanager
+def open_unpacked(path: Path) -> Iterator[BufferedReader | gzip.GzipFile]:
     with open_file(path) as file:
         try:
-            stream = _gunzipped(file) if path.suffix.lower() == ".gz" else file
-            chunks, _ = webencodings.iter_decode(
-                iter(partial(stream.read, 1 << 16), b""), encoding, "surrogateescape"
-            )
-            rest, count = "", 0
-            for chunk in chunks:
-                *lines, rest = _LINE_END.split(rest + chunk)
-                # A chunk is shorter than the limit, so only a line that began before it can be too long.
-                if len(lines[0] if lines else rest.removesuffix("\r")) > MAX_LINE:
-                    raise InputError(f"line {count + 1} is longer than {MAX_LINE:,} characters")
-                yield from (line + "\n" for line in lines)
-                count += len(lines)
-        except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError, LookupError) as error:
+            yield _gunzipped(file) if path.suffix.lower() == ".gz" else file
+        except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeError) as error:
             raise InputError(f"cannot read the text: {error}") from error
-        if rest:
-            yield rest.removesuffix("\r") + "\n"
 
 
 def _gunzipped(file: BufferedReader) -> gzip.GzipFile:

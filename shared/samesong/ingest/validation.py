@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from dataclasses import replace
+from dataclasses import dataclass, fields, replace
 
 from samesong.errors import InputError
 from samesong.types import AddResult, Track
@@ -42,6 +42,23 @@ def validate(track: Track) -> Track:
 def unusable(track: Track, error: InputError) -> AddResult:
     """The failure of a track whose file cannot be used."""
     return AddResult(track.id, "failed", str(error) if track.path == track.id else f"{track.path}: {error}")
+
+
+@dataclass(frozen=True, slots=True)
+class AudioUnread(Track):
+    """A song of a music player's export whose file cannot be opened here, for this `reason`."""
+
+    reason: str = ""
+
+    def plain(self) -> Track:
+        return Track(**{field.name: getattr(self, field.name) for field in fields(Track)})
+
+    def settle(self, has_stored_audio: bool) -> tuple[Track | AddResult, str | None]:
+        """The track by its text alone, and a warning. A failure, if that would cost it stored audio."""
+        failure = unusable(self, InputError(self.reason))
+        if has_stored_audio:
+            return failure, None
+        return replace(self.plain(), path=None), f"it has only its text: {failure.message}"
 
 
 def _encode(name: str, text: str) -> bytes:

@@ -12,16 +12,18 @@ from typing import TypeVar
 import grpc
 import tenacity
 
-from samesong.errors import InputError
+from samesong.errors import InputError, TrackNotFoundError
 from samesong.ingest.paths import local_path
-from samesong.ingest.validation import unusable
+from samesong.ingest.validation import AudioUnread, unusable
 from samesong.remote.connection import Connection
-from samesong.remote.convert import MAX_BATCH, enum_from_proto, track_to_proto, values_of
+from samesong.remote.convert import MAX_BATCH, enum_from_proto, info_from_proto, track_to_proto, values_of
 from samesong.remote.status import ServerError, calling
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
 from samesong.remote.v1.types_pb2 import STATE_FAILED, STATE_QUEUED, AudioChunk
+from samesong.remote.v1.verification_pb2 import GetTrackRequest
+from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 from samesong.types import AddResult, Track
 
 R = TypeVar("R")
@@ -47,7 +49,7 @@ class Changes:
         """A receipt for each item, in order. Items that have failed already pass through."""
         self._submit([])  # a wrong address fails here, before any file is read
         with ThreadPoolExecutor(jobs) as pool:
-            for batch in _batches(items, upload):
+            for batch in _batches((self._settled(item, upload) for item in items), upload):
                 ready = list(pool.map(self._uploaded, batch)) if upload else batch
                 receipts = iter(self._submit([item for item in ready if isinstance(item, Track)]))
                 for item in ready:
@@ -103,6 +105,23 @@ class Changes:
                 for receipt in response.receipts
             ]
         )
+
+    def _settled(self, item: Track | AddResult, upload: bool) -> Track | AddResult:
+        if not isinstance(item, AudioUnread):
+            return item
+        if not upload:  # the server may well have the file
+            return item.plain()
+        ask = VerificationServiceStub(self._connection.channel).GetTrack
+        try:
+            stored = info_from_proto(self._call(ask, GetTrackRequest(id=item.id)))
+            # What a track that is queued or has failed holds cannot be told.
+            has_audio = stored.state != "removed" and (stored.state != "indexed" or bool(stored.track.path))
+        except TrackNotFoundError:
+            has_audio = False
+        text, warning = item.settle(has_audio)
+        if warning:
+            _log.warning("%s: %s", item.id, warning)
+        return text
 
     def _uploaded(self, item: Track | AddResult) -> Track | AddResult:
         if isinstance(item, AddResult) or not (path := _local(item)):
