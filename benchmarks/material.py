@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import subprocess
 from collections.abc import Callable
 from functools import partial
@@ -25,6 +26,8 @@ from samesong.types import Track
 GAME_MUSIC = (
     "wesnoth-1.16-music",
     "warzone2100-music",
+    "ufoai-music",
+    "nexuiz-music",
     "hyperrogue-music",
     "planetblupi-music-ogg",
     "singularity-music",
@@ -33,6 +36,7 @@ GAME_MUSIC = (
 )
 POP_SONGS = 100
 _SHORTEST = 100  # frames
+_SMALLEST = 300 * 1024  # bytes; smaller files are jingles and effects
 
 
 def lakh_works() -> dict[str, str]:
@@ -56,13 +60,25 @@ def midi_frames(name: str) -> dict[str, np.ndarray]:
     )
 
 
+def game_files() -> dict[str, Path]:
+    """Real recordings, by "package/folder/name".
+
+    The packages are installed, or each is unpacked in a folder of its name under SAMESONG_GAMES.
+    """
+    files = {}
+    for package in GAME_MUSIC:
+        if "SAMESONG_GAMES" in os.environ:
+            paths = Path(os.environ["SAMESONG_GAMES"], package).rglob("*")
+        else:
+            paths = map(Path, subprocess.check_output(["dpkg", "-L", package], text=True).splitlines())
+        for path in sorted({path.resolve() for path in paths if path.suffix in (".ogg", ".opus", ".mp3")}):
+            if path.stat().st_size > _SMALLEST:
+                files[f"{package}/{path.parent.name}/{path.name}"] = path
+    return files
+
+
 def game_frames() -> dict[str, np.ndarray]:
-    """Real recordings, by path."""
-    listed = subprocess.run(["dpkg", "-L", *GAME_MUSIC], check=True, capture_output=True, text=True).stdout
-    paths = {Path(line).resolve() for line in listed.splitlines() if line.endswith((".ogg", ".opus", ".mp3"))}
-    return _cached(
-        "games", {str(path): path.absolute for path in sorted(paths) if "sounds" not in path.parts}
-    )
+    return _cached("games", {id: path.absolute for id, path in game_files().items()})
 
 
 def _cached(name: str, sources: dict[str, Callable[[], Path]]) -> dict[str, np.ndarray]:
