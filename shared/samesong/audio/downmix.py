@@ -39,9 +39,14 @@ class Downmix:
         return first.copy() if cancelled else mono
 
     def _scan(self) -> bool:
+        total = np.zeros((2, 2))
         with closing(self._read_again()) as blocks:
-            pairs = (block for block in islice(blocks, _SCANNED_BLOCKS) if block.shape[1] == 2)
-            return is_inverted(sum(map(_covariance, pairs), np.zeros((2, 2))))
+            for block in islice(blocks, _SCANNED_BLOCKS):
+                total += _covariance(block) if block.shape[1] == 2 else 0
+                # The opening is outweighed by music that is plainly in phase.
+                if np.trace(total) > 10 * np.trace(self._covariance) and total[0, 1] > 0.2 * np.trace(total):
+                    break
+        return is_inverted(total)
 
 
 def _covariance(channels: np.ndarray) -> np.ndarray:
