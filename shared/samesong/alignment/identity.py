@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from samesong.alignment.remix import censoring, compare, overlay
+from samesong.alignment.remix import compare, is_remixed, overlay
 from samesong.alignment.runs import Run, find_runs
 from samesong.alignment.seeds import find_seeds
 from samesong.alignment.stretches import find_stretches
@@ -19,13 +19,14 @@ from samesong.types import Segment
 LEVEL_ERROR = 1.55  # dB; the most that a run of the same audio has
 
 _OVERLAID_LEVEL_ERROR = 2.8  # the same, under a loud overlay
-_OVERLAY, _LOUD_OVERLAY = 0.12, 0.18
-_CENSORING = 22.0
+_LOUD_OVERLAY = 0.1
+_SAME_SPEED, _SAME_PITCH = 0.005, 0.3  # of the speed, and bins
 
 _FEWEST_STRONG = 16  # pairs of peaks in a run
 _FEWEST_PITCHES = 6  # any steady tone is another one sped up
 _SHORTEST_RUN = 3.0  # seconds
 _LARGEST_ERROR = 8.0  # dB; what one peak can count for
+_STOP_BAND = 12.0  # dB; what a filter cuts by more is mostly noise
 _EQ_WIDTH = 6.0  # bins
 _GAIN_WIDTH = 0.2  # seconds
 _BINS_PER_SEMITONE = 3
@@ -66,14 +67,15 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
     scaled = probe._replace(times=probe.times / speed, pitches=probe.pitches + shift)
     stretches = find_stretches(scaled, other, runs)
     compared = compare(scaled, other, stretches)
-    added = overlay(compared)
-    if error > LEVEL_ERROR and added < _LOUD_OVERLAY:
+    if error > LEVEL_ERROR and overlay(compared) < _LOUD_OVERLAY:
         return None
+    respeeded = abs(speed - 1) > _SAME_SPEED or abs(shift) > _SAME_PITCH
+    remixed = error > LEVEL_ERROR or is_remixed(compared, respeeded=respeeded)
 
     ends = [scaled.times[peaks][[0, -1]] for peaks, _ in stretches]
     spans = np.array([[at * speed, line.project(at)] for at, (_, line) in zip(ends, stretches, strict=True)])
     spans = np.maximum(spans, 0)
-    sides = [_coverage(probe, spans[:, 0]), _coverage(other, spans[:, 1])]
+    sides = [_coverage(probe, _once(spans)), _coverage(other, spans[:, 1])]
     if swapped:
         speed, shift, spans, sides = 1 / speed, -shift, spans[:, ::-1], sides[::-1]
     (query_share, query_own), (match_share, match_own) = sides
@@ -85,7 +87,7 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
         match_share=match_share,
         query_own=query_own,
         match_own=match_own,
-        remixed=added > _OVERLAY or censoring(compared) > _CENSORING,
+        remixed=remixed,
     )
 
 
@@ -111,7 +113,9 @@ def level_error(probe: Peaks, other: Peaks, run: Run) -> float:
     gain = _from_neighbours(differences - equaliser, (times - times[0]) / _GAIN_WIDTH, doubt=0.5)
     equaliser = _from_neighbours(differences - gain, pitches / _EQ_WIDTH, doubt=0.1)
     errors = np.minimum(np.abs(differences - equaliser - gain), _LARGEST_ERROR)
-    return float(np.sqrt(np.square(errors[_strong(probe, other, run)]).mean()))
+    strong = _strong(probe, other, run)
+    middle = np.sort(equaliser[strong])[np.count_nonzero(strong) // 2]
+    return float(np.sqrt(np.square(errors[strong & (np.abs(equaliser - middle) < _STOP_BAND)]).mean()))
 
 
 def _strong(probe: Peaks, other: Peaks, run: Run) -> np.ndarray:
@@ -132,6 +136,14 @@ def _speed_and_shift(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[float
     centred = np.hstack([pair - pair.mean(axis=1, keepdims=True) for pair in pairs])
     speed = np.sqrt(np.divide(*np.square(centred).sum(axis=1)))
     return float(speed), float(np.mean(other.pitches[runs[0].theirs] - probe.pitches[runs[0].ours]))
+
+
+def _once(spans: np.ndarray) -> np.ndarray:
+    """The probe's spans, less those that match what a longer one does: the other side lacks that repeat."""
+    starts, ends = spans[:, 1].T
+    lengths = ends - starts
+    overlaps = np.minimum.outer(ends, ends) - np.maximum.outer(starts, starts)
+    return spans[~((overlaps > 0.9 * lengths) & (lengths[:, None] > lengths)).any(axis=0), 0]
 
 
 def _coverage(side: Peaks, spans: np.ndarray) -> tuple[float, float]:

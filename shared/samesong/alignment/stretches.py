@@ -6,7 +6,7 @@ one offset lie on one line, and a stretch follows its line for as long as both s
 Both sides are on one scale here: the probe's times and pitches are those that it has at the other's speed.
 """
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from samesong.features.identity import Peaks, faint
 
 _KNOT_PAIRS = 96  # pairs of peaks that are averaged into one point of a line
 _RIVAL_LINES = 12  # only the longest may take over the runs of others
-_NEARLY_AS_WELL = 0.75  # of a run's recurring peaks
+_NEARLY_AS_WELL = 0.75  # of a run's recurring peaks, that a better line needs to take it over
+_IN_STEP = 0.35  # the same, where that line lies on both sides of the run
 _CHANCE = 0.2  # unrelated music in one key has a smaller part of its peaks in common
 _BRIDGE = 5.0  # recurring peaks that a gap may be short of: about 1.5 s without any
 
@@ -41,12 +42,16 @@ def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]
     """In the probe's order, and not overlapping in it. `runs` come largest first."""
     lines, run_lines = _lines(probe, other, runs)
     recurs = [_recurs(probe, other, line, slice(None)) for line in lines[:_RIVAL_LINES]]
-    rivals = np.argsort([-np.count_nonzero(each) for each in recurs], kind="stable")
+    rivals = np.argsort([-np.count_nonzero(each) for each in recurs], kind="stable").tolist()
     labels = np.full(len(probe.times), -1)
     for run, own in zip(runs, run_lines, strict=True):
         span = slice(run.ours[0], run.ours[-1] + 1)
-        enough = _NEARLY_AS_WELL * len(run.ours)
-        labels[span] = next((at for at in rivals if at == own or recurs[at][span].sum() >= enough), own)
+        labels[span] = own
+        for rival in takewhile(own.__ne__, rivals):
+            enclosed = lines[rival].knots[0] < probe.times[span.start] < lines[rival].knots[-1]
+            if recurs[rival][span].sum() >= (_IN_STEP if enclosed else _NEARLY_AS_WELL) * len(run.ours):
+                labels[span] = rival
+                break
 
     costs = _CHANCE * ~faint(probe)
     for start, end in _groups(labels):
@@ -96,26 +101,21 @@ def _lines(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[list[Line], lis
 
 def _recurs(probe: Peaks, other: Peaks, line: Line, peaks: slice) -> np.ndarray:
     ours = line.project(probe.times[peaks]), probe.pitches[peaks]
-    return recurring(*ours, other.times, other.pitches, TIME_TOLERANCE, PITCH_TOLERANCE)
+    return _recurring(*ours, other.times, other.pitches)
 
 
 @njit(nogil=True, cache=True)
-def recurring(
-    times: np.ndarray,
-    pitches: np.ndarray,
-    their_times: np.ndarray,
-    their_pitches: np.ndarray,
-    seconds: float,
-    bins: float,
+def _recurring(
+    times: np.ndarray, pitches: np.ndarray, their_times: np.ndarray, their_pitches: np.ndarray
 ) -> np.ndarray:
-    """Which peaks have one of the other side's within so many seconds and bins. Both are in order of time."""
+    """Which peaks have one of the other side's at their time and pitch. Both are in order of time."""
     found = np.zeros(len(times), np.bool_)
     first = 0
     for at in range(len(times)):
-        while first < len(their_times) and their_times[first] <= times[at] - seconds:
+        while first < len(their_times) and their_times[first] <= times[at] - TIME_TOLERANCE:
             first += 1
         for peak in range(first, len(their_times)):
-            if their_times[peak] >= times[at] + seconds:
+            if their_times[peak] >= times[at] + TIME_TOLERANCE:
                 break
-            found[at] |= abs(their_pitches[peak] - pitches[at]) < bins
+            found[at] |= abs(their_pitches[peak] - pitches[at]) < PITCH_TOLERANCE
     return found

@@ -24,6 +24,7 @@ _NEAREST, _FARTHEST = 0.15, 1.4  # seconds from a triple's first peak to the oth
 _REACH = 0.38  # seconds either way, within which one triple is stored
 _TILT = 0.05  # dB a bin; the bass is loud in any music, and its peaks are blurred in time
 _WEAK = 4.0  # dB off a peak that is not strong
+_HOPELESS = 8.0  # dB behind its neighbours, from which such a peak is left out to save time
 _OFF_CENTRE = 15.0  # dB, times the square of a value's distance from the middle of its cell
 
 _FAN = 8  # in a query, a peak makes triples with so many of those that follow it
@@ -49,7 +50,10 @@ def query_landmarks(peaks: bytes) -> np.ndarray:
 def _landmarks(data: bytes, *, fan: int, cells: int) -> tuple[np.ndarray, np.ndarray]:
     """Landmarks, and how far each is behind the sturdiest around it, in dB."""
     times, pitches, levels, strong = Peaks.from_bytes(data)
-    codes, scores, firsts = _triples(times, pitches, levels + _TILT * pitches - _WEAK * ~strong, fan, cells)
+    sturdiness = levels + _TILT * pitches - _WEAK * ~strong
+    kept = strong | (sturdiness > loudest_near(times, sturdiness, _REACH) - _HOPELESS)
+    times = times[kept]
+    codes, scores, firsts = _triples(times, pitches[kept], sturdiness[kept], fan, cells)
     best = np.full(len(times), -np.inf)
     np.maximum.at(best, firsts, scores)
     hashes = codes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32 + TIME_BITS)  # Fibonacci hashing
