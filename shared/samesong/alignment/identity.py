@@ -1,7 +1,8 @@
 """Decides whether two files hold the same recording.
 
 Peaks that recur show that the same notes come at the same times, as they also do in two sequenced
-performances. In one recording their levels agree as well, up to an equaliser and a moving gain.
+performances. In one recording their levels agree as well, up to an equaliser and a moving gain,
+unless a loud voice is laid over one side.
 """
 
 from dataclasses import dataclass
@@ -19,7 +20,7 @@ from samesong.types import Segment
 LEVEL_ERROR = 1.55  # dB; the most that a run of the same audio has
 
 _OVERLAID_LEVEL_ERROR = 2.8  # the same, under a loud overlay
-_LOUD_OVERLAY = 0.1
+_LOUD_OVERLAY = 0.05
 _SAME_SPEED, _SAME_PITCH = 0.005, 0.3  # of the speed, and bins
 
 _FEWEST_STRONG = 16  # pairs of peaks in a run
@@ -27,6 +28,8 @@ _FEWEST_PITCHES = 6  # any steady tone is another one sped up
 _SHORTEST_RUN = 3.0  # seconds
 _LARGEST_ERROR = 8.0  # dB; what one peak can count for
 _STOP_BAND = 12.0  # dB; what a filter cuts by more is mostly noise
+_SAME_LEVEL = 2.5  # dB
+_MOST_TRIMMED = 64  # pairs of peaks at each end of a run
 _EQ_WIDTH = 6.0  # bins
 _GAIN_WIDTH = 0.2  # seconds
 _BINS_PER_SEMITONE = 3
@@ -65,12 +68,12 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
 
     speed, shift = _speed_and_shift(probe, other, runs)
     scaled = probe._replace(times=probe.times / speed, pitches=probe.pitches + shift)
-    stretches = find_stretches(scaled, other, runs)
+    stretches = find_stretches(scaled, other, [_trimmed(probe, other, run) for run in runs])
     compared = compare(scaled, other, stretches)
     if error > LEVEL_ERROR and overlay(compared) < _LOUD_OVERLAY:
         return None
-    respeeded = abs(speed - 1) > _SAME_SPEED or abs(shift) > _SAME_PITCH
-    remixed = error > LEVEL_ERROR or is_remixed(compared, respeeded=respeeded)
+    retimed = abs(speed - 1) > _SAME_SPEED or abs(shift) > _SAME_PITCH
+    remixed = error > LEVEL_ERROR or is_remixed(compared, retimed=retimed)
 
     ends = [scaled.times[peaks][[0, -1]] for peaks, _ in stretches]
     spans = np.array([[at * speed, line.project(at)] for at, (_, line) in zip(ends, stretches, strict=True)])
@@ -116,6 +119,18 @@ def level_error(probe: Peaks, other: Peaks, run: Run) -> float:
     strong = _strong(probe, other, run)
     middle = np.sort(equaliser[strong])[np.count_nonzero(strong) // 2]
     return float(np.sqrt(np.square(errors[strong & (np.abs(equaliser - middle) < _STOP_BAND)]).mean()))
+
+
+def _trimmed(probe: Peaks, other: Peaks, run: Run) -> Run:
+    """Without the notes at its ends that other music has by chance, which are at other levels."""
+    differences = other.levels[run.theirs] - probe.levels[run.ours]
+    differences -= differences.mean()
+    differences -= _from_neighbours(differences, probe.pitches[run.ours] / _EQ_WIDTH, doubt=0.1)
+    agreed = np.cumsum(np.abs(differences) < _SAME_LEVEL)
+    scores = agreed - 0.5 * agreed[-1] * (run.ours - run.ours[0]) / np.ptp(run.ours)
+    reach = min(_MOST_TRIMMED, len(scores) // 3)
+    kept = slice(scores[:reach].argmin(), len(scores) - scores[::-1][:reach].argmax())
+    return Run(run.ours[kept], run.theirs[kept])
 
 
 def _strong(probe: Peaks, other: Peaks, run: Run) -> np.ndarray:

@@ -15,7 +15,7 @@ from samesong.features.identity import Peaks, faint, loudest_near
 
 # What the opposite side has where a peak is.
 _EXACT = 0  # a peak at the same time and level
-_INEXACT = 1  # a peak at about that time
+_INEXACT = 1  # a peak at about that time, or on the same steady note
 _MOVED = 2  # a peak elsewhere along the note
 _MISSING = 3  # nothing at that pitch
 _ALONE = 4  # nothing nearly as loud at any pitch
@@ -24,6 +24,7 @@ _IN_A_WORD = np.array([0.02, 0.18, 0.25, 0.3, 0.25])  # and within a censored wo
 
 _EXACT_SECONDS, _EXACT_LEVEL = 0.03, 1.0  # the level in dB
 _NOTE_SECONDS, _NOTE_BINS = 0.4, 1.1
+_HELD_DEPTH = 18.0  # dB; a peak this deep may lie anywhere along a steady note
 _MOMENT = 0.15  # seconds either way
 _LOUDER = 3.0  # dB
 _EDGE = 1.0  # seconds at each end of a stretch, where a cut disturbs the peaks
@@ -32,14 +33,15 @@ _WORD = 0.55  # seconds
 _SURROUNDINGS = 0.7, 8.0  # seconds either way: from, to
 _UNTOUCHED = 0.1  # the part of a censored word's peaks that fare as in a copy
 _SECOND_WORD = 6.0  # nats; two words need less evidence each than one
-_INEXACT_DISCOUNT = 20.0  # nats
+_OVERLAY_DISCOUNT, _CENSORING_DISCOUNT = 0.06, 20.0  # where every peak is inexact
 _LOWEST_VOICE = 54  # bins; about 185 Hz
+_DEEPEST_VOICE = 18.0  # dB below the loudest peak nearby; a codec's noise is deeper
 _PASSAGE = 40.0  # seconds
 _PASSAGE_ALLOWANCE = 0.05  # the worst of many passages is worse than the whole
 
 # The most overlay and censoring that a copy has.
-_LIMITS = 0.025, 19.0
-_RESPEEDED_LIMITS = 0.2, 30.0
+_LIMITS = 0.018, 19.0
+_RETIMED_LIMITS = 0.2, 25.0
 
 
 class Comparison(NamedTuple):
@@ -86,28 +88,30 @@ def compare(probe: Peaks, other: Peaks, stretches: list[Stretch]) -> Comparison:
 
     # Levels are compared after an equaliser and a moving gain.
     paired, signs = lags < TIME_TOLERANCE, 1 - 2 * side
-    bands, rises = (pitches // 12).astype(int), np.where(paired, signs * rises, 0)
-    overall = rises.sum() / max(paired.sum(), 1)
-    rises -= paired * (np.bincount(bands, rises) / np.maximum(np.bincount(bands, paired), 1))[bands]
-    gain = _totals(times, rises, -1, 1) / (_totals(times, paired, -1, 1) + 0.1)
-    exact = (lags < _EXACT_SECONDS) & (np.abs(rises - gain) < _EXACT_LEVEL)
+    bands, rises = (pitches // 12).astype(int), signs * rises
+    overall = rises @ paired / max(paired.sum(), 1)
+    rises -= (np.bincount(bands, rises * paired) / np.maximum(np.bincount(bands, paired), 1))[bands]
+    gain = _totals(times, rises * paired, -1, 1) / (_totals(times, paired, -1, 1) + 0.1)
+    level = np.abs(rises - gain) < _EXACT_LEVEL
+    exact = level & (lags < _EXACT_SECONDS)
+    paired |= level & (lags < np.inf) & (depth > _HELD_DEPTH)
     alone = loudest - signs * (overall + gain) < -_LOUDER
     outcomes = np.select([exact, paired, alone, lags < np.inf], [_EXACT, _INEXACT, _ALONE, _MOVED], _MISSING)
     return Comparison(times, pitches, side, strong, depth, outcomes, lags == np.inf)
 
 
-def is_remixed(peaks: Comparison, *, respeeded: bool) -> bool:
-    """`respeeded`: the sides differ in speed or pitch, which disturbs their peaks more than any codec."""
-    most_overlay, most_censoring = _RESPEEDED_LIMITS if respeeded else _LIMITS
+def is_remixed(peaks: Comparison, *, retimed: bool) -> bool:
+    """`retimed`: the sides differ in speed or pitch, which disturbs their peaks more than any codec."""
+    most_overlay, most_censoring = _RETIMED_LIMITS if retimed else _LIMITS
     return overlay(peaks) > most_overlay or censoring(peaks) > most_censoring
 
 
 def overlay(peaks: Comparison) -> float:
     """The part of one side's strong peaks that it adds to the other's, throughout or in a passage.
 
-    What the other side adds is taken off, and so are two standard deviations.
+    What the other side adds is taken off, with two standard deviations, and more for an inexact pair.
     """
-    counted = peaks.strong & (peaks.pitches > _LOWEST_VOICE)
+    counted = peaks.strong & (peaks.pitches > _LOWEST_VOICE) & (peaks.depths < _DEEPEST_VOICE)
     foreign, most = counted & peaks.foreign, 0.0
     for reach, allowance in ((np.inf, 0.0), (_PASSAGE / 2, _PASSAGE_ALLOWANCE)):
         excess, both, total = (
@@ -115,7 +119,7 @@ def overlay(peaks: Comparison) -> float:
             for each in (foreign * (1 - 2 * peaks.sides), foreign, counted)
         )
         most = ((np.abs(excess) - 2 * np.sqrt(both)) / (total / 2 + 10) - allowance).max(initial=most)
-    return float(most)
+    return float(most - _OVERLAY_DISCOUNT * _inexact(peaks))
 
 
 def censoring(peaks: Comparison) -> float:
@@ -142,8 +146,12 @@ def censoring(peaks: Comparison) -> float:
     chance = np.maximum(chances[np.arange(len(times)), outcomes] / chances.sum(axis=1), 0.004)
     ratios = _totals(times, np.log(_UNTOUCHED + (1 - _UNTOUCHED) * _IN_A_WORD[outcomes] / chance), 0, _WORD)
     second = ratios[np.abs(times - times[ratios.argmax()]) > 2].max(initial=0)
-    inexact = np.count_nonzero(outcomes == _INEXACT) / max(np.count_nonzero(outcomes <= _INEXACT), 1)
-    return float(max(ratios.max(), second + _SECOND_WORD) - _INEXACT_DISCOUNT * inexact)
+    return float(max(ratios.max(), second + _SECOND_WORD) - _CENSORING_DISCOUNT * _inexact(peaks))
+
+
+def _inexact(peaks: Comparison) -> float:
+    """The part of the recurring peaks that are off in time or level, as compression leaves them."""
+    return float(np.sum(peaks.outcomes == _INEXACT) / max(np.sum(peaks.outcomes <= _INEXACT), 1))
 
 
 def _totals(times: np.ndarray, values: np.ndarray, start: float, end: float) -> np.ndarray:

@@ -20,6 +20,7 @@ _RIVAL_LINES = 12  # only the longest may take over the runs of others
 _NEARLY_AS_WELL = 0.75  # of a run's recurring peaks, that a better line needs to take it over
 _IN_STEP = 0.35  # the same, where that line lies on both sides of the run
 _CHANCE = 0.2  # unrelated music in one key has a smaller part of its peaks in common
+_WELL_ABOVE_CHANCE = 0.5
 _BRIDGE = 5.0  # recurring peaks that a gap may be short of: about 1.5 s without any
 
 
@@ -41,8 +42,15 @@ class Stretch(NamedTuple):
 def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]:
     """In the probe's order, and not overlapping in it. `runs` come largest first."""
     lines, run_lines = _lines(probe, other, runs)
-    recurs = [_recurs(probe, other, line, slice(None)) for line in lines[:_RIVAL_LINES]]
-    rivals = np.argsort([-np.count_nonzero(each) for each in recurs], kind="stable").tolist()
+    rivals = list(range(len(lines)))[:_RIVAL_LINES]
+    # An exact loop has too many repeats to try them all, but most copies start or end in step.
+    for end in (0, -1) if len(lines) > 1 else ():
+        flush = _flush(probe, other, end)
+        if all(_distance(lines[at], flush) >= TIME_TOLERANCE for at in rivals):
+            rivals.append(len(lines))
+            lines.append(flush)
+    recurs = {at: _recurs(probe, other, lines[at], slice(None)) for at in rivals}
+    rivals.sort(key=lambda at: -np.count_nonzero(recurs[at]))
     labels = np.full(len(probe.times), -1)
     for run, own in zip(runs, run_lines, strict=True):
         span = slice(run.ours[0], run.ours[-1] + 1)
@@ -53,22 +61,26 @@ def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]
                 labels[span] = rival
                 break
 
-    costs = _CHANCE * ~faint(probe)
+    audible, their_audible = ~faint(probe), ~faint(other)
     for start, end in _groups(labels):
-        if labels[start] < 0:
-            before, after = labels[start - 1] if start else -1, labels[end] if end < len(labels) else -1
-            for label, step in ((before, 1), (after, -1)):
-                if label >= 0 and start < end:
-                    gap = slice(start, end)
-                    gains = (_recurs(probe, other, lines[label], gap) - costs[gap])[::step]
-                    if before == after and gains.sum() > -_BRIDGE:
-                        reach = end - start
-                    else:
-                        places = lines[label].project(probe.times[gap])[::step]
-                        inside = np.abs(places - np.clip(places, 0, other.times[-1])) < TIME_TOLERANCE
-                        reach = int(np.argmax(np.cumsum(np.append(0, gains[inside] + 1e-6))))
-                    labels[gap][::step][:reach] = label
-                    start += reach
+        if labels[start] >= 0:
+            continue
+        before, after = labels[start - 1] if start else -1, labels[end] if end < len(labels) else -1
+        for label, beyond, step in ((before, after, 1), (after, before, -1)):
+            if label >= 0 and start < end:
+                gap = slice(start, end)
+                places = lines[label].project(probe.times[gap])[::step]
+                reach = np.count_nonzero(
+                    (places > -TIME_TOLERANCE) & (places < other.times[-1] + TIME_TOLERANCE)
+                )
+                found = _recurs(probe, other, lines[label], gap)[::step][:reach]
+                heard = np.maximum(audible[gap][::step], np.interp(places, other.times, their_audible))
+                shortfall = _CHANCE * heard[:reach].sum() - found.sum()
+                # A gap is taken whole only if the line goes on after it, or the probe ends.
+                if beyond not in (label, -1) or shortfall > _BRIDGE:
+                    reach = int(np.argmax(np.cumsum(np.append(0, found - _WELL_ABOVE_CHANCE))))
+                labels[gap][::step][:reach] = label
+                start += reach
     return [Stretch(slice(a, b), lines[labels[a]]) for a, b in _groups(labels) if labels[a] >= 0]
 
 
@@ -87,7 +99,7 @@ def _lines(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[list[Line], lis
             np.bincount(parts, values) / np.bincount(parts)
             for values in (times, other.times[run.theirs] - times)
         )
-        errors = [np.abs(line.project(knots) - knots - offsets).min() for line in lines[:_RIVAL_LINES]]
+        errors = [_distance(line, Line(knots, offsets)) for line in lines[:_RIVAL_LINES]]
         if errors and min(errors) < TIME_TOLERANCE:
             at = int(np.argmin(errors))
             joined = np.hstack([lines[at], [knots, offsets]])
@@ -97,6 +109,21 @@ def _lines(probe: Peaks, other: Peaks, runs: list[Run]) -> tuple[list[Line], lis
             lines.append(Line(knots, offsets))
         run_lines.append(at)
     return lines, run_lines
+
+
+def _distance(line: Line, other: Line) -> float:
+    """In seconds, where they are closest."""
+    return float(np.abs(np.interp(other.knots, *line) - other.offsets).min())
+
+
+def _flush(probe: Peaks, other: Peaks, end: int) -> Line:
+    """The likeliest line that has both sides' first (0) or last (-1) peaks within a second of each other."""
+    near = slice(-_KNOT_PAIRS, None) if end else slice(_KNOT_PAIRS)
+    rough = other.times[end] - probe.times[end]
+    alike = np.abs(other.pitches[near] - probe.pitches[near, None]) < PITCH_TOLERANCE
+    errors = (other.times[near] - probe.times[near, None])[alike] - rough
+    counts, edges = np.histogram(errors, 51, (-1.02, 1.02))
+    return Line(probe.times[[end]], rough + 0.02 + edges[[np.convolve(counts, [1, 2, 1], "same").argmax()]])
 
 
 def _recurs(probe: Peaks, other: Peaks, line: Line, peaks: slice) -> np.ndarray:
