@@ -123,15 +123,24 @@ def test_a_clip_of_eight_seconds_is_found_at_its_offset(original, start):
     assert (same.semitones, same.remixed) == (0, False)
 
 
-@pytest.mark.parametrize(("gain", "rest"), [(0.5, 0), (1, 0), (1, 8)])
-def test_a_voice_over_a_backing_track_is_a_remix(original, gain, rest):
+def sung(tune, gain=1, rest=0):
+    """The song under a voice that rests for the first seconds of every 20."""
     time = np.arange(len(SONG)) / RATE
-    notes = np.random.default_rng(1).uniform(0, 14, 100)[(time / 0.4).astype(int)]
+    notes = np.random.default_rng(tune).uniform(0, 14, 100)[(time / 0.4).astype(int)]
     phase = 2 * np.pi * np.cumsum(220 * 2 ** (notes / 12)) / RATE
     voice = sum(np.sin(k * phase) / k for k in range(1, 6)) * np.sin(np.pi * time / 0.4) ** 2
-    sung = noisy(SONG + gain * SONG.std() / voice.std() * voice * (time % 20 >= rest))
-    assert same_recording(original, sung).remixed
-    assert same_recording(sung, original).remixed
+    return SONG + gain * SONG.std() / voice.std() * voice * (time % 20 >= rest)
+
+
+@pytest.mark.parametrize(("gain", "rest"), [(0.5, 0), (1, 0), (1, 8)])
+def test_a_voice_over_a_backing_track_is_a_remix(original, gain, rest):
+    vocal = noisy(sung(1, gain, rest))
+    assert same_recording(original, vocal).remixed
+    assert same_recording(vocal, original).remixed
+
+
+def test_two_tunes_over_one_backing_track_are_a_remix():
+    assert same_recording(peaks(sung(1, 0.5)), noisy(sung(2, 0.5))).remixed
 
 
 @pytest.mark.parametrize("censor", ["mute", "bleep", "reverse"])

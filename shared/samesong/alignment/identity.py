@@ -17,9 +17,10 @@ from samesong.alignment.stretches import find_stretches
 from samesong.features.identity import Peaks, faint
 from samesong.types import Segment
 
-LEVEL_ERROR = 1.55  # dB; the most that a run of the same audio has
+LEVEL_ERROR = 1.55  # dB; a run with less is the same audio
 
-_OVERLAID_LEVEL_ERROR = 2.8  # the same, under a loud overlay
+_WORST_LEVEL_ERROR = 2.8  # dB; the most under a loud overlay, or where a few peaks are far off
+_MEDIAN_ERROR = 0.7  # dB; one step of the stored levels
 _LOUD_OVERLAY = 0.05
 _SAME_SPEED, _SAME_PITCH = 0.005, 0.3  # of the speed, and bins
 
@@ -61,19 +62,27 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
     probe, other = (Peaks.from_bytes(data) for data in ((match, query) if swapped else (query, match)))
     runs = shared_runs(probe, other)
     # A short run can agree by chance, so it counts only once the largest has.
-    if not runs or (error := level_error(probe, other, runs[0])) > _OVERLAID_LEVEL_ERROR:
+    if not runs or level_error(probe, other, runs[0]) > _WORST_LEVEL_ERROR:
         return None
-    limit = LEVEL_ERROR if error <= LEVEL_ERROR else _OVERLAID_LEVEL_ERROR
-    runs[1:] = [run for run in runs[1:] if level_error(probe, other, run) <= limit]
+    agreed = _levels_agree(probe, other, runs[0])
+    runs[1:] = [
+        run
+        for run in runs[1:]
+        if (
+            _levels_agree(probe, other, run)
+            if agreed
+            else level_error(probe, other, run) <= _WORST_LEVEL_ERROR
+        )
+    ]
 
     speed, shift = _speed_and_shift(probe, other, runs)
     scaled = probe._replace(times=probe.times / speed, pitches=probe.pitches + shift)
     stretches = find_stretches(scaled, other, [_trimmed(probe, other, run) for run in runs])
     compared = compare(scaled, other, stretches)
-    if error > LEVEL_ERROR and overlay(compared) < _LOUD_OVERLAY:
+    if not agreed and overlay(compared) < _LOUD_OVERLAY:
         return None
     retimed = abs(speed - 1) > _SAME_SPEED or abs(shift) > _SAME_PITCH
-    remixed = error > LEVEL_ERROR or is_remixed(compared, retimed=retimed)
+    remixed = not agreed or is_remixed(compared, retimed=retimed)
 
     ends = [scaled.times[peaks][[0, -1]] for peaks, _ in stretches]
     spans = np.array([[at * speed, line.project(at)] for at, (_, line) in zip(ends, stretches, strict=True)])
@@ -119,6 +128,15 @@ def level_error(probe: Peaks, other: Peaks, run: Run) -> float:
     strong = _strong(probe, other, run)
     middle = np.sort(equaliser[strong])[np.count_nonzero(strong) // 2]
     return float(np.sqrt(np.square(errors[strong & (np.abs(equaliser - middle) < _STOP_BAND)]).mean()))
+
+
+def _levels_agree(probe: Peaks, other: Peaks, run: Run) -> bool:
+    """Some peaks of pulsing music depend on where the frames fall, so most agreeing closely is enough."""
+    error = level_error(probe, other, run)
+    if not LEVEL_ERROR < error <= _WORST_LEVEL_ERROR:
+        return error <= LEVEL_ERROR
+    differences = (other.levels[run.theirs] - probe.levels[run.ours])[_strong(probe, other, run)]
+    return bool(np.median(np.abs(differences - np.median(differences))) < _MEDIAN_ERROR)
 
 
 def _trimmed(probe: Peaks, other: Peaks, run: Run) -> Run:

@@ -33,15 +33,15 @@ _WORD = 0.55  # seconds
 _SURROUNDINGS = 0.7, 8.0  # seconds either way: from, to
 _UNTOUCHED = 0.1  # the part of a censored word's peaks that fare as in a copy
 _SECOND_WORD = 6.0  # nats; two words need less evidence each than one
-_OVERLAY_DISCOUNT, _CENSORING_DISCOUNT = 0.06, 20.0  # where every peak is inexact
+_OVERLAY_DISCOUNT, _EXCHANGE_DISCOUNT, _CENSORING_DISCOUNT = 0.06, 0.1, 20.0  # where every peak is inexact
 _LOWEST_VOICE = 54  # bins; about 185 Hz
 _DEEPEST_VOICE = 18.0  # dB below the loudest peak nearby; a codec's noise is deeper
 _PASSAGE = 40.0  # seconds
 _PASSAGE_ALLOWANCE = 0.05  # the worst of many passages is worse than the whole
 
-# The most overlay and censoring that a copy has.
-_LIMITS = 0.018, 19.0
-_RETIMED_LIMITS = 0.2, 25.0
+# The most overlay, exchange and censoring that a copy has.
+_LIMITS = 0.018, 0.08, 19.0
+_RETIMED_LIMITS = 0.2, 0.12, 25.0
 
 
 class Comparison(NamedTuple):
@@ -102,8 +102,8 @@ def compare(probe: Peaks, other: Peaks, stretches: list[Stretch]) -> Comparison:
 
 def is_remixed(peaks: Comparison, *, retimed: bool) -> bool:
     """`retimed`: the sides differ in speed or pitch, which disturbs their peaks more than any codec."""
-    most_overlay, most_censoring = _RETIMED_LIMITS if retimed else _LIMITS
-    return overlay(peaks) > most_overlay or censoring(peaks) > most_censoring
+    limits = zip((overlay, exchange, censoring), _RETIMED_LIMITS if retimed else _LIMITS, strict=True)
+    return any(measure(peaks) > limit for measure, limit in limits)
 
 
 def overlay(peaks: Comparison) -> float:
@@ -111,7 +111,7 @@ def overlay(peaks: Comparison) -> float:
 
     What the other side adds is taken off, with two standard deviations, and more for an inexact pair.
     """
-    counted = peaks.strong & (peaks.pitches > _LOWEST_VOICE) & (peaks.depths < _DEEPEST_VOICE)
+    counted = _voiced(peaks)
     foreign, most = counted & peaks.foreign, 0.0
     for reach, allowance in ((np.inf, 0.0), (_PASSAGE / 2, _PASSAGE_ALLOWANCE)):
         excess, both, total = (
@@ -120,6 +120,15 @@ def overlay(peaks: Comparison) -> float:
         )
         most = ((np.abs(excess) - 2 * np.sqrt(both)) / (total / 2 + 10) - allowance).max(initial=most)
     return float(most - _OVERLAY_DISCOUNT * _inexact(peaks))
+
+
+def exchange(peaks: Comparison) -> float:
+    """The part of both sides' strong peaks that is foreign, as with two voices over one backing track."""
+    counted = _voiced(peaks)
+    foreign = np.sum(counted & peaks.foreign)
+    return float(
+        (foreign - 2 * np.sqrt(foreign)) / (counted.sum() + 20) - _EXCHANGE_DISCOUNT * _inexact(peaks)
+    )
 
 
 def censoring(peaks: Comparison) -> float:
@@ -147,6 +156,11 @@ def censoring(peaks: Comparison) -> float:
     ratios = _totals(times, np.log(_UNTOUCHED + (1 - _UNTOUCHED) * _IN_A_WORD[outcomes] / chance), 0, _WORD)
     second = ratios[np.abs(times - times[ratios.argmax()]) > 2].max(initial=0)
     return float(max(ratios.max(), second + _SECOND_WORD) - _CENSORING_DISCOUNT * _inexact(peaks))
+
+
+def _voiced(peaks: Comparison) -> np.ndarray:
+    """The peaks that a voice could have made."""
+    return peaks.strong & (peaks.pitches > _LOWEST_VOICE) & (peaks.depths < _DEEPEST_VOICE)
 
 
 def _inexact(peaks: Comparison) -> float:
