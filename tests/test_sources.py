@@ -206,7 +206,14 @@ def test_a_players_song_without_its_file_is_added_by_its_text_but_loses_no_audio
 
 def test_an_m3u_playlist(empty, tmp_path):
     encode(tmp_path / "é b.mp3", perform(1, form="A"), RATE, "mp3", tags={"title": "Tagged"})
-    lines = ["#EXTM3U", '#EXTINF:8 group="a,b",Ann Lee - Shown', "é b.mp3", "", "%C3%A9%20b.mp3", "gone.mp3"]
+    lines = [
+        "#EXTM3U",
+        '#EXTINF:8 group="a,b",Ann Lee\xa0- Shown',
+        "é b.mp3",
+        "",
+        "%C3%A9%20b.mp3",
+        "gone.mp3",
+    ]
     (tmp_path / "l.m3u").write_bytes("\r\n".join(lines).encode("latin-1"))
     good, bad = empty.add(tmp_path / "l.m3u", tmp_path / "é b.mp3", layout=Layout("latin-1"), jobs=1)
     assert empty.info(good.id).track == Track(good.id, str(tmp_path / "é b.mp3"), "Tagged", "Ann Lee")

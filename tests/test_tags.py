@@ -126,6 +126,7 @@ def test_ape_on_mp3(after, tagged):
 def test_several_artists_and_composers(tagged):
     track = tagged(id3v2(frame(b"TPE1", b"\3Ann Lee\0Bo", 4) + frame(b"TCOM", b"\3Cy\0Di Vane", 4), 4))
     assert (track.artist, track.composer) == ("Ann Lee, Bo", "Cy, Di Vane")
+    assert tagged(id3v2(frame(b"TIT2", b"\3Medley\0Rain", 4), 4)).title == "Medley;Rain"
     credited = frame(b"TPE1", b"\0Ann feat. Bo") + frame(b"TXXX", b"\0ARTISTS\0Ann\0Bo")
     assert tagged(id3v2(credited)).artist == "Ann feat. Bo"
 

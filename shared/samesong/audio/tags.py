@@ -83,8 +83,9 @@ def _tinytag(file: BinaryIO, encoding: str) -> _Tag:
 
 def _ffmpeg(container: InputContainer) -> _Tag:
     # Ogg keeps its tags on the stream. In other formats, a stream's title names the stream.
-    own = container.streams.audio[0].metadata.items()
-    tags = {name: text for name, text in own if container.format.name == "ogg" or name.lower() != "title"}
+    names_stream = () if container.format.name == "ogg" else ("title", "name")
+    own = container.streams.audio[0].metadata
+    tags = {name: text for name, text in own.items() if name.lower() not in names_stream}
     return {name: [text] for name, text in (tags | container.metadata).items()}
 
 

@@ -42,7 +42,7 @@ def tagged_track(path: Path, encoding: str = "utf-8") -> Track:
     dates = " ".join(tags.get("original_year", []) + tags.get("year", []))
     year = re.search(r"(?<!\d)[12]\d{3}", dates)
     texts = {
-        "title": tags.get("title", [""])[0],
+        "title": ";".join(tags.get("title", [])),
         "artist": _joined(tags.get("artist") or tags.get("album_artist", [])),
         "composer": _joined(tags.get("composer", [])),
         "lyrics": plain_lyrics(_joined_syllables(lyrics[: 10 * LIMITS["lyrics"]])),

@@ -40,7 +40,7 @@ _XML_ROOTS = {
     "rss": "an RSS feed",
 }
 _ITUNES = {"path": "Location", "title": "Name", "artist": "Artist", "composer": "Composer", "year": "Year"}
-_EXTINF = re.compile(r'#EXTINF:(?:[^,"]|"[^"]*+")*+,(?:(?P<artist>.*?) - )?(?P<title>.*)', re.IGNORECASE)
+_EXTINF = re.compile(r'(?i)#EXTINF:(?:[^,"]|"[^"]*+")*+,(?:(?P<artist>.*?)\s[-–—]\s)?(?P<title>.*)')
 
 
 def unread(kind: str) -> InputError:
