@@ -172,6 +172,7 @@ def _folder(root: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Trac
     Precomputed chroma counts only where there is no audio. Beside audio, it is more likely made from that.
     """
     chroma: list[Path] = []
+    unread: list[tuple[Path, str]] = []
     heard = False
     faults: list[OSError] = []
     for files in walk(root, skip, faults.append):
@@ -189,15 +190,15 @@ def _folder(root: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Trac
                     others.append((path, str(error)))
                 else:
                     others.append((path, "playlist" if path.suffix.lower() in _PLAYLISTS else "not audio"))
-        for path, reason in others:
-            if not (path.suffix in LYRICS_SUFFIXES and path.stem in sung):
-                skip(path, reason)
+        unread += (one for one in others if not (one[0].suffix in LYRICS_SUFFIXES and one[0].stem in sung))
     if heard:
-        for path in chroma:
-            skip(path, "chroma beside audio")
+        unread += ((path, "chroma beside audio") for path in chroma)
     elif is_collection(root):
+        unread = [one for one in unread if one[0].suffix != ".json"]  # its metadata
         yield from _collection(root)
     else:
         yield from (found for path in chroma for found in _file(path, layout))
+    for path, reason in unread:
+        skip(path, reason)
     for fault in faults:
         yield as_text(fault.filename), InputError(f"cannot read the folder: {fault.strerror}")
