@@ -1,14 +1,18 @@
 """A catalog that is built and queried from precomputed chroma, with no audio."""
 
 import h5py
+import librosa
 import numpy as np
 import pytest
 
 import samesong
+from samesong.da_tacos import describing
 from samesong.da_tacos.computing import compute
+from samesong.synthesis import perform, write_wav
 
 RATE = 11025 / 1024
 FLAGS = ("--frame-rate", RATE, "--first-pitch", "A")
+NOISE = 0.1
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +90,33 @@ def test_chroma_beside_audio_is_passed_over(empty, chroma, songs, tmp_path):
     for file in (songs["one"], chroma / "one.npy"):
         (folder / file.name).write_bytes(file.read_bytes())
     assert [result.id for result in empty.add(folder)] == [str(folder / "one.wav")]
+
+
+def noisy(song, seed, **how):
+    """A song under white noise."""
+    samples = perform(song, form="ABACDBABACDB", **how)
+    return samples + np.random.default_rng(seed).normal(0, NOISE, len(samples))
+
+
+@pytest.mark.parametrize("kind", ["chroma_stft", "chroma_cqt", "chroma_cens"])
+def test_librosa_chroma_finds_covers_and_nothing_else(kind, tmp_path):
+    def save(name, samples):
+        values = getattr(librosa.feature, kind)(y=samples, sr=16000, hop_length=1600, tuning=0)
+        np.savez(tmp_path / name, chroma=values, frame_rate=10)
+        return tmp_path / name
+
+    original, other = save("a.npz", noisy(1, 0)), save("b.npz", noisy(2, 1))
+    samples = noisy(1, 2, band=1, semitones=2, tempo=1.1)
+    for cover in (save("c.npz", samples), write_wav(tmp_path / "c.wav", samples / np.abs(samples).max())):
+        assert samesong.compare(original, cover).verdict == "cover"
+        assert samesong.compare(other, cover).verdict == "none"
+
+
+def test_adding_chroma_again_renews_older_descriptors(empty, chroma, monkeypatch):
+    def add():
+        return empty.add(chroma / "one.npy", settings=samesong.FeatureSettings(RATE))[0].outcome
+
+    with monkeypatch.context() as older:
+        older.setattr(describing, "_RECIPE", 1)
+        assert add() == "added"
+    assert [add(), add()] == ["updated", "unchanged"]
