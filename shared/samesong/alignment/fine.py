@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 
 from samesong.alignment.coarse import WINDOW, Placement, read_only
+from samesong.alignment.content import Agreement, Variety, agreement, variety
 from samesong.alignment.soft import (
     THRESHOLD,
     ZERO,
@@ -18,41 +19,40 @@ from samesong.alignment.soft import (
     make_room,
     score_cells,
 )
-from samesong.features.tonal import BANDS, CHORDS, MELODY
+from samesong.features.tonal import BANDS
 
 STACK = 4
 GAP = 0.7
 TEMPI = (2**-0.5, 2**-0.25, 1.0, 2**0.25, 2**0.5)  # the skipping steps stretch each by up to two more
 
 _NEAR = 6  # frames; a shift this small is still the same alignment
-_PATTERN = 65  # frames
-_RIDGE = 1000.0
 
 
 class Fine(NamedTuple):
-    """The best alignment, and what tells a shared song from a shared chord pattern.
+    """The best alignment, and what tells a shared song from a shared pattern.
 
-    `likeness` is the cosine of all the frames along it, which is high for copies of one recording.
-    `tune` is the correlation of the two melodies along it, less what each side's own chords predict.
     `loop` is the mean cell score of the best shifted alignment: a loop aligns as well a few bars on.
-    `pattern` is the same for shifts of up to half a minute, as a share of the alignment's own mean.
     """
 
     score: float
     tempo: float
     frames: int
-    likeness: float
-    tune: float
     loop: float
-    pattern: float
+    agreement: Agreement
+    varieties: tuple[Variety, Variety]
+
+    @property
+    def likeness(self) -> float:
+        """High for copies of one recording."""
+        return self.agreement.likeness
 
 
 def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement) -> Fine:
-    score, tempo, path, loops, ours, theirs = _align(*_windows(query, match, place), place.semitones)
-    a, b = np.roll(_values(ours, path[:, 1]), place.semitones, axis=2), _values(theirs, path[:, 0])
-    return Fine(
-        score, tempo, len(path), _cosine(a, b), _cosine(_unexpected_melody(a), _unexpected_melody(b)), *loops
-    )
+    score, tempo, path, loop, ours, theirs = _align(*_windows(query, match, place), place.semitones)
+    a, b = np.roll(_values(ours), place.semitones, axis=2), _values(theirs)
+    rows, columns = path.T
+    varieties = variety(_span(a, columns)), variety(_span(b, rows))
+    return Fine(score, tempo, len(path), loop, agreement(a[columns], b[rows]), varieties)
 
 
 def cells_at(query: np.ndarray, match: np.ndarray, place: Placement, tempo: float) -> Cells:
@@ -63,18 +63,12 @@ def _windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np
     return read_only(query[place.query_start :][:WINDOW]), read_only(match[place.match_start :][:WINDOW])
 
 
-def _values(rows: Rows, frames: np.ndarray) -> np.ndarray:
-    return rows.words.view(np.uint8).reshape(-1, BANDS, 12)[frames] - np.float64(ZERO)
+def _values(rows: Rows) -> np.ndarray:
+    return rows.words.view(np.uint8).reshape(-1, BANDS, 12) - np.float32(ZERO)
 
 
-def _cosine(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.vdot(a, b) / (np.sqrt(np.vdot(a, a) * np.vdot(b, b)) + 1))
-
-
-def _unexpected_melody(values: np.ndarray) -> np.ndarray:
-    values = values - values.sum(axis=0) / max(len(values), 1)
-    chords, melody = values[:, CHORDS], values[:, MELODY]
-    return melody - chords @ np.linalg.solve(chords.T @ chords + _RIDGE * np.eye(12), chords.T @ melody)
+def _span(values: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    return values[frames[0] : frames[-1] + 1] if len(frames) else values[:0]
 
 
 @njit(nogil=True, cache=True)
@@ -88,7 +82,7 @@ def _cells(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -
 @njit(nogil=True, cache=True)
 def _align(
     query: np.ndarray, match: np.ndarray, semitones: int
-) -> tuple[float, float, np.ndarray, tuple[float, float], Rows, Rows]:
+) -> tuple[float, float, np.ndarray, float, Rows, Rows]:
     best, best_tempo = -1.0, 1.0
     for tempo in TEMPI:
         tried = _cells(query, match, semitones, tempo)
@@ -96,12 +90,12 @@ def _align(
         if score > best:
             best, best_tempo, (cells, ours, theirs) = score, tempo, tried
     path = best_path(cells, GAP)[1]
-    return best, best_tempo, path, _loops(cells, path), ours, theirs
+    return best, best_tempo, path, _loop(cells, path), ours, theirs
 
 
 @njit(nogil=True, cache=True, fastmath=True)
-def _loops(cells: Cells, path: np.ndarray) -> tuple[float, float]:
-    """From the means of Z + THRESHOLD along the path, with one side shifted by up to half of it."""
+def _loop(cells: Cells, path: np.ndarray) -> float:
+    """The best mean of Z + THRESHOLD along the path, with one side shifted by up to half of it."""
     n, reach = len(path), len(path) // 2
     sums, counts = np.zeros(2 * reach + 1), np.zeros(2 * reach + 1)
     for step in range(n):
@@ -113,9 +107,8 @@ def _loops(cells: Cells, path: np.ndarray) -> tuple[float, float]:
                 row[j] * (scale + cells.column_scale[j]) + shift + cells.column_shift[j]
             )
             counts[other - step + reach] += 1
-    best = near = 0.0
+    best = 0.0
     for at in range(len(sums)):
         if abs(at - reach) > _NEAR:
             best = max(best, sums[at] / counts[at])
-            near = max(near, sums[at] / counts[at]) if abs(at - reach) <= _PATTERN else near
-    return best, near * counts[reach] / max(sums[reach], 1.0)
+    return best

@@ -36,6 +36,7 @@ ZERO = 64  # rows are unsigned
 VARIANCE_FLOOR = 1e5  # so that a drone's rounding noise does not pass for structure
 
 _WORDS = VALUES // 4
+_REST = 4  # frames; a stack spans a shorter silence, which must then count towards the z-scores
 BARRED = -1e9  # as a column's shift: no alignment passes through it
 _FLAGS = {"contract", "arcp", "nsz"}
 
@@ -69,7 +70,7 @@ def as_rows(frames: np.ndarray, step: float) -> Rows:
     length = int(len(frames) / step)
     values = np.full((round_up(length, 4), VALUES), ZERO, np.uint8)
     mean = np.empty(VALUES, np.int32)
-    audible = 0
+    audible, last_heard = 0, -_REST
     for row in range(length):
         start, end = row * step, (row + 1) * step
         mean[:] = (ZERO - 8 * GAIN) * 4096 + 2048  # in 4,096ths, rounding to nearest
@@ -83,7 +84,8 @@ def as_rows(frames: np.ndarray, step: float) -> Rows:
             level = np.uint8(mean[value] >> 12)
             values[row, value] = level
             heard = np.uint8(heard | (level ^ ZERO))
-        audible += heard != 0
+        last_heard = row if heard else last_heard
+        audible += row - last_heard < _REST
     return Rows(values.view(np.int32), length, audible)
 
 

@@ -9,10 +9,13 @@ from samesong.alignment.fine import Fine, fine_pass
 from samesong.alignment.sections import Alignment, explain
 from samesong.features.tonal import Tonal
 from samesong.parallel import share
+from samesong.ranking.patterns import beyond_pattern
 
 # What unrelated pairs that align well usually have. The fine pass counts by how far it departs from them.
-# Here `score` is the log of fine over coarse.
-_USUAL = Fine(score=0.9, tempo=1, frames=100, likeness=0.4, tune=0.08, loop=1.1, pattern=0.5)
+_USUAL_GAIN = 0.9  # the log of the fine score over the coarse one
+_USUAL_FRAMES = 100
+_USUAL_TUNE = 0.08
+_USUAL_LOOP = 1.1
 _FINE_WEIGHT = 0.8
 _TUNE_WEIGHT = 3.0
 _LOOP_WEIGHT = 0.3
@@ -36,7 +39,7 @@ class AudioVerifier:
         self._refined: dict[int, Fine] = {}
         nulls = (np.array([track.null for track in tracks.values()]) + query.null) / 2
         self.strength = np.full(len(candidates), np.nan)
-        self.strength[list(tracks)] = self._logs - nulls + _USUAL.score / 2
+        self.strength[list(tracks)] = self._logs - nulls + _USUAL_GAIN / 2
 
     def refine(self, chosen: Sequence[int]) -> None:
         chosen = [at for at in chosen if at in self._rows and at not in self._refined]
@@ -70,13 +73,11 @@ class AudioVerifier:
 
 
 def _weigh(fine: Fine, strength: float, coarse_log: float) -> float:
-    trust = (fine.frames / (fine.frames + _USUAL.frames)) ** 0.5  # a short tune agrees by chance
+    trust = (fine.frames / (fine.frames + _USUAL_FRAMES)) ** 0.5  # a short tune agrees by chance
     strength += (
-        _FINE_WEIGHT * (np.log1p(fine.score) - coarse_log - _USUAL.score)
-        + _TUNE_WEIGHT * trust * (fine.tune - _USUAL.tune)
-        - _LOOP_WEIGHT * trust * (fine.loop - _USUAL.loop)
-        - _LENGTH_WEIGHT * np.log(max(fine.frames / _USUAL.frames, 0.5))
+        _FINE_WEIGHT * (np.log1p(fine.score) - coarse_log - _USUAL_GAIN)
+        + _TUNE_WEIGHT * trust * (fine.agreement.tune - _USUAL_TUNE)
+        - _LOOP_WEIGHT * trust * (fine.loop - _USUAL_LOOP)
+        - _LENGTH_WEIGHT * np.log(max(fine.frames / _USUAL_FRAMES, 0.5))
     )
-    # A short pattern with no tune in common is no cover, however long it goes on.
-    bare = np.interp(fine.pattern, (0.85, 0.95), (0, 1)) * np.interp(fine.tune, (0.2, 0.35), (1, 0))
-    return float(strength - bare * max(strength - _BARE_PATTERN, 0))
+    return float(min(strength, _BARE_PATTERN + beyond_pattern(fine)))
