@@ -49,10 +49,12 @@ def describe_chroma(path: Path, settings: FeatureSettings) -> Features:
 def _tonal_frames(chroma: np.ndarray, crema: np.ndarray | None) -> np.ndarray:
     """What lasts stands in for the chords, and what moves for the melody. There is no bass."""
     chroma = chroma if crema is None else chroma[: len(crema)]
-    spread = np.ptp(chroma, axis=1, keepdims=True)
-    audible = spread[:, 0] > 1e-3
+    audible = np.ptp(chroma, axis=1) > 1e-3
     tonal.check_audible(audible)
-    chroma = (chroma - chroma.min(axis=1, keepdims=True)) / np.maximum(spread, 1e-3)
+    # Noise fills some bins more than others, whatever the key, and would pin the key shift at zero.
+    chroma = np.maximum(chroma - np.percentile(chroma[audible], 20, axis=0), 0)
+    chroma -= chroma.min(axis=1, keepdims=True)
+    chroma /= np.maximum(chroma.max(axis=1, keepdims=True), 1e-3)
     lasting = np.sqrt(np.maximum(moving_mean(chroma, _CHORD_FRAMES), 0))
     chords = lasting if crema is None else crema[: len(chroma)]
     melody = np.maximum(chroma - 0.7 * moving_mean(chroma, _HELD_FRAMES), 0)

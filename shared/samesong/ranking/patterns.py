@@ -20,7 +20,8 @@ def _own_changes(fine: Fine, least: Variety, mean: Variety) -> float:
     """Stock changes are a few chords, or a cycle that is exact, or one that aligns but faintly."""
     few = np.interp(fine.agreement.harmony, (0.84, 0.86), (1.75, 2.03))  # clear chords align on less
     distinct = max(_scaled(fine.score / max(fine.frames, 1), 0.40, 0.46), _scaled(least.cycle, 0.55, 0.45))
-    return min(_scaled(least.chords - few, 0, 0.1), _scaled(mean.cycle, 0.9, 0.88), distinct)
+    rich = _scaled(mean.chords, 3.4, 3.8)  # too many chords to be stock, however they repeat
+    return max(min(_scaled(least.chords - few, 0, 0.1), _scaled(mean.cycle, 0.9, 0.88), distinct), rich)
 
 
 def _own_tune(fine: Fine, least: Variety) -> float:
