@@ -17,11 +17,12 @@ import samesong
 from benchmarks import background
 from benchmarks.common import CACHE, report, run_parts, timed
 from samesong.catalog.changes import Audio, Put
-from samesong.catalog.links import Link, Links
+from samesong.catalog.links import Link, current_links
+from samesong.dedup.linking import save_links
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL, VERSIONS, DescriptorSet, Features
 from samesong.features.extract import null_level
-from samesong.ranking.verify import verify
+from samesong.ranking.verify import verify_pair
 from samesong.report import write_groups
 from samesong.subjects import record_subject
 from samesong.types import SIGNALS, Track
@@ -83,9 +84,8 @@ def _catalog(name: str, songs: Iterable[tuple[Iterable[int], Iterable[tuple[int,
             links = []
             for a, b in ((records[first], records[second]) for first, second in pairs):
                 query, other = record_subject(store, a), record_subject(store, b)
-                (found,) = verify(query, [other], use=SIGNALS, size=1000, top=1, min_score=0)
-                links.append(Link(a, b, found.evidence))
-            Links(store).write(links, {})
+                links.append(Link(a, b, verify_pair(query, other, SIGNALS, 1000).explained()))
+            save_links(store, links, [])
     return folder.with_suffix(".part").rename(folder)
 
 
@@ -97,7 +97,7 @@ def _measure(folder: Path) -> None:
         groups = catalog.groups()
         with timed(wall), timed(cpu, time.process_time):
             write_groups(catalog, file, groups=groups)
-        links = sum(1 for _ in Links(catalog.store).current())
+        links = len(current_links(catalog.store))
         report("Synthetic catalog", f"{len(groups):,} groups, {len(catalog):,} tracks, {links:,} links")
     report("Write the page", f"{wall[0]:.1f} s ({cpu[0]:.1f} s of CPU), {file.stat().st_size / 1e6:.1f} MB")
     with browser.chromium() as chromium:

@@ -16,11 +16,11 @@ from benchmarks.catalogs import background_folder, plant
 from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts, timed
 from benchmarks.material import lakh_works, midi_frames
 from samesong.audio.decode import Decoder
-from samesong.candidates.shortlist import shortlist
+from samesong.candidates.shortlist import ShortlistQuery
 from samesong.features.descriptors import TONAL
-from samesong.features.tonal import Tonal
 from samesong.options import parse_model
 from samesong.ranking import audio
+from samesong.subjects import record_subject
 from samesong.synthesis import RATE, write_wav
 from samesong.transcription.whisper import Transcriber
 
@@ -79,9 +79,11 @@ def ablation() -> None:
         searcher, records = catalog.searcher(), catalog.store.by_id(works, (TONAL,))
         names, ranked = {record.key: record.track.id for record in records}, {}
         for record in records:
-            keys = shortlist(
-                searcher.shards, Tonal.from_bytes(record.sets[TONAL]).frames, record.track, [], 100, 1
-            ).audio
+            keys = (
+                ShortlistQuery(searcher.shards, record_subject(catalog.store, record), ["audio"])
+                .shortlist(100)
+                .audio
+            )
             ranked[record.track.id] = [names[key] for key in keys if key != record.key]
         report("Segment embeddings alone", interval(ranked, works))
         for label, weights in (

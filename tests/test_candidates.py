@@ -7,11 +7,12 @@ from samesong import Track
 from samesong.candidates import snapshot, vectors
 from samesong.candidates.codes import encode
 from samesong.candidates.index import CandidateIndex
-from samesong.candidates.shortlist import shortlist
+from samesong.candidates.shortlist import ShortlistQuery
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.features import tonal
 from samesong.features.descriptors import Features
 from samesong.features.extract import describe
+from samesong.subjects import subject_of
 
 
 class Together:
@@ -28,7 +29,8 @@ class Together:
     def find(self, number):
         for index in self.indexes:
             index.catch_up(self.store)
-        return shortlist(self, frames(number), put(number).track, ["title"], 30, 1)
+        query = subject_of(put(number).track, put(number).audio.features)
+        return ShortlistQuery(self, query, ["audio", "title"]).shortlist(30)
 
 
 def frames(number):

@@ -9,9 +9,13 @@ from encoding import encode
 
 import samesong
 from samesong import Track
-from samesong.catalog import checks
-from samesong.dedup import linking
+from samesong.catalog import checks, schema
+from samesong.catalog.database import writing
+from samesong.catalog.links import Link
+from samesong.dedup import groups, linking
 from samesong.dedup.export import write_csv
+from samesong.ranking.evidence import PairEvidence
+from samesong.ranking.verdicts import cover_until
 from samesong.synthesis import RATE, perform, write_wav
 
 
@@ -19,7 +23,7 @@ from samesong.synthesis import RATE, perform, write_wav
 def copies(tmp_path_factory):
     folder, song = tmp_path_factory.mktemp("copies"), perform(1)
     return {
-        "mp3": encode(folder / "a.mp3", 0.3 * song, RATE, "mp3"),
+        "mp3": encode(folder / "a.mp3", 0.3 * song, RATE, "mp3", bit_rate=96_000),
         "faster": write_wav(folder / "b.wav", soxr.resample(song, 1.17 * RATE, RATE)),
         "edit": write_wav(
             folder / "c.wav", np.concatenate([np.zeros(RATE), song[: 17 * RATE], song[29 * RATE :]])
@@ -54,7 +58,7 @@ def test_groups_and_what_to_keep(crowded):
     assert shapes(groups) == [RECORDING, *WORKS]
     assert (groups[0].keep, groups[0].reason) == (
         "one",
-        "the most complete; at the speed that most copies have; lossless",
+        "the most complete; at the speed that more copies have; more treble",
     )
     assert crowded.groups("edit") == groups[:2]
     assert crowded.groups("three") == []
@@ -139,7 +143,7 @@ def test_a_run_resumes_where_it_was_stopped(crowded, monkeypatch):
 
 
 def test_many_copies_make_few_links_and_one_group(empty, songs, monkeypatch, tmp_path):
-    monkeypatch.setattr(linking, "LINKS_PER_VERDICT", 3)
+    monkeypatch.setattr(linking, "COPIES_PER_RECORDING", 2)
     empty.add(
         [
             shutil.copy(songs[name], tmp_path / f"{name}{n}")
@@ -150,6 +154,59 @@ def test_many_copies_make_few_links_and_one_group(empty, songs, monkeypatch, tmp
     )
     assert [len(group.tracks) for group in empty.dedup()] == [15, 15, 30]
     assert sum(len(empty.links(id)) for id in empty.ids()) / 2 <= 30 * 6
+
+
+def test_links_of_an_earlier_scoring_are_scored_again(catalog):
+    catalog.dedup()
+    [right] = catalog.links("one")
+    with writing(catalog.store.engine) as connection:
+        connection.execute(schema.links.update().values(audio=0.1, version=1))
+        connection.execute(schema.checks.update().values(version=1))
+    assert catalog.links("one") == ()
+    catalog.dedup()
+    assert catalog.links("one") == (right,)
+
+
+def test_checks_under_different_signals_add_up(catalog):
+    catalog.dedup(use="audio")
+    catalog.dedup(use="title,lyrics")
+    catalog.dedup(progress=lambda *_: pytest.fail("a track was checked again"))
+
+
+def test_stored_groups_are_read_without_links_or_writes(catalog, monkeypatch):
+    expected = catalog.dedup()
+    monkeypatch.setattr("samesong.dedup.groups.judged_links", None)
+    with writing(catalog.store.engine):  # as another writer, which a reader must not wait for
+        assert (catalog.groups(), catalog.groups("two")) == (expected, expected[1:])
+
+
+def test_only_a_changed_part_is_grouped_again(catalog, monkeypatch):
+    expected, judged = catalog.dedup(), set()
+    real = groups.judged_links
+    monkeypatch.setattr(
+        groups, "judged_links", lambda store, keys, *rest: judged.update(keys) or real(store, keys, *rest)
+    )
+    keys = {catalog.store.record(id).key for id in ("two", "two-cover")}
+    catalog.remove("two")
+    assert (catalog.groups(), judged) == (expected[:1], keys)
+
+
+def test_stored_groups_follow_the_size_of_the_catalog(empty):
+    empty.add(Track(id, title=id) for id in "ab")
+    evidence = next(
+        one
+        for strength in np.arange(1, 4, 0.01)
+        if 110 < cover_until([one := PairEvidence(float(strength))])[0] < 150
+    )
+    linking.save_links(empty.store, [Link(*map(empty.store.record, "ab"), evidence)], [])
+    [work], [limit] = empty.groups(), cover_until([evidence])
+    empty.add(Track(str(number), title="-") for number in range(limit - 3))
+    assert (empty.groups(), empty.links("a")[0].verdict) == ([work], "cover")
+    empty.add(Track("last", title="-"))
+    assert (empty.groups(), empty.links("a")[0].verdict) == ([], "possible")
+    groups.store_groups(empty.store)
+    empty.remove("last")
+    assert shapes(empty.groups()) == shapes([work])
 
 
 def test_exported_ids_do_not_run_in_a_spreadsheet():

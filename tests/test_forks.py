@@ -11,6 +11,7 @@ import pytest
 
 import samesong
 from samesong import Track
+from samesong.candidates.index import CandidateIndex
 from samesong.catalog import connections
 from samesong.catalog.database import writing
 from samesong.remote import Client
@@ -158,3 +159,23 @@ def test_an_inherited_client_is_refused(tmp_path):
 def test_an_inherited_transcriber_works(songs):
     transcriber = Transcriber("openai/whisper-tiny")
     assert start(lambda: transcriber.transcribe(songs["one"]))() == ""  # an instrumental
+
+
+def test_a_child_queries_while_a_thread_of_the_parent_was_indexing(empty, monkeypatch):
+    begun, finish, catch_up = threading.Event(), threading.Event(), CandidateIndex.catch_up
+
+    def slowly(index, store):
+        if threading.current_thread() is thread:
+            begun.set()
+            finish.wait()
+        return catch_up(index, store)
+
+    monkeypatch.setattr(CandidateIndex, "catch_up", slowly)
+    empty.add(Track("a", title="Paper Moon"))
+    thread = threading.Thread(target=empty.searcher)
+    thread.start()
+    begun.wait(60)
+    outcome = start(lambda: empty.query(title="Paper Moon").matches[0].id)
+    finish.set()
+    thread.join()
+    assert outcome() == "a"

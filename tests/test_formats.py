@@ -15,7 +15,7 @@ from samesong.catalog.database import FORMAT_VERSION
 SAMPLES = Path(__file__).parent / "formats"
 WORDS = "a paper moon is rising over the copper river and every lantern in the harbour town is burning low"
 GROUPS = [
-    Group("recording", "r-8a99b03498e8", ("007", "copy"), "007", "the fullest metadata"),
+    Group("recording", "r-8a99b03498e8", ("007", "copy"), "007", "fuller metadata"),
     Group("work", "w-3f7c0cfd61a7", ("007", "copy", "cover", "words"), "007", "the earliest"),
     Group("work", "w-c936641f1cb7", ("other", "月"), "other", "added first"),
 ]
@@ -52,9 +52,11 @@ def test_format_1_keeps_its_links_decisions_and_groups(first):
         ("copy", "duplicate", 0, 1.0),
         ("cover", "cover", 2, 1.102),
     ]
-    checked = []
-    assert first.dedup(progress=lambda *counts: checked.append(counts)) == GROUPS
-    assert not checked
+    assert [one.same_recording for link in first.links("007") for one in link.segments] == [True, False]
+    assert first.groups() == GROUPS
+    assert first.dedup() == GROUPS  # which scores the links again
+    first.dedup(progress=lambda *_: pytest.fail("a track was checked again"))
+    assert [notice.kind for notice in first.notices()] == ["unheard"]
     first.review("other", "rejected", "forget")
     assert first.groups("other")[0].tracks == ("other", "rejected", "月")
 

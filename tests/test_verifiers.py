@@ -34,7 +34,7 @@ def test_qmax_reports_its_own_trace(cli, songs, tmp_path):
     (match,) = cli("compare", songs["two"], songs["two-cover"], "--method", "qmax", "--plot", plot, "--json")
     (segment,) = match["segments"]
     assert (match["verdict"] != "none", match["semitones"]) == (True, -5)
-    assert list(segment.values()) == pytest.approx([0, 48, 0, 48 / 0.85], abs=1.5)
+    assert list(segment.values())[:4] == pytest.approx([0, 48, 0, 48 / 0.85], abs=1.5)
     assert "by qmax" in plot.read_text()
 
 

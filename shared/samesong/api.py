@@ -6,21 +6,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from platformdirs import user_cache_path
-
+from samesong.cache_folder import cache_folder
 from samesong.candidates import snapshot
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.shortlist import LocalShard
 from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location, pages
-from samesong.catalog.decisions import decide
-from samesong.catalog.links import Links
 from samesong.catalog.store import Store, storable
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
+from samesong.forking import renew_after_fork
 from samesong.ingest.job import Recipe
 from samesong.inputs import FilePath, is_precomputed
+from samesong.matching.links import stored_matches
 from samesong.methods import parse_verifier
 from samesong.options import (
     DEFAULT_CATALOG,
@@ -33,7 +32,17 @@ from samesong.options import (
 from samesong.ranking.verify import compare_subjects
 from samesong.search import Searcher
 from samesong.subjects import file_subject, stored_subject, with_text
-from samesong.types import SIGNALS, AddResult, CatalogInfo, Group, Match, QueryResult, Track, TrackInfo
+from samesong.types import (
+    SIGNALS,
+    AddResult,
+    CatalogInfo,
+    Group,
+    Match,
+    Notice,
+    QueryResult,
+    Track,
+    TrackInfo,
+)
 
 if TYPE_CHECKING:
     from samesong.da_tacos.featureset import FeatureSet
@@ -57,11 +66,12 @@ class Catalog:
         self.store = Store(location, create=create)
         self._index: CandidateIndex | None = None
         self._loading = threading.Lock()
+        renew_after_fork(self, Catalog._drop_index)
         url = self.store.engine.url
         if url.drivername == "sqlite":
             self._snapshot = Path(str(url.database)).with_suffix(".index")
         else:
-            self._snapshot = user_cache_path("samesong") / f"{self.store.counters().identity}.index"
+            self._snapshot = cache_folder() / f"{self.store.counters().identity}.index"
         snapshot.drop_if_ahead(self.store, self._snapshot)
 
     def __enter__(self) -> Self:
@@ -132,9 +142,7 @@ class Catalog:
             subject = file_subject(path, options.use, self.store, recipe, encoding)
         elif id is not None:
             subject = stored_subject(self.store, id, options.use, baseline)
-        return (
-            self.searcher().search(with_text(subject, title, artist, lyrics), options, leave_out=id).result()
-        )
+        return self.searcher().query(with_text(subject, title, artist, lyrics), options, id)
 
     def compare(
         self,
@@ -174,11 +182,22 @@ class Catalog:
 
     def links(self, id: str) -> tuple[Match, ...]:
         """A track's stored matches, best first."""
-        return tuple(Links(self.store).matches(self.store.record(id).track.id))
+        return tuple(stored_matches(self.store, self.store.record(id).key))
+
+    def notices(self, id: str | None = None) -> list[Notice]:
+        """What the groups do not show, such as lapsed decisions: all of it, or what names one track."""
+        from samesong.dedup.notices import find_notices
+
+        return find_notices(self.store, id)
 
     def review(self, a: str, b: str, decision: str) -> None:
-        """Overrule the evidence on a pair, for good: confirm, reject, duplicate, cover, or forget that."""
-        decide(self.store, a, b, parse_decision(decision))
+        """Overrule the evidence on a pair: confirm, reject, duplicate, cover, or forget that.
+
+        The decision holds until the recording of either track changes.
+        """
+        from samesong.dedup.review import record_decision
+
+        record_decision(self.store, a, b, parse_decision(decision))
 
     def remove(self, *ids: str | Iterable[str]) -> list[str]:
         """Remove tracks, in one transaction. Returns the ids that were there. No audio file is touched."""
@@ -281,6 +300,10 @@ class Catalog:
             if progress:
                 progress(result, len(items))
         return results
+
+    def _drop_index(self) -> None:
+        """At a fork, another thread may have held its locks, or been changing it."""
+        self._index, self._loading = None, threading.Lock()
 
     def _lags(self, saved: int) -> bool:
         _, sequence, tracks = self.store.counters()

@@ -9,7 +9,8 @@ from samesong.inputs import FilePath
 from samesong.methods import parse_verifier
 from samesong.options import parse_signals
 from samesong.parallel import in_threads, one_blas_thread
-from samesong.ranking.verify import Subject, compare_subjects
+from samesong.ranking.subject import Subject
+from samesong.ranking.verify import compare_subjects
 from samesong.subjects import file_subject
 from samesong.types import SIGNALS, Match, Signal
 

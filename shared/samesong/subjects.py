@@ -13,7 +13,7 @@ from samesong.ingest.job import Job, Recipe
 from samesong.ingest.validation import validate
 from samesong.inputs import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.methods import Baseline
-from samesong.ranking.verify import Subject
+from samesong.ranking.subject import Subject
 from samesong.types import Signal, Track
 
 if TYPE_CHECKING:  # comparing two files has no need of a database

@@ -1,5 +1,6 @@
 """The values that go in and out of samesong. Times are seconds in the original files."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
@@ -11,6 +12,7 @@ Outcome = Literal["added", "updated", "moved", "unchanged", "failed", "queued"]
 GroupKind = Literal["recording", "work"]
 # confirm: one work, and the audio says whether one recording. cover: one work, but two recordings.
 Decision = Literal["confirm", "duplicate", "cover", "reject"]
+NoticeKind = Literal["lapsed", "contradiction", "inside", "unheard"]
 State = Literal["queued", "indexed", "failed", "removed"]
 
 
@@ -84,6 +86,12 @@ class Segment:
     match_end: float
     same_recording: bool = False
 
+    @classmethod
+    def between(cls, start: Iterable[float], end: Iterable[float]) -> "Segment":
+        """From two points of (query, match) seconds, to a hundredth of a second."""
+        (a, c), (b, d) = ([round(float(time), 2) for time in point] for point in (start, end))
+        return cls(a, b, c, d)
+
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
@@ -132,9 +140,10 @@ class QueryResult:
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Copies of one recording, or performances of one work. `reason` says why `keep` is the one to keep.
+    """Copies of one recording, or performances of one work. The id lasts while tracks come and go.
 
-    The id lasts while tracks come and go. `keep` is first in `tracks`.
+    `keep` is first in `tracks`, for `reason`. Of a recording, it is the copy to keep, and the others are safe
+    to delete. Of a work, it is the original or the most representative, and nothing is disposable.
     """
 
     kind: GroupKind
@@ -142,3 +151,16 @@ class Group:
     tracks: tuple[str, ...]
     keep: str
     reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something about `tracks` that their groups do not show.
+
+    lapsed: a decision no longer counts, since a recording has changed. contradiction: decisions disagree.
+    inside: the other tracks lie inside the first, such as an album image. unheard: some tracks have no audio.
+    """
+
+    kind: NoticeKind
+    tracks: tuple[str, ...]
+    message: str

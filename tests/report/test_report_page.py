@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from samesong import InputError, Track
-from samesong.catalog.decisions import decisions_about
+from samesong.matching.decisions import decisions_about
 from samesong.report import entries, packing, write_groups, write_queries
 
 AUDIO = "[...document.querySelectorAll('audio')]"
@@ -134,7 +134,7 @@ def test_decisions_outlast_a_reload_and_import_with_their_ids(page, cli, catalog
     page.reload()
     expect(page.locator("#progress")).to_have_text("7 of 8 links reviewed · 8 unsaved")
     assert cli("review", save(page, tmp_path / "saved.jsonl"), "--json") == [{"recorded": 8, "failed": 0}]
-    assert decisions_about(catalog.store, "asked") == expected
+    assert decisions_about(catalog.store, catalog.store.record("asked").key)[0] == expected
 
     # A newer page shows the catalog's decisions, and does not offer the saved ones again.
     catalog.review("asked", "007", "reject")

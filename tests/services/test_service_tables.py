@@ -8,15 +8,20 @@ import pytest
 from samesong import Segment, Track
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.decisions import decide
-from samesong.catalog.links import Link, Links
+from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.renaming import Move, rename
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.features.descriptors import DescriptorSet, Features
+from samesong.matching.links import stored_matches
 from samesong.ranking.evidence import PairEvidence
 from samesong_services.verification.matching import Checked, Matcher
 
 STRONG = PairEvidence(3.0, semitones=2, tempo_ratio=1.25, segments=(Segment(1, 2, 3, 4),))
+
+
+def matches(store, id):
+    return stored_matches(store, store.record(id).key)
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -48,36 +53,35 @@ def test_a_late_note_never_undoes_a_later_state(store):
 
 
 def test_a_link_reads_from_both_sides_and_only_while_both_versions_are_current(store):
-    links = Links(store)
     store.write([Put(Track(id, title=id)) for id in "ab"])
     first, old = store.record("a"), store.record("b")
-    links.write([Link(first, old, STRONG)], {})
-    [forward], [backward] = links.matches("a"), links.matches("b")
+    write_links(store, [Link(first, old, STRONG)], {})
+    [forward], [backward] = matches(store, "a"), matches(store, "b")
     assert (forward.id, forward.semitones, forward.segments) == ("b", 2, STRONG.segments)
     assert (backward.id, backward.tempo_ratio, backward.segments) == ("a", 0.8, (Segment(3, 4, 1, 2),))
 
     store.write([Put(Track("b", title="new"))])
-    assert links.matches("a") == [] and links.partners(first) == (set(), {old.key})
+    assert matches(store, "a") == [] and partners(store, first) == (set(), {old.key})
     new = store.record("b")
-    links.write([Link(first, new, STRONG)], {"b": new.sequence})
-    links.write([Link(first, old, PairEvidence(0.0))], {"b": old.sequence})  # from a slower matcher
-    assert [match.title for match in links.matches("a")] == ["new"]
-    assert links.partners(first) == ({new.key}, {new.key})
+    write_links(store, [Link(first, new, STRONG)], {"b": new.sequence})
+    write_links(store, [Link(first, old, PairEvidence(0.0))], {"b": old.sequence})  # from a slower matcher
+    assert [match.title for match in matches(store, "a")] == ["new"]
+    assert partners(store, first) == ({new.key}, {new.key})
 
     store.write([Remove("b")])
-    assert links.matches("a") == []
-    links.write([], {"b": store.counters().sequence})
-    assert links.partners(first) == (set(), set())
+    assert matches(store, "a") == []
+    write_links(store, [], {"b": store.counters().sequence})
+    assert partners(store, first) == (set(), set())
 
 
 def test_tracks_swap_their_ids_with_their_links_and_decisions(store):
     features = Features(9.0, {"tonal": DescriptorSet("tonal", 1, 1.0, b"")})
     store.write([Put(Track(id, id), audio=Audio(f"of {id}", features)) for id in "abc"])
-    Links(store).write([Link(store.record("a"), store.record("b"), STRONG)], {})
+    write_links(store, [Link(store.record("a"), store.record("b"), STRONG)], {})
     decide(store, "a", "c", "confirm")
     moves = [Move("a", "b", "of a", ""), Move("b", "a", "of b", ""), Move("c", "d", "of c", "")]
     assert rename(store, moves) == set("abd")
-    assert {match.id: match.semitones for match in Links(store).matches("b")} == {"a": 2, "d": None}
+    assert {match.id: match.semitones for match in matches(store, "b")} == {"a": 2, "d": None}
     assert (sorted(store.ids()), store.counters().tracks) == (["a", "b", "d"], 3)
 
 

@@ -52,12 +52,20 @@ def request_to_proto(request: SearchRequest) -> proto.SearchRequest:
         )
         for name, (terms, weights, k) in request.text.items()
     )
-    vectors = None if request.vectors is None else _pack(request.vectors, _REAL)
-    return proto.SearchRequest(vectors=vectors, k=request.k, texts=texts)
+    return proto.SearchRequest(
+        vectors=None if request.vectors is None else _pack(request.vectors, _REAL),
+        k=request.k,
+        texts=texts,
+        landmarks=None if request.landmarks is None else _pack(request.landmarks, _TERM),
+        landmark_k=request.landmark_k,
+        skip=None if request.skip is None else _pack(request.skip, _KEY),
+    )
 
 
 def request_from_proto(message: proto.SearchRequest) -> SearchRequest:
     vectors = _unpack(message.vectors, _REAL) if message.HasField("vectors") else None
+    landmarks = _unpack(message.landmarks, _TERM).ravel() if message.HasField("landmarks") else None
+    skip = _unpack(message.skip, _KEY).ravel() if message.HasField("skip") else None
     texts = {
         _text_signal(text.signal): TextQuery(
             _unpack(text.terms, _TERM).ravel(), _unpack(text.weights, _REAL), text.k
@@ -70,24 +78,29 @@ def request_from_proto(message: proto.SearchRequest) -> SearchRequest:
         raise InputError("every term needs one weight")
     if vectors is not None and not 1 <= len(vectors) * message.k <= _MAX_HITS:
         raise InputError(f"a search asks for 1 to {_MAX_HITS:,} segments in all")
-    return SearchRequest(vectors, message.k, texts)
+    return SearchRequest(vectors, message.k, texts, landmarks, message.landmark_k, skip)
 
 
 def hits_to_proto(hits: Hits) -> proto.SearchResponse:
-    found = (
-        proto.Found(
-            signal=enum_to_proto(Signal, name), keys=_pack(one.keys, _KEY), scores=_pack(one.scores, _REAL)
-        )
-        for name, one in (("audio", hits.audio), *hits.text.items())
-        if one is not None
-    )
-    return proto.SearchResponse(found=found, outdated=hits.outdated)
+    def packed(name: str, one: Found) -> proto.Found:
+        signal = enum_to_proto(Signal, name)
+        return proto.Found(signal=signal, keys=_pack(one.keys, _KEY), scores=_pack(one.scores, _REAL))
+
+    found = (packed(name, one) for name, one in (("audio", hits.audio), *hits.text.items()) if one)
+    landmarks = packed("audio", hits.landmarks) if hits.landmarks else None
+    return proto.SearchResponse(found=found, outdated=hits.outdated, landmarks=landmarks)
 
 
 def hits_from_proto(message: proto.SearchResponse) -> Hits:
-    found = {one.signal: Found(_unpack(one.keys, _KEY), _unpack(one.scores, _REAL)) for one in message.found}
+    def unpacked(one: proto.Found) -> Found:
+        return Found(_unpack(one.keys, _KEY), _unpack(one.scores, _REAL))
+
+    found = {one.signal: unpacked(one) for one in message.found}
     audio = found.pop(SIGNAL_AUDIO, None)
-    return Hits(audio, {_text_signal(signal): one for signal, one in found.items()}, message.outdated)
+    text = {_text_signal(signal): one for signal, one in found.items()}
+    return Hits(
+        audio, text, message.outdated, unpacked(message.landmarks) if message.HasField("landmarks") else None
+    )
 
 
 def _text_signal(number: int) -> TextSignal:

@@ -6,10 +6,11 @@ So of two tracks, the one that was committed later always has the other to find.
 
 from typing import NamedTuple
 
-from samesong.catalog.links import Link, Links
+from samesong.catalog.links import Link
 from samesong.catalog.store import Record, Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.dedup.linking import find_links, save_links
+from samesong.matching.links import stored_matches
 from samesong.remote.convert import check_id, match_to_proto
 from samesong.remote.v1.events_pb2 import TrackIndexed, TrackMatched
 from samesong.subjects import sets_for
@@ -30,7 +31,7 @@ class Checked(NamedTuple):
 class Matcher:
     def __init__(self, store: Store, fleet: Fleet, publisher: broker.Publisher) -> None:
         self._store, self._fleet, self._publisher = store, fleet, publisher
-        self._links, self._submissions = Links(store), Submissions(store)
+        self._submissions = Submissions(store)
 
     def prepare(self, announcement: broker.Record) -> Checked | None:
         """The track is checked as it is now, so a late or repeated announcement does no harm."""
@@ -61,7 +62,11 @@ class Matcher:
         self._publisher.publish("matches", [(id, self._message(one.version)) for id, one in checks.items()])
 
     def _message(self, version: Version) -> TrackMatched:
-        matches = self._links.matches(version.id)
+        matches = [
+            one
+            for record in self._store.by_id([version.id])
+            for one in stored_matches(self._store, record.key)
+        ]
         message = TrackMatched(
             id=version.id,
             revision=version.revision,

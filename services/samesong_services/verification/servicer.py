@@ -5,15 +5,17 @@ from dataclasses import replace
 from itertools import chain, islice
 
 from samesong.catalog.checks import unchecked_units
-from samesong.catalog.decisions import decide
-from samesong.catalog.links import Links
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.dedup.groups import find_groups
 from samesong.dedup.linking import plan
+from samesong.dedup.notices import find_notices
+from samesong.dedup.review import record_decision
 from samesong.ingest.validation import validate
+from samesong.matching.links import stored_matches
 from samesong.options import DEFAULT_TOP, QueryOptions, parse_decision
-from samesong.ranking.verify import Subject, compare_subjects
+from samesong.ranking.subject import Subject
+from samesong.ranking.verify import compare_subjects
 from samesong.remote import convert
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
@@ -77,7 +79,7 @@ class Verification(VerificationServiceServicer):
         return convert.info_to_proto(Submissions(self._store).info(convert.check_id(request.id)))
 
     def ListLinks(self, request: proto.ListLinksRequest, context: Context) -> proto.ListLinksResponse:
-        matches = Links(self._store).matches(self._store.record(request.id).track.id)
+        matches = stored_matches(self._store, self._store.record(request.id).key)
         return proto.ListLinksResponse(matches=map(convert.match_to_proto, matches))
 
     def ListTracks(
@@ -111,19 +113,25 @@ class Verification(VerificationServiceServicer):
         while page := list(islice(groups, _GROUPS_A_PAGE)):
             yield proto.ListGroupsResponse(groups=map(convert.group_to_proto, page))
 
+    def ListNotices(
+        self, request: proto.ListNoticesRequest, context: Context
+    ) -> Iterator[proto.ListNoticesResponse]:
+        with self._groupings.take(context):
+            notices = iter(find_notices(self._store, request.id if request.HasField("id") else None))
+        while page := list(islice(notices, _GROUPS_A_PAGE)):
+            yield proto.ListNoticesResponse(notices=(proto.Notice(**convert.values_of(one)) for one in page))
+
     def ReviewLink(self, request: proto.ReviewLinkRequest, context: Context) -> proto.ReviewLinkResponse:
         known = request.decision in proto.Decision.values()
         word = convert.enum_from_proto(proto.Decision, request.decision) if known else str(request.decision)
-        decide(self._store, request.first, request.second, parse_decision(word))
+        record_decision(self._store, request.first, request.second, parse_decision(word))
         return proto.ReviewLinkResponse()
 
     def _search(
         self, subject: Subject, asked: proto.QueryOptions, context: Context, leave_out: str | None = None
     ) -> proto.QueryResult:
-        counters = self._store.counters()
-        shards = FanOut(self._fleet, counters, context, allow_partial=asked.allow_partial)
-        searcher = Searcher(self._store, shards)
-        result = searcher.search(subject, _options(asked), leave_out=leave_out, size=counters.tracks).result()
+        shards = FanOut(self._fleet, self._store.counters(), context, allow_partial=asked.allow_partial)
+        result = Searcher(self._store, shards).query(subject, _options(asked), leave_out)
         warnings = (*result.warnings, *shards.missing.values())
         return convert.result_to_proto(replace(result, partial=bool(shards.missing), warnings=warnings))
 

@@ -50,7 +50,7 @@ def trace(
             continue
         start, end = path[0], path[-1] + reach
         end[0] = min([end[0], *(taken.query_start for taken in segments if taken.query_start > start[0])])
-        segments.append(Segment(*(round(float(time), 2) for time in (start[0], end[0], start[1], end[1]))))
+        segments.append(Segment.between(start, end))
         paths[segments[-1]] = path
         spreads += path.std(axis=0) * len(path)
     segments.sort(key=lambda segment: segment.query_start)

@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from samesong.candidates.landmarks import LandmarkIndex
 from samesong.candidates.locking import SharedLock
 from samesong.candidates.messages import Found, Hits, SearchRequest, TermCounts
 from samesong.candidates.vectors import VectorIndex
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
-from samesong.features.descriptors import SEGMENTS, TRANSCRIPT
+from samesong.features.descriptors import IDENTITY, SEGMENTS, TRANSCRIPT
+from samesong.features.landmarks import stored_landmarks
 from samesong.features.transcript import with_all_words
 from samesong.text.index import TextIndex, TextSignal
 
@@ -32,14 +34,14 @@ class CandidateIndex:
         self._live = np.zeros(0, np.uint8)  # a bit a slot
         self._slots = np.zeros(0, np.int64)  # by key // shards; one more than the slot, or 0
         self._outdated: set[int] = set()
-        self._vectors = VectorIndex()
+        self._vectors, self._landmarks = VectorIndex(), LandmarkIndex()
         self._text = {signal: TextIndex(signal) for signal in _TEXT_SIGNALS}
 
     def catch_up(self, store: Store) -> int:
         """Take in every change that is committed. Returns how many there were."""
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, (SEGMENTS, TRANSCRIPT)):
+            for page in store.changes(self.sequence, (SEGMENTS, IDENTITY, TRANSCRIPT)):
                 with self._lock.exclusive():
                     self._apply([record for record in page if record.key % self.shards == self.shard])
                     self.sequence = page[-1].sequence
@@ -57,21 +59,24 @@ class CandidateIndex:
 
     def search(self, request: SearchRequest) -> Hits:
         with self._lock.shared():
-            audio, text = None, {}
+            audio, landmarks, text = None, None, {}
             if request.vectors is not None and self._used:
-                scores, slots = self._vectors.search(request.vectors, request.k, self._live)
+                scores, slots = self._vectors.search(request.vectors, request.k, self._without(request.skip))
                 audio = Found(np.where(slots < 0, -1, self._keys[slots]), scores)
+            if request.landmarks is not None:
+                slots, scores = self._landmarks.search(request.landmarks, request.landmark_k)
+                landmarks = Found(self._keys[slots], scores)
             for signal, query in request.text.items():
                 slots, scores = self._text[signal].search(*query)
                 text[signal] = Found(self._keys[slots], scores)
-            return Hits(audio, text, len(self._outdated))
+            return Hits(audio, text, len(self._outdated), landmarks)
 
     def sizes(self) -> dict[str, int]:
         """Bytes for each signal. The maps between slots and keys count with the audio."""
         with self._lock.shared():
             maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes
             return {
-                "audio": self._vectors.nbytes + maps,
+                "audio": self._vectors.nbytes + self._landmarks.nbytes + maps,
                 **{str(name): i.nbytes for name, i in self._text.items()},
             }
 
@@ -86,6 +91,7 @@ class CandidateIndex:
             }
             parts: dict[str, dict[str, np.ndarray]] = {
                 "audio": self._vectors.to_arrays(),
+                "landmarks": self._landmarks.to_arrays(),
                 **{str(name): i.to_arrays() for name, i in self._text.items()},
             }
         return arrays | {
@@ -102,8 +108,18 @@ class CandidateIndex:
         index._keys, index._live, index._slots = arrays["keys"], arrays["live"], arrays["slots"]
         index._outdated = set(arrays["outdated"].tolist())
         index._vectors = VectorIndex.from_arrays(part("audio"))
+        index._landmarks = LandmarkIndex.from_arrays(part("landmarks"))
         index._text = {signal: TextIndex.from_arrays(signal, part(signal)) for signal in _TEXT_SIGNALS}
         return index
+
+    def _without(self, keys: np.ndarray | None) -> np.ndarray:
+        """The bitmap of live slots, less those of some tracks."""
+        if keys is None or not len(keys):
+            return self._live
+        places = keys[(keys % self.shards == self.shard) & (keys >= 0)] // self.shards
+        slots, live = self._slots[places[places < len(self._slots)]], self._live.copy()
+        _clear(live, slots[slots > 0] - 1)
+        return live
 
     def _apply(self, records: Sequence[Record]) -> None:
         if not records:
@@ -125,6 +141,7 @@ class CandidateIndex:
         tracks = [with_all_words(record.track, record.sets) for record in live]
         for index in self._text.values():
             index.add(slots, tracks)
+        self._landmarks.add(slots, [stored_landmarks(record.sets.get(IDENTITY, b"")) for record in live])
         if data := [record.sets.get(SEGMENTS, b"") for record in live]:
             counts = [len(one) // segments.DIMENSIONS for one in data]
             self._vectors.add(np.repeat(slots, counts), segments.from_bytes(b"".join(data)))
@@ -132,13 +149,18 @@ class CandidateIndex:
     def _retire(self, slots: np.ndarray) -> None:
         if not len(slots):
             return
-        np.bitwise_and.at(self._live, slots // 8, ~(1 << slots % 8).astype(np.uint8))
+        _clear(self._live, slots)
+        self._landmarks.remove(slots)
         for index in self._text.values():
             index.remove(slots)
         self._unpurged += len(slots)
         if self._unpurged > np.bitwise_count(self._live).sum() / 4:
             self._vectors.purge(self._live)
             self._unpurged = 0
+
+
+def _clear(bitmap: np.ndarray, slots: np.ndarray) -> None:
+    np.bitwise_and.at(bitmap, slots // 8, ~(1 << slots % 8).astype(np.uint8))
 
 
 def _grown(array: np.ndarray, size: int) -> np.ndarray:

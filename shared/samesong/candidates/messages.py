@@ -31,11 +31,18 @@ class Found(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class SearchRequest:
-    """`vectors` is (n, 128) float32, and `k` hits are wanted for each. None: audio is not used."""
+    """`vectors` is (n, 128) float32, and `k` hits are wanted for each. None: audio is not used.
+
+    `landmarks` are uint32 hashes, for which `landmark_k` tracks are wanted. The vectors' hits leave out the
+    tracks whose keys are in `skip`.
+    """
 
     vectors: np.ndarray | None
     k: int
     text: Mapping[TextSignal, TextQuery]
+    landmarks: np.ndarray | None = None
+    landmark_k: int = 0
+    skip: np.ndarray | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +52,7 @@ class Hits:
     audio: Found | None
     text: Mapping[TextSignal, Found]
     outdated: int = 0
+    landmarks: Found | None = None
 
 
 class Shards(Protocol):

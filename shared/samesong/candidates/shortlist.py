@@ -1,18 +1,23 @@
-"""The shortlist: the union of the best tracks by audio segments, by title and by lyrics."""
+"""The shortlist: the union of the best tracks by audio segments, by landmarks, by title and by lyrics."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from samesong.candidates.index import CandidateIndex
 from samesong.candidates.messages import Found, Hits, SearchRequest, Shards, TermCounts, TextQuery
 from samesong.features import segments
+from samesong.features.descriptors import TONAL
+from samesong.features.tonal import Tonal
+from samesong.features.transcript import with_all_words
 from samesong.parallel import one_blas_thread
+from samesong.ranking.subject import Subject
 from samesong.text.index import SHORTLIST, TextSignal, query_terms, weigh
-from samesong.types import Track
+from samesong.types import Signal, Track
 
 AUDIO_SHORTLIST = 640
+_LANDMARK_PLACES = 20
 _HITS = 25  # that the query's vectors fetch between them, for each place on the shortlist
 _VOTES = 5  # a track scores the sum of this many of its best hits
 
@@ -21,12 +26,13 @@ _VOTES = 5  # a track scores the sum of this many of its best hits
 class Shortlist:
     """Track keys, best first for each signal. Text comes with its relevance, from 0 to 1."""
 
-    audio: list[int]
-    text: Mapping[TextSignal, Mapping[int, float]]
-    outdated: int
+    audio: Sequence[int] = ()
+    landmarks: Sequence[int] = ()
+    text: Mapping[TextSignal, Mapping[int, float]] = field(default_factory=dict)
+    outdated: int = 0
 
     def keys(self) -> set[int]:
-        return set(self.audio).union(*self.text.values())
+        return set(self.audio).union(self.landmarks, *self.text.values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,46 +48,66 @@ class LocalShard:
         return [self.index.search(request)]
 
 
-def shortlist(
-    shards: Shards,
-    frames: np.ndarray | None,
-    track: Track,
-    signals: Collection[TextSignal],
-    places: int,
-    at_least: int,
-) -> Shortlist:
-    """`places` candidates for packed tonal frames, and each text signal's usual number, or `at_least`."""
-    # Text candidates get aligned too, so a short list by audio shortens theirs.
-    share = 1 if frames is None else min(1, places / AUDIO_SHORTLIST)
-    wanted = {signal: max(round(SHORTLIST[signal] * share), at_least) for signal in signals}
-    vectors = None
-    if frames is not None:
-        with one_blas_thread:
-            vectors = segments.embed(frames, segments.QUERY_TEMPI)
-    k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)
-    request = SearchRequest(vectors, k, _text_queries(shards, track, wanted))
-    answers = shards.search(request)
-    audio = [answer.audio for answer in answers if answer.audio is not None]
-    text = {}
-    for signal, query in request.text.items():
-        keys, scores = _joined([answer.text[signal] for answer in answers])
-        best = np.lexsort((keys, -scores))[: query.k]
-        text[signal] = dict(zip(keys[best].tolist(), scores[best].tolist(), strict=True))
-    voted = _vote(_joined(audio), k)[:places].tolist() if audio else []
-    return Shortlist(voted, text, sum(answer.outdated for answer in answers) if audio else 0)
+class ShortlistQuery:
+    """A query as the indexes take it. It can be asked again, for the tracks after those found so far."""
+
+    def __init__(self, shards: Shards, query: Subject, use: Collection[Signal]) -> None:
+        self._shards, self._vectors, self._landmarks = shards, None, None
+        if "audio" in use and TONAL in query.sets:
+            from samesong.features.landmarks import query_landmarks  # text alone has no need of numba
+
+            with one_blas_thread:
+                self._vectors = segments.embed(
+                    Tonal.from_bytes(query.sets[TONAL]).frames, segments.QUERY_TEMPI
+                )
+            self._landmarks = query_landmarks(query.peaks() or b"")
+        signals: list[TextSignal] = [signal for signal in use if signal != "audio"]
+        self._text = _weighted_terms(shards, with_all_words(query.track, query.sets), signals)
+
+    def shortlist(self, places: int, at_least: int = 1, skip: Collection[int] = ()) -> Shortlist:
+        """`places` candidates by audio, and each text signal's usual number or `at_least`, less `skip`."""
+        vectors = self._vectors
+        # Text candidates get aligned too, so a short list by audio shortens theirs.
+        share = 1 if vectors is None else min(1, places / AUDIO_SHORTLIST)
+        text = {
+            signal: TextQuery(*terms, max(round(SHORTLIST[signal] * share), at_least) + len(skip))
+            for signal, terms in self._text.items()
+        }
+        k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)
+        marks = max(_LANDMARK_PLACES, at_least) + len(skip)
+        request = SearchRequest(vectors, k, text, self._landmarks, marks, np.fromiter(skip, np.int64))
+        answers = self._shards.search(request)
+        audio = [answer.audio for answer in answers if answer.audio is not None]
+        marked = [answer.landmarks for answer in answers if answer.landmarks is not None]
+        return Shortlist(
+            _vote(_joined(audio), k)[:places].tolist() if audio else [],
+            list(_best(marked, marks - len(skip), skip)) if marked else [],
+            {
+                signal: _best([answer.text[signal] for answer in answers], query.k - len(skip), skip)
+                for signal, query in text.items()
+            },
+            sum(answer.outdated for answer in answers) if audio else 0,
+        )
 
 
-def _text_queries(
-    shards: Shards, track: Track, wanted: Mapping[TextSignal, int]
-) -> dict[TextSignal, TextQuery]:
-    raw = {signal: found for signal in wanted if len((found := query_terms(signal, track))[0])}
+def _weighted_terms(
+    shards: Shards, track: Track, signals: Collection[TextSignal]
+) -> dict[TextSignal, tuple[np.ndarray, np.ndarray]]:
+    raw = {signal: found for signal in signals if len((found := query_terms(signal, track))[0])}
     counts = shards.statistics({signal: terms for signal, (terms, _) in raw.items()}) if raw else []
-    queries = {}
+    weighted = {}
     for signal, (terms, weights) in raw.items():
         documents = sum(shard[signal].documents for shard in counts)
         frequencies = np.sum([shard[signal].frequencies for shard in counts], axis=0)
-        queries[signal] = TextQuery(*weigh(signal, terms, weights, documents, frequencies), wanted[signal])
-    return queries
+        weighted[signal] = weigh(signal, terms, weights, documents, frequencies)
+    return weighted
+
+
+def _best(parts: Sequence[Found], k: int, skip: Collection[int]) -> dict[int, float]:
+    keys, scores = _joined(parts)
+    order = np.lexsort((keys, -scores))
+    order = (order[~np.isin(keys[order], list(skip))] if skip else order)[:k]
+    return dict(zip(keys[order].tolist(), scores[order].tolist(), strict=True))
 
 
 def _joined(parts: Sequence[Found]) -> Found:

@@ -13,6 +13,7 @@ from samesong.atomic import replacing
 from samesong.candidates.index import CandidateIndex
 from samesong.catalog.store import Store
 from samesong.features.descriptors import SEGMENTS, TRANSCRIPT, VERSIONS
+from samesong.features.landmarks import VERSION as LANDMARKS_VERSION
 from samesong.text.index import VERSION as TEXT_VERSION
 
 _VERSION = 1
@@ -76,5 +77,5 @@ def _read(path: Path, members: Collection[str] = ()) -> dict[str, np.ndarray]:
 
 
 def _label(store: Store, shard: int, shards: int) -> str:
-    versions = _VERSION, VERSIONS[SEGMENTS], VERSIONS[TRANSCRIPT], TEXT_VERSION
+    versions = _VERSION, VERSIONS[SEGMENTS], VERSIONS[TRANSCRIPT], TEXT_VERSION, LANDMARKS_VERSION
     return f"{store.counters().identity} {shard}/{shards} {versions}"

@@ -4,6 +4,8 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
+from samesong.forking import renew_after_fork
+
 
 class DescriptorCache:
     """By content hash, which never names other audio, so nothing here goes stale. Safe to share."""
@@ -12,6 +14,7 @@ class DescriptorCache:
         self._fetch, self._room = fetch, limit
         self._held: OrderedDict[str, bytes] = OrderedDict()
         self._lock = threading.Lock()
+        renew_after_fork(self, lambda cache: DescriptorCache.__init__(cache, cache._fetch, limit))
 
     def get(self, contents: set[str]) -> dict[str, bytes]:
         with self._lock:

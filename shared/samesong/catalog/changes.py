@@ -1,13 +1,15 @@
 """Changes to a catalog, and how one transaction applies them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from samesong.catalog.schema import contents, counters, descriptors, tracks
+from samesong.catalog.schema import contents, counters, decisions, descriptors, tracks
+from samesong.catalog.staleness import outdate_checks, outdate_groups
+from samesong.catalog.upsert import upsert
 from samesong.errors import CatalogError
 from samesong.features.descriptors import Features
 from samesong.types import Track
@@ -100,10 +102,13 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     sharing = sa.select(tracks.c.key).where(
         tracks.c.content.in_(renewed), tracks.c.sequence <= counter.sequence
     )
-    for key in connection.scalars(sharing).all() if renewed else ():
+    shared = connection.scalars(sharing).all() if renewed else ()
+    for key in shared:
         sequence += 1
         connection.execute(tracks.update().where(tracks.c.key == key).values(sequence=sequence))
-    _drop_unused(connection, touched - {None})
+    outdate_checks(connection, [row["stored"] for row in updates if row["removed"]])
+    outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
+    drop_unused(connection, touched)
     size = counter.tracks + effects.count("added") - effects.count("removed")
     connection.execute(counters.update().values(sequence=sequence, tracks=size))
     return effects
@@ -136,20 +141,17 @@ def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
     held = connection.execute(
         sa.select(descriptors.c.name, descriptors.c.version, descriptors.c.data).where(mine)
     )
-    stored = {name: (version, data) for name, version, data in held}
+    stored = {(name, version): data for name, version, data in held}
     features = audio.features
     if features is None:
         if not stored:
             raise CatalogError("the track's audio left the catalog while it was being added: add it again")
         return False
-    fresh = [one for one in features.sets.values() if stored.get(one.name) != (one.version, one.data)]
+    fresh = [one for one in features.sets.values() if stored.get((one.name, one.version)) != one.data]
     if not fresh:
         return False
-    if stored:
-        connection.execute(descriptors.delete().where(mine, descriptors.c.name.in_([s.name for s in fresh])))
-    else:
-        facts = {name: getattr(features, name) for name in AUDIO_FACTS}
-        connection.execute(contents.insert(), {"hash": audio.content, **facts})
+    facts = {name: getattr(features, name) for name in AUDIO_FACTS}
+    upsert(connection, contents, [{"hash": audio.content, **facts}])
     rows = [
         {
             "content": audio.content,
@@ -160,12 +162,13 @@ def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
         }
         for s in fresh
     ]
-    connection.execute(descriptors.insert(), rows)
+    upsert(connection, descriptors, rows)
     return True
 
 
-def _drop_unused(connection: sa.Connection, hashes: set[str]) -> None:
-    """Drop the features that no track refers to any more."""
-    if hashes:
-        used = sa.exists().where(tracks.c.content == contents.c.hash)
-        connection.execute(contents.delete().where(contents.c.hash.in_(hashes), ~used))
+def drop_unused(connection: sa.Connection, hashes: Iterable[str | None]) -> None:
+    """Drop the features that no track or decision refers to any more."""
+    if named := set(hashes) - {None}:
+        users = (tracks.c.content, decisions.c.first_content, decisions.c.second_content)
+        unused = (~sa.exists().where(user == contents.c.hash) for user in users)
+        connection.execute(contents.delete().where(contents.c.hash.in_(named), *unused))

@@ -1,7 +1,7 @@
 """Which tracks have had their links looked for. This is what lets deduplication resume, and run in parts."""
 
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -9,6 +9,7 @@ from samesong.catalog.database import reading, writing
 from samesong.catalog.schema import checks, tracks
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
+from samesong.ranking.evidence import SCORING_VERSION
 from samesong.types import SIGNALS, Signal
 
 UNIT = 50  # track keys
@@ -42,9 +43,19 @@ def unchecked_keys(store: Store, use: Collection[Signal], first: int) -> list[in
 
 
 def mark_checked(store: Store, records: Sequence[Record], use: Collection[Signal]) -> None:
-    rows = {one.key: {"key": one.key, "sequence": one.sequence, "signals": _bits(use)} for one in records}
+    """Checks of the same state of a track add up their signals."""
+    rows = {
+        one.key: {"key": one.key, "sequence": one.sequence, "signals": _bits(use), "version": SCORING_VERSION}
+        for one in records
+    }
+    old = checks.c
+
+    def combined(new: Any) -> dict[str, Any]:
+        same = (new.sequence == old.sequence) & (new.version == old.version)
+        return {"signals": sa.case((same, new.signals.bitwise_or(old.signals)), else_=new.signals)}
+
     with writing(store.engine) as connection:
-        upsert(connection, checks, list(rows.values()), lambda new: new.sequence >= checks.c.sequence)
+        upsert(connection, checks, list(rows.values()), lambda new: new.sequence >= old.sequence, combined)
 
 
 def forget_checks(store: Store) -> None:
@@ -58,5 +69,6 @@ def _bits(use: Collection[Signal]) -> int:
 
 def _unchecked(use: Collection[Signal], *columns: sa.ColumnElement[int]) -> sa.Select[*tuple[int, ...]]:
     enough = checks.c.signals.bitwise_and(_bits(use)) == _bits(use)
-    done = sa.exists().where(checks.c.key == tracks.c.key, checks.c.sequence == tracks.c.sequence, enough)
+    current = (checks.c.sequence == tracks.c.sequence) & (checks.c.version >= SCORING_VERSION)
+    done = sa.exists().where(checks.c.key == tracks.c.key, current, enough)
     return sa.select(*columns).select_from(tracks).where(~tracks.c.removed, ~done)

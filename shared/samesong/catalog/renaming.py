@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from samesong.catalog.changes import Remove, apply, new_revision
 from samesong.catalog.database import pages, writing
 from samesong.catalog.decisions import carry_decisions
-from samesong.catalog.links import reorient
 from samesong.catalog.schema import counters, tracks
+from samesong.catalog.staleness import outdate_groups
 from samesong.catalog.store import Store
 
 _UPDATE = tracks.update().where(tracks.c.key == sa.bindparam("stored"))
@@ -59,7 +59,6 @@ def rename(store: Store, moves: Sequence[Move]) -> set[str]:
         )
         for ended in pages(vacated):
             apply(connection, [Remove(id, revision) for id in ended])
-        for keys in pages(list(ids)):
-            reorient(connection, keys)
+        outdate_groups(connection, ids)
         carry_decisions(connection, new_ids)
     return set(new_ids.values())

@@ -32,7 +32,7 @@ descriptors = sa.Table(
     metadata,
     sa.Column("content", sa.Text, sa.ForeignKey("contents.hash", ondelete="CASCADE"), primary_key=True),
     sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("version", sa.Integer, primary_key=True),
     sa.Column("frame_rate", sa.Double, nullable=False),
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
@@ -57,29 +57,72 @@ tracks = sa.Table(
     sa.Column("lyrics", sa.Text),
 )
 
-# The version of each track whose links have been looked for, and by which signals (a bit each).
+# `first` and `second` are track keys, and the evidence describes the second relative to the first.
+# `version` is that of the scoring. `cover_until` is the size of catalog from which the pair is no `cover`.
+links = sa.Table(
+    "links",
+    metadata,
+    sa.Column("first", sa.BigInteger, primary_key=True),
+    sa.Column("second", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("first_sequence", sa.BigInteger, nullable=False),
+    sa.Column("second_sequence", sa.BigInteger, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("cover_until", sa.BigInteger, index=True),
+    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "heard")),
+    sa.Column("relation", sa.Text),
+    *(sa.Column(name, sa.Double) for name in ("query_share", "match_share", "query_own", "match_own")),
+    sa.Column("semitones", sa.Integer),
+    sa.Column("tempo_ratio", sa.Double),
+    sa.Column("segments", sa.JSON, nullable=False),
+)
+
+# The state of each track whose links have been looked for, by which signals (a bit each) and which scoring.
 checks = sa.Table(
     "checks",
     metadata,
     sa.Column("key", Key, primary_key=True, autoincrement=False),
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("signals", sa.Integer, nullable=False),
+    sa.Column("version", sa.Integer, nullable=False),
 )
 
-# `first` is the lesser id.
+# `first` is the lesser id. The contents are the audio that was decided on, which is kept for comparison.
 decisions = sa.Table(
     "decisions",
     metadata,
     sa.Column("first", sa.Text, primary_key=True),
     sa.Column("second", sa.Text, primary_key=True, index=True),
     sa.Column("decision", sa.Text, nullable=False),
+    sa.Column("first_content", sa.Text, index=True),
+    sa.Column("second_content", sa.Text, index=True),
 )
 
-# The group that each track was last seen in. Groups are derived from links: this only keeps their ids.
+# The groups. The track at position 0 leads its group, and has the reason why. In a recording group,
+# `stand_in` is the key of the best copy that holds all of the track's audio.
 memberships = sa.Table(
     "memberships",
     metadata,
     sa.Column("key", sa.BigInteger, primary_key=True),
     sa.Column("kind", sa.Text, primary_key=True),
     sa.Column("group_id", sa.Text, nullable=False, index=True),
+    sa.Column("sequence", sa.BigInteger, nullable=False),
+    sa.Column("position", sa.BigInteger, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Column("stand_in", sa.BigInteger, index=True),
+)
+
+# One row: how often groups have been stored, and the catalog size that their links were judged at.
+group_state = sa.Table(
+    "group_state",
+    metadata,
+    sa.Column("generation", sa.BigInteger, nullable=False),
+    sa.Column("size", sa.BigInteger, nullable=False),
+)
+
+# The tracks whose stored groups may be out of date. Each new cause changes the mark.
+ungrouped = sa.Table(
+    "ungrouped",
+    metadata,
+    sa.Column("key", Key, primary_key=True, autoincrement=False),
+    sa.Column("mark", sa.BigInteger, nullable=False),
 )

@@ -140,7 +140,7 @@ class Store:
 
     def outdated(self, sets: Sequence[str] = EXTRACTED) -> list[str]:
         """The ids of tracks whose audio lacks a current version of any of the sets."""
-        lacking = [~sa.exists().where(_current(descriptors, name)) for name in sets]
+        lacking = [~sa.exists().where(current_set(descriptors, name)) for name in sets]
         query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))
         return [row.id for row in self._rows(query)]
 
@@ -149,6 +149,11 @@ class Store:
         counts = (sa.func.count(tracks.c[name]) for name in ("content", "title", "lyrics"))
         audio, titles, lyrics = self._rows(sa.select(*counts))[0]
         return audio, titles, lyrics
+
+    def count_without_audio(self) -> int:
+        return int(
+            self._rows(sa.select(sa.func.count()).where(tracks.c.content.is_(None), ~tracks.c.removed))[0][0]
+        )
 
     def summary(self) -> CatalogInfo:
         return CatalogInfo(
@@ -182,7 +187,7 @@ def storable(text: str) -> bool:
     return "\0" not in text and text.encode(errors="replace").decode() == text
 
 
-def _current(table: sa.FromClause, name: str) -> sa.ColumnElement[bool]:
+def current_set(table: sa.FromClause, name: str) -> sa.ColumnElement[bool]:
     return sa.and_(
         table.c.content == tracks.c.content, table.c.name == name, table.c.version == VERSIONS[name]
     )
@@ -192,7 +197,7 @@ def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
     query = sa.select(*(tracks.c[name] for name in (*Record._fields[:6], *TRACK_FIELDS))).select_from(tracks)
     for name in sets:
         table = descriptors.alias(name)
-        query = query.outerjoin(table, _current(table, name)).add_columns(table.c.data)
+        query = query.outerjoin(table, current_set(table, name)).add_columns(table.c.data)
     query = query.execution_options(binary=True)
     if by == "sequence":
         return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(PAGE)

@@ -12,7 +12,9 @@ import typer
 from samesong.cli import options, output
 from samesong.errors import InputError
 from samesong.options import DEFAULT_CATALOG
-from samesong.types import Group
+from samesong.types import Group, Notice
+
+_MAX_NOTICES = 50  # of each kind
 
 Csv = Annotated[bool, typer.Option("--csv", help="Print a row for each track of each group.")]
 
@@ -41,8 +43,10 @@ def dedup(
             from samesong.report import write_groups
 
             write_groups(opened, report, use=use, groups=found)
+        notices = opened.notices()
     if not quiet:
         _print(found, as_json, as_csv)
+    _note(notices)
     counts = Counter(group.kind for group in found)
     output.note(f"{counts['recording']:,} recording groups, {counts['work']:,} work groups")
 
@@ -66,7 +70,9 @@ def groups(
             from samesong.report import write_groups
 
             write_groups(opened, report, id, use=use, groups=found)
+        notices = opened.notices(id)
     _print(found, as_json, as_csv)
+    _note(notices)
 
 
 def review(
@@ -81,7 +87,7 @@ def review(
     from samesong.ingest.tables import BadRow, Layout
 
     try:
-        rows = list(read_reviews(file, Layout(encoding)))
+        rows = read_reviews(file, Layout(encoding))
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
     failed = 0
@@ -94,6 +100,7 @@ def review(
             except InputError as error:
                 output.note(f"failed: {file}, line {row.line}: {error}")
                 failed += 1
+        _note([notice for notice in opened.notices() if notice.kind == "contradiction"])
     output.print_record({"recorded": len(rows) - failed, "failed": failed}, as_json)
     raise typer.Exit(int(failed > 0))
 
@@ -101,6 +108,21 @@ def review(
 def _one_format(as_json: bool, as_csv: bool) -> None:
     if as_json and as_csv:
         raise typer.BadParameter("give --json or --csv, not both")
+
+
+def _note(notices: Sequence[Notice]) -> None:
+    counts = Counter[str]()
+    for notice in notices:
+        counts[notice.kind] += 1
+        if counts[notice.kind] <= _MAX_NOTICES:
+            output.note(
+                f"{'warning' if notice.kind in ('lapsed', 'contradiction') else 'note'}: {notice.message}"
+            )
+    for kind, count in counts.items():
+        if count > _MAX_NOTICES:
+            output.note(
+                f"note: {count - _MAX_NOTICES:,} more of the kind `{kind}`: `groups ID` gives a track's"
+            )
 
 
 def _print(found: Sequence[Group], as_json: bool, as_csv: bool) -> None:
@@ -112,5 +134,6 @@ def _print(found: Sequence[Group], as_json: bool, as_csv: bool) -> None:
         if as_json:
             output.print_json(asdict(group))
         else:
-            print(f"{group.kind} {group.id}\n  keep  {output.plain(group.keep)}  ({group.reason})")
-            print(*(f"        {output.plain(id)}\n" for id in group.tracks[1:]), sep="")
+            role = "keep" if group.kind == "recording" else "representative"
+            print(f"{group.kind} {group.id}\n  {role}  {output.plain(group.keep)}  ({group.reason})")
+            print(*(f"{'':{len(role) + 4}}{output.plain(id)}\n" for id in group.tracks[1:]), sep="")

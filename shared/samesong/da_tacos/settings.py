@@ -7,8 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, get_args
 
-from platformdirs import user_cache_path
-
+from samesong.cache_folder import cache_folder
 from samesong.errors import InputError
 
 Tracker = Literal["madmom", "librosa"]
@@ -44,7 +43,7 @@ class FeatureSettings:
 
     @property
     def cache_folder(self) -> Path:
-        return user_cache_path("samesong") / "features" if self.cache is None else Path(self.cache)
+        return cache_folder() / "features" if self.cache is None else Path(self.cache)
 
 
 def pitch_class(name: str) -> int:

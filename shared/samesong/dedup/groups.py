@@ -1,27 +1,35 @@
-"""Derives the groups from the links and decisions that stand now, so they heal as the catalog changes."""
+"""Keeps the stored groups in step with the links and decisions, and reads them.
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+Only the connected parts that have changed are grouped again. A reader does that in memory for whatever
+is not stored yet, so it is always right and never writes.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import reduce
+from itertools import islice
 from operator import add
 
 import sqlalchemy as sa
 
+from samesong.catalog import groups as stored
 from samesong.catalog.changes import AUDIO_FACTS
 from samesong.catalog.database import pages, reading
-from samesong.catalog.decisions import decided_pairs
-from samesong.catalog.links import Links
-from samesong.catalog.memberships import former_fellows, name_groups
-from samesong.catalog.schema import contents, tracks
-from samesong.catalog.store import Store
-from samesong.dedup.clustering import Edge, cluster
-from samesong.dedup.keeping import Member, best_copy, best_version
-from samesong.dedup.presence import find_presence
-from samesong.ranking import fusion
-from samesong.ranking.evidence import PairEvidence
+from samesong.catalog.groups import Membership, StoredGroup
+from samesong.catalog.schema import contents, descriptors, tracks
+from samesong.catalog.store import Store, current_set
+from samesong.dedup.fidelity import Member
+from samesong.dedup.presence import Presence, find_presence
+from samesong.dedup.recordings import find_recordings
+from samesong.dedup.works import find_works
+from samesong.features.descriptors import QUALITY
+from samesong.matching.links import JudgedLink, judged_links
 from samesong.types import SIGNALS, Group, GroupKind, Signal
 
 _METADATA = ("title", "artist", "composer", "isrc", "year", "lyrics")
+_BATCH = 2000  # tracks, whose connected parts are stored in one transaction
+_ATTEMPTS = 5  # at storing while others do. What is left stays marked, for them or for the next change.
 
 
 def find_groups(
@@ -31,87 +39,129 @@ def find_groups(
 
     `local` looks at the disk: a file is listed under one of its names, and one that is gone is not kept.
     """
-    asked = None if id is None else store.record(id).key
-    scope, edges = (None, _edges(store, use, None)) if asked is None else _around(store, use, asked)
-    members = _members(store, {key for edge in edges for key in edge[:2]})
-    edges = [edge for edge in edges if edge.first in members and edge.second in members]
-    clusters = cluster(edges, {key: member.duration for key, member in members.items()})
-    gone, aliases = find_presence(store, members if local else ())
-    members |= {key: members[key]._replace(gone=True) for key in gone}
-    links: dict[int, list[Edge]] = defaultdict(list)
-    for edge in edges:
-        for key in edge[:2] if edge.verdict != "none" else ():
-            links[key].append(edge.seen_from(key))
-
-    def inside(keys: Collection[int]) -> dict[int, list[Edge]]:
-        return {key: [edge for edge in links[key] if edge.second in keys] for key in keys}
-
-    def distinct(keys: list[int]) -> list[int]:
-        held = set(keys)
-        return [key for key in keys if aliases.get(key) not in held]
-
-    def named(kind: GroupKind, found: list[list[int]], kept: list[tuple[Member, str]]) -> Iterable[Group]:
-        for group_id, keys, (keep, reason) in zip(
-            name_groups(store, kind, found, scope), found, kept, strict=True
-        ):
-            others = [members[key].id for key in distinct(keys) if key != keep.key]
-            if others and (asked is None or asked in keys):
-                yield Group(kind, group_id, (keep.id, *others), keep.id, reason)
-
-    copies = [
-        best_copy([members[key] for key in keys], inside(set(keys)))
-        for keys in map(distinct, clusters.recordings)
-    ]
-    best = {
-        key: keep.key for keys, (keep, _) in zip(clusters.recordings, copies, strict=True) for key in keys
-    }
-    versions = []
-    for keys in map(distinct, clusters.works):
-        recording = defaultdict(list)
-        for key in keys:
-            recording[best.get(key, key)].append(members[key])
-        versions.append(best_version([members[key] for key in recording], recording, inside(set(keys))))
-    return [*named("recording", clusters.recordings, copies), *named("work", clusters.works, versions)]
+    size, asked = store.counters().tracks, None if id is None else {store.record(id).key}
+    if set(use) != set(SIGNALS):
+        seeds = asked or {key for link in judged_links(store) for key in link[:2]}
+    elif asked:
+        seeds = asked if stored.outdated_keys(store, size, limit=1) else set()
+    else:
+        seeds = stored.outdated_keys(store, size)
+    scope, groups = _regroup(store, seeds, use, size)
+    if set(use) == set(SIGNALS):
+        groups += [one for one in stored.stored_groups(store, asked) if one.members[0].key not in scope]
+    presence = find_presence(store, {one.key for group in groups for one in group.members} if local else ())
+    if moved := presence.gone | presence.aliases.keys():
+        scope, again = _regroup(store, moved, use, size, presence)
+        groups = [one for one in groups if one.members[0].key not in scope] + again
+    groups.sort(key=lambda group: (group.kind, min(one.key for one in group.members)))
+    found = []
+    for kind, group_id, reason, members in groups:
+        keys = {one.key for one in members}
+        ids = tuple(one.id for one in members if presence.aliases.get(one.key) not in keys)
+        if len(ids) > 1 and (asked is None or asked <= keys):
+            found.append(Group(kind, group_id, ids, ids[0], reason))
+    return found
 
 
-def _edges(store: Store, use: Collection[Signal], keys: Sequence[int] | None) -> list[Edge]:
-    """The links that can shape a group: all of them, or those that touch `keys`."""
-    size, decisions, edges = store.counters().tracks, decided_pairs(store, keys), []
-    for first, second, stored in Links(store).current(keys):
-        evidence, decision = stored.only(use), decisions.pop((first, second), None)
-        score, verdict = fusion.judge(evidence, size, decision)
-        if decision or verdict in ("duplicate", "cover"):
-            edges.append(Edge(first, second, evidence, score, verdict, decision))
-    unlinked = PairEvidence()
-    return edges + [
-        Edge(*pair, unlinked, *fusion.judge(unlinked, size, one), one) for pair, one in decisions.items()
-    ]
+def store_groups(store: Store) -> None:
+    """Store the groups of every part that has changed."""
+    marks, conflicts = stored.begin_regrouping(store), 0
+    while marks and conflicts < _ATTEMPTS:
+        state = stored.read_state(store)
+        scope, groups = _regroup(store, set(islice(marks, _BATCH)), SIGNALS, state.size)
+        if stored.save_groups(store, state, scope, groups, marks):
+            for key in scope:
+                marks.pop(key, None)
+        else:
+            marks, conflicts = stored.begin_regrouping(store), conflicts + 1
 
 
-def _around(store: Store, use: Collection[Signal], key: int) -> tuple[set[int], list[Edge]]:
-    """All that is or was connected to a track: a group that has split is seen whole, to pass on its id."""
-    scope, frontier = {key}, [key]
-    edges: dict[tuple[int, int], Edge] = {}
+def _regroup(
+    store: Store, seeds: Collection[int], use: Collection[Signal], size: int, presence: Presence | None = None
+) -> tuple[set[int], list[StoredGroup]]:
+    """All the tracks that are or were connected to the seeds, and their groups."""
+    if not seeds:
+        return set(), []
+    scope, links, earlier = _connected(store, seeds, use, size)
+    members, sequences = _members(store, {key for link in links for key in link[:2]})
+    links = [link for link in links if link.first in members and link.second in members]
+    for key in members.keys() & (presence.gone | presence.aliases.keys()) if presence else ():
+        members[key] = members[key]._replace(gone=True)
+    recordings = find_recordings(links, members)
+    works = find_works(links, recordings, members)
+
+    def group(kind: GroupKind, keys: list[int], reason: str, stand_ins: Mapping[int, int]) -> StoredGroup:
+        held = [Membership(key, members[key].id, sequences[key], stand_ins.get(key)) for key in keys]
+        return StoredGroup(kind, "", reason, held)
+
+    groups = [group("recording", *one) for one in recordings] + [group("work", *one, {}) for one in works]
+    return scope, _named(store, groups, earlier)
+
+
+def _connected(
+    store: Store, seeds: Collection[int], use: Collection[Signal], size: int
+) -> tuple[set[int], list[JudgedLink], list[StoredGroup]]:
+    """With the links that can shape a group, and the stored groups: one that has split is seen whole."""
+    scope, frontier = set(seeds), set(seeds)
+    links: dict[tuple[int, int], JudgedLink] = {}
+    earlier: dict[str, StoredGroup] = {}
     while frontier:
-        reached = set()
-        for page in pages(frontier):
-            found = _edges(store, use, page)
-            edges |= {edge[:2]: edge for edge in found}
-            reached |= former_fellows(store, page).union(*(edge[:2] for edge in found))
-        frontier = list(reached - scope)
-        scope |= reached
-    return scope, list(edges.values())
+        found = judged_links(store, frontier, use, size)
+        shaping = {
+            link[:2]: link for link in found if link.decision or link.verdict in ("duplicate", "cover")
+        }
+        groups = stored.stored_groups(store, frontier)
+        links |= shaping
+        earlier |= {group.id: group for group in groups}
+        frontier = set().union(*shaping, (one.key for group in groups for one in group.members)) - scope
+        scope |= frontier
+    return scope, list(links.values()), list(earlier.values())
 
 
-def _members(store: Store, keys: Collection[int]) -> dict[int, Member]:
+def _named(store: Store, groups: Sequence[StoredGroup], earlier: Iterable[StoredGroup]) -> list[StoredGroup]:
+    """A group takes the id that most of its tracks had: the largest overlap wins, then the oldest track."""
+    before = {(group.kind, one.key): group.id for group in earlier for one in group.members}
+    claims = []
+    for at, group in enumerate(groups):
+        held = [
+            (before[group.kind, one.key], one.key) for one in group.members if (group.kind, one.key) in before
+        ]
+        oldest = dict(sorted(held, reverse=True))
+        claims += [(-overlap, oldest[id], id, at) for id, overlap in Counter(id for id, _ in held).items()]
+    ids: dict[int, str] = {}
+    taken = set()
+    for _, _, id, at in sorted(claims):
+        if at not in ids and id not in taken:
+            ids[at] = id
+            taken.add(id)
+    # A new id is the same for every reader, also before it is stored.
+    identity = store.counters().identity
+    fresh = {
+        at: _new_id(group.kind, (identity, sorted((one.key, one.sequence) for one in group.members)))
+        for at, group in enumerate(groups)
+        if at not in ids
+    }
+    while used := stored.used_ids(store, fresh.values()):
+        fresh = {at: _new_id(groups[at].kind, id) if id in used else id for at, id in fresh.items()}
+    ids |= fresh
+    return [group._replace(id=ids[at]) for at, group in enumerate(groups)]
+
+
+def _new_id(kind: GroupKind, seed: object) -> str:
+    return f"{kind[0]}-{hashlib.sha256(repr(seed).encode()).hexdigest()[:12]}"
+
+
+def _members(store: Store, keys: Collection[int]) -> tuple[dict[int, Member], dict[int, int]]:
+    """The live tracks among `keys`, and their sequence numbers."""
     filled = reduce(add, (sa.case((tracks.c[name].is_(None), 0), else_=1) for name in _METADATA))
     facts = (contents.c[name] for name in AUDIO_FACTS)
-    query = sa.select(tracks.c.key, tracks.c.id, tracks.c.year, filled, *facts).select_from(
-        tracks.outerjoin(contents)
-    )
+    query = sa.select(
+        tracks.c.sequence, *tracks.c["key", "id", "path", "year"], filled, *facts, descriptors.c.data
+    ).select_from(tracks.outerjoin(contents).outerjoin(descriptors, current_set(descriptors, QUALITY)))
     with reading(store.engine) as connection:
-        rows = (
-            connection.execute(query.where(tracks.c.key.in_(page), ~tracks.c.removed))
+        rows = [
+            row
             for page in pages(list(keys))
-        )
-        return {row.key: Member(*row) for page in rows for row in page}
+            for row in connection.execute(query.where(tracks.c.key.in_(page), ~tracks.c.removed))
+        ]
+    return {row.key: Member(*row[1:]) for row in rows}, {row.key: row.sequence for row in rows}

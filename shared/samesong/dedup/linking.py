@@ -1,21 +1,28 @@
 """Finds a track's links, through the query path."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from samesong.catalog.checks import Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
-from samesong.catalog.links import Link, Links
+from samesong.catalog.database import pages
+from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.store import Record, Store
+from samesong.dedup.groups import store_groups
 from samesong.options import QueryOptions
 from samesong.parallel import in_threads
-from samesong.ranking.verify import Finding, verify
-from samesong.search import Searcher
+from samesong.ranking.evidence import PairEvidence
+from samesong.ranking.verdicts import cover_until
+from samesong.ranking.verify import verify_pair
+from samesong.search import Search, Searcher
 from samesong.subjects import record_subject, sets_for
 from samesong.types import SIGNALS, Signal
 
 # Each pair has two chances to meet, so a track's shortlist can be shorter than a query's.
 DEDUP_BREADTH = 120
-LINKS_PER_VERDICT = 30  # that one track's check makes, so that a hit on 1,000 compilations is not all-pairs
+# What one track's check links to, so that a hit on 1,000 compilations is not all-pairs.
+RECORDINGS_PER_VERDICT = 30
+COPIES_PER_RECORDING = 6
 
 
 def plan(store: Store, use: tuple[Signal, ...], *, again: bool) -> tuple[int, list[Unit]]:
@@ -55,36 +62,58 @@ def save_links(
     removed: Mapping[str, int] | None = None,
 ) -> None:
     """Store what the checks found, and drop the links of the tracks `removed`: sequence numbers by id."""
-    Links(store).write(found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
+    sizes = cover_until([link.evidence for link in found])
+    found = [link._replace(cover_until=size) for link, size in zip(found, sizes, strict=True)]
+    write_links(store, found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
+    store_groups(store)
     mark_checked(store, checked, use)  # last, so that no track counts as checked without its links
 
 
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
     """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
-    store, size = searcher.store, searcher.store.counters().tracks
-    search = searcher.search(
-        record_subject(store, record), QueryOptions(use), leave_out=record.track.id, size=size, survey=True
-    )
-    found = {search.candidates[finding.position].key for finding in _spread(search.findings)}
-    # An update must not lose the links that only the other side's search had found.
-    current, former = Links(store).partners(record)
-    others = store.by_key(wanted, sets_for(SIGNALS)) if (wanted := (found | former) - current) else []
+    store = searcher.store
+    search = Search(searcher, record_subject(store, record), QueryOptions(use), record.track.id)
+    search.find_recordings()
+    found = _chosen(search) - {record.key}
+    # Earlier links are scored again: only the other side's search may have found them.
+    current, earlier = partners(store, record)
+    judged: dict[Hashable, PairEvidence] = {}
     links = []
-    for other in others:
-        # A pair is always judged in the same direction, so that its link is the same whichever side finds it.
-        first, second = sorted((record, other), key=lambda one: one.track.id)
-        a, b = record_subject(store, first), record_subject(store, second)
-        (finding,) = verify(a, [b], use=SIGNALS, size=size, top=1, min_score=0)
-        if other.key in found or finding.verdict != "none":
-            links.append(Link(first, second, finding.evidence))
+    for page in pages(sorted((found | earlier) - current)):
+        for other in store.by_key(page, sets_for(SIGNALS)):
+            # A pair is always judged in the same direction, whichever side finds it and whatever their ids.
+            first, second = sorted((record, other), key=_compared)
+            if (pair := (_compared(first), _compared(second))) not in judged:
+                sides = record_subject(store, first), record_subject(store, second)
+                judged[pair] = verify_pair(*sides, SIGNALS, search.size).explained()
+            links.append(Link(first, second, judged[pair]))
+    if sum(link.evidence.relation == "copy" for link in links) > COPIES_PER_RECORDING:
+        save_links(store, links, [])  # at once, so that the next copy's search knows them for one recording
+        return []
     return links
 
 
-def _spread(findings: list[Finding]) -> list[Finding]:
-    """Some of each verdict, from best to worst: the best alone could all be copies of one another."""
-    chosen = []
-    for verdict in ("duplicate", "cover", "possible"):
-        alike = [finding for finding in findings if finding.verdict == verdict]
-        count = min(len(alike), LINKS_PER_VERDICT)
-        chosen += [alike[at * (len(alike) - 1) // max(count - 1, 1)] for at in range(count)]
+def _compared(record: Record) -> tuple[bytes | str, ...]:
+    """All that a comparison reads of a track."""
+    track = record.track
+    text = (track.title, track.artist, track.composer, track.lyrics)
+    return *(record.sets.get(name, b"") for name in sets_for(SIGNALS)), *(one or "" for one in text)
+
+
+def _chosen(search: Search) -> set[int]:
+    """The keys to link to: a few copies of some recordings of each verdict, and all new copies of its own."""
+    chosen = set()
+    recordings: dict[str, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for finding in sorted(search.findings, key=lambda one: one.order):
+        key, copies = search.records[finding.track.id].key, search.copies_of(finding)
+        if finding.evidence.relation == "copy":
+            chosen.update([key, *copies[:COPIES_PER_RECORDING]])
+        else:
+            recordings[finding.verdict][finding.recording] += [key, *copies[:COPIES_PER_RECORDING]]
+    for alike in (list(one.values()) for one in recordings.values()):
+        # From best to worst: the best alone could all be copies that are not yet known to be.
+        count = min(len(alike), RECORDINGS_PER_VERDICT)
+        for at in range(count):
+            keys = dict.fromkeys(alike[at * (len(alike) - 1) // max(count - 1, 1)])
+            chosen.update(list(keys)[:COPIES_PER_RECORDING])
     return chosen

@@ -106,9 +106,7 @@ def survey(
 
 def _search(searcher: Searcher, id: str, use: tuple[Signal, ...]) -> bytes:
     options = QueryOptions(use, top=100, min_score=0)
-    found = searcher.search(
-        stored_subject(searcher.store, id, use), options, leave_out=id, survey=True
-    ).findings
+    found = searcher.survey(stored_subject(searcher.store, id, use), options, id)
     return json.dumps([[one.track.id for one in found], [one.score for one in found]]).encode()
 
 

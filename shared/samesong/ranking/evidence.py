@@ -2,11 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from samesong.features.tonal import nearest_shift
 from samesong.types import Segment, Signal
 
-MOST = 0.55  # of a track: two stretches of it that do not overlap cannot both be this long
+SCORING_VERSION = 2  # raise it when a pair's evidence or verdict can change: `dedup` then scores links again
+MIN_SHARED_FRACTION = 0.55  # of a track: two stretches of it that do not overlap cannot both be this long
+
+# How two tracks that hold the very same audio are related.
+# copy: one recording, whole or edited. excerpt: a clip of it, or a part of it among other music.
+# remix: the same audio with something laid over it or taken out, such as a voice.
+Relation = Literal["copy", "excerpt", "remix"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,24 +21,27 @@ class PairEvidence:
     """None means that a signal is missing on either side, or was not used.
 
     `audio` is the log of the alignment score, less what the two tracks score against unrelated music.
-    `title` and `lyrics` are similarities from 0 to 1. The shares are the parts of each side that are
-    the very same audio, and None for different recordings. The rest is the match relative to the query.
+    `title` and `lyrics` are similarities from 0 to 1, and `heard` is that of the lyrics by transcripts.
+    Where the tracks hold the very same audio, the shares are its part of each side, and `query_own` and
+    `match_own` the seconds that only that side has. The rest is the match relative to the query.
     """
 
     audio: float | None = None
     title: float | None = None
     lyrics: float | None = None
     heard: float | None = None
+    relation: Relation | None = None
     query_share: float | None = None
     match_share: float | None = None
+    query_own: float | None = None
+    match_own: float | None = None
     semitones: int | None = None
     tempo_ratio: float | None = None
     segments: tuple[Segment, ...] = ()
 
     @property
     def same_recording(self) -> bool:
-        """Whether most of one side, at least, is audio of the other: a copy, an edit or a clip."""
-        return max(self.query_share or 0, self.match_share or 0) >= MOST
+        return self.relation in ("copy", "excerpt")
 
     def only(self, use: Collection[Signal]) -> "PairEvidence":
         return replace(
@@ -43,11 +53,16 @@ class PairEvidence:
 
     def swapped(self) -> "PairEvidence":
         """The same evidence, with the match as the query."""
-        segments = (Segment(s.match_start, s.match_end, s.query_start, s.query_end) for s in self.segments)
+        segments = (
+            Segment(s.match_start, s.match_end, s.query_start, s.query_end, s.same_recording)
+            for s in self.segments
+        )
         return replace(
             self,
             query_share=self.match_share,
             match_share=self.query_share,
+            query_own=self.match_own,
+            match_own=self.query_own,
             semitones=None if self.semitones is None else nearest_shift(-self.semitones),
             tempo_ratio=None if self.tempo_ratio is None else round(1 / self.tempo_ratio, 3),
             segments=tuple(sorted(segments, key=lambda segment: segment.query_start)),

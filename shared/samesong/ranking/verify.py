@@ -1,72 +1,92 @@
 """The verification stage: judges a query against its candidates, and ranks them."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from samesong.errors import InputError
-from samesong.features.descriptors import IDENTITY, TONAL
-from samesong.features.tonal import Tonal
-from samesong.features.transcript import heard_words
+from samesong.features.descriptors import TONAL
 from samesong.methods import Baseline
 from samesong.options import check_heard
-from samesong.ranking import fusion
+from samesong.ranking import fusion, verdicts
 from samesong.ranking.evidence import PairEvidence
+from samesong.ranking.subject import Subject
 from samesong.text.index import TextSignal, blend
-from samesong.text.lyrics import Words, words_similarities
+from samesong.text.lyrics import heard_similarities, words_similarities
 from samesong.text.titles import title_similarities
 from samesong.ties import lot
 from samesong.types import Decision, Match, Signal, Track, Verdict
 
 if TYPE_CHECKING:
-    from samesong.ranking.audio import AudioVerifier
-    from samesong.ranking.baseline import BaselineVerifier
+    from samesong.ranking.hearing import Hearing
 
 _ALWAYS_REFINED = 2  # the best so many get the fine pass
 _REFINED = 20  # and so many, if it could lift them to the least score asked for
 _LIFT = 7.0  # the most that it usually adds to the log odds
 _READ = 30  # the best so many by audio always have their text compared
-_MOST_COPIES = 200  # that one query checks for being the same recording
+_OWN = object()  # stands for the query's own recording
+_TIERS = {"duplicate": 0, "cover": 0, "possible": 1, "none": 2}
 
 
 @dataclass(frozen=True, slots=True)
-class Subject:
-    """One side of a comparison: a track, and the bytes of its descriptor sets.
+class Hints:
+    """What is known of the candidates before they are compared.
 
-    `fetch` gets a set that is not among them, for those that few comparisons need.
+    `relevance` is the text index's view of each. It orders matches, but never sways a verdict. The rest
+    go by id: reviewers' `decisions`, and the tracks that have `landmarks` in common with the query.
     """
 
-    track: Track
-    sets: Mapping[str, bytes]
-    fetch: Callable[[str], bytes | None] | None = None
-
-    def peaks(self) -> bytes | None:
-        return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)
-
-    def words(self) -> Words:
-        return Words(self.track.lyrics, heard_words(self.sets))
-
-    def check(self, baseline: Baseline | None) -> None:
-        """Raises `InputError` unless the method can judge this track."""
-        if baseline and not baseline.finds_all(self.sets):
-            lack = f"stored features: add them with --features {','.join(baseline.sets)}"
-            raise InputError(
-                f"for {baseline.name}, {self.track.id!r} needs {lack if TONAL in self.sets else 'audio'}"
-            )
+    relevance: Mapping[TextSignal, np.ndarray] = field(default_factory=dict)
+    decisions: Mapping[str, Decision] = field(default_factory=dict)
+    landmarks: Collection[str] = ()
 
 
 class Finding(NamedTuple):
-    position: int  # among the candidates
+    """A candidate's verdict. Findings of one `recording` are copies, and `order` sorts the best first."""
+
     track: Track
     evidence: PairEvidence
     score: float
     verdict: Verdict
+    recording: Hashable
+    order: tuple[float, bool, float, int]
+    heard: "tuple[Hearing, int] | None"
+
+    def explained(self) -> PairEvidence:
+        """The evidence with the key, tempo and segments, which take another alignment."""
+        if self.heard is None:
+            return self.evidence
+        hearing, at = self.heard
+        return hearing.explained(at, self.evidence, related=self.verdict != "none")
 
     def match(self) -> Match:
-        return fusion.as_match(self.track, self.evidence, self.score, self.verdict)
+        return verdicts.as_match(self.track, self.explained(), self.score, self.verdict)
+
+
+class _Signals:
+    """Each candidate's evidence by each signal. NaN: missing, or not compared."""
+
+    def __init__(self, count: int, size: int) -> None:
+        self.audio, self.title, self.lyrics, self.heard = (np.full(count, np.nan) for _ in range(4))
+        self._size = size
+
+    def log_odds(self, **replaced: np.ndarray) -> np.ndarray:
+        title, lyrics = replaced.get("title", self.title), replaced.get("lyrics", self.lyrics)
+        return fusion.log_odds(self.audio, title, lyrics, self._size, self.heard)
+
+    def upper_bound(self) -> np.ndarray:
+        """The scores, if the fine pass goes well."""
+        return fusion.probability(self.log_odds() + _LIFT)
+
+    def evidence(self, at: int, overlap: PairEvidence | None) -> PairEvidence:
+        values = (one.item(at) for one in (self.audio, self.title, self.lyrics, self.heard))
+        audio, title, lyrics, heard = (None if math.isnan(value) else value for value in values)
+        if overlap is None:
+            return PairEvidence(audio, title, lyrics, heard)
+        return replace(overlap, audio=audio, title=title, lyrics=lyrics, heard=heard)
 
 
 def verify(
@@ -77,76 +97,49 @@ def verify(
     size: int,
     top: int,
     min_score: float,
-    relevance: Mapping[TextSignal, np.ndarray] | None = None,
-    decisions: Mapping[str, Decision] | None = None,
-    explain: bool = True,
+    hints: Hints | None = None,
     baseline: Baseline | None = None,
-) -> list[Finding]:
-    """The best `top` candidates that reach `min_score` in a catalog of `size` tracks, best first.
+) -> tuple[list[Finding], int]:
+    """The candidates that reach `min_score` in a catalog of `size` tracks, and how many were distinct audio.
 
-    `relevance` is the text index's view of each candidate. It orders matches, but never sways a verdict.
-    `decisions` are a reviewer's, by candidate id. Without `explain`, key, tempo and segments may be unset.
-    A `baseline` judges the audio in place of samesong's own method.
+    At least the best `top` are judged. A `baseline` judges the audio in place of samesong's own method.
     """
-    decisions, relevance = decisions or {}, relevance or {}
-    tracks = [candidate.track for candidate in candidates]
-    audio, title, lyrics = np.full((3, len(tracks)), np.nan)
-    verifier = _listen(query, candidates, baseline) if "audio" in use else None
-    read = list(range(len(tracks)))
-    if verifier:
+    hints, signals = hints or Hints(), _Signals(len(candidates), size)
+    hearing = _listen(query, candidates, baseline) if "audio" in use else None
+    marked = np.array([one.track.id in hints.landmarks for one in candidates], bool)
+    read = np.ones(len(candidates), bool)
+    if hearing:
         # Text is compared only where it can matter: an index found it alike, or the audio has a chance.
-        audio, rank = verifier.strength, np.argsort(np.argsort(-verifier.strength))
-        listed = sum(relevance.values(), np.array([track.id in decisions for track in tracks], float)) > 0
-        hopeful = _hope(audio, title, lyrics, size) >= fusion.POSSIBLE
-        near = rank < max(_READ, top if min_score < fusion.POSSIBLE else 0)
-        read = np.flatnonzero(listed | hopeful | near | np.isnan(audio)).tolist()
-    if "title" in use:
-        title[read] = np.array(title_similarities(query.track, [tracks[at] for at in read]), float)
-    if "lyrics" in use:
-        lyrics[read] = np.array(
-            words_similarities(query.words(), [candidates[at].words() for at in read]), float
-        )
-    copies = {}
-    if verifier:
-        # Any that could become a cover is refined, so that this verdict does not depend on its rivals.
-        hope = _hope(audio, title, lyrics, size)
-        chosen = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (hope >= min_score)) | (hope >= fusion.COVER)
-        verifier.refine(np.flatnonzero(chosen).tolist())
-        copies = _copies(query, candidates, verifier.lookalikes()[:_MOST_COPIES])
+        signals.audio = hearing.strength
+        decided = np.array([one.track.id in hints.decisions for one in candidates], float)
+        read = marked | (sum(hints.relevance.values(), decided) > 0) | np.isnan(signals.audio)
+        read |= signals.upper_bound() >= fusion.POSSIBLE
+        read |= hearing.rank < max(_READ, top if min_score < fusion.POSSIBLE else 0)
+    places = np.flatnonzero(read).tolist()
+    _compare_text(query, candidates, places, use, signals)
+    if hearing:
+        _listen_closely(hearing, signals, marked, min_score)
+    findings = _judge(query, candidates, places, signals, hearing, hints, "title" in use, min_score)
+    return findings, len(set(hearing.sounds.tolist())) if hearing else len(candidates)
 
-    text: dict[TextSignal, np.ndarray] = {"title": title, "lyrics": lyrics}
-    text |= {signal: blend(signal, text[signal], found) for signal, found in relevance.items()}
-    ranked = fusion.log_odds(audio, text["title"], text["lyrics"], size)
-    scores = fusion.scores(fusion.log_odds(audio, title, lyrics, size), ranked).tolist()
-    judged = {
-        at: fusion.conclude(
-            scores[at], at in copies and copies[at].same_recording, decisions.get(tracks[at].id)
-        )
-        for at in read
-    }
-    # Ties ignore the order of arrival.
-    order = sorted(
-        (
-            -score,
-            verdict != "duplicate",
-            -ranked.item(at),
-            lot(tracks[at].id),
-            at,
-        )
-        for at, (score, verdict) in judged.items()
-        if score >= min_score
-    )
-    findings = []
-    signals = np.stack([audio, title, lyrics], axis=1).tolist()
-    for *_, at in order[:top]:
-        heard, named, sung = (None if math.isnan(value) else value for value in signals[at])
-        evidence = PairEvidence(heard, named, sung)
-        if verifier and explain and (alignment := verifier.alignment(at)):
-            evidence = replace(evidence, **alignment._asdict())
-        if at in copies:
-            evidence = _as_copy(evidence, copies[at])
-        findings.append(Finding(at, tracks[at], evidence, *judged[at]))
-    return findings
+
+def best(findings: Iterable[Finding], top: int) -> list[Finding]:
+    """The best `top`, best first. Every version has a place before any has a second one for a copy."""
+    ranked, seen = sorted(findings, key=lambda one: one.order), Counter[Hashable]()
+    claims = []
+    for at, one in enumerate(ranked):
+        claims.append((_TIERS[one.verdict], seen[one.recording] * (one.verdict != "none"), at))
+        seen[one.recording] += 1
+    return [ranked[at] for at in sorted(at for *_, at in sorted(claims)[:top])]
+
+
+def verify_pair(
+    query: Subject, other: Subject, use: Collection[Signal], size: int, baseline: Baseline | None = None
+) -> Finding:
+    hints = Hints(landmarks=[other.track.id])
+    return verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, baseline=baseline)[0][
+        0
+    ]
 
 
 def compare_subjects(
@@ -156,49 +149,69 @@ def compare_subjects(
     check_heard(use, baseline)
     for subject in (query, other):
         subject.check(baseline)
-    found = verify(query, [other], use=use, size=fusion.COMPARE_SIZE, top=1, min_score=0, baseline=baseline)
-    return found[0].match()
+    return verify_pair(query, other, use, fusion.COMPARE_SIZE, baseline).match()
 
 
-def _listen(
-    query: Subject, candidates: Sequence[Subject], baseline: Baseline | None
-) -> "AudioVerifier | BaselineVerifier | None":
+def _listen(query: Subject, candidates: Sequence[Subject], baseline: Baseline | None) -> "Hearing | None":
     if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
         return None
-    from samesong.ranking.audio import AudioVerifier  # text alone has no need of numba
+    from samesong.ranking.hearing import Hearing  # text alone has no need of numba
 
-    own = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
-    if baseline is None:
-        return own
-    from samesong.ranking.baseline import BaselineVerifier
-
-    return BaselineVerifier(baseline, own, query.sets, [one.sets for one in candidates])
+    return Hearing(query, candidates, baseline)
 
 
-def _hope(audio: np.ndarray, title: np.ndarray, lyrics: np.ndarray, size: int) -> np.ndarray:
-    """The scores, if the fine pass goes well."""
-    return fusion.probability(fusion.log_odds(audio, title, lyrics, size) + _LIFT)
+def _compare_text(
+    query: Subject,
+    candidates: Sequence[Subject],
+    places: list[int],
+    use: Collection[Signal],
+    signals: _Signals,
+) -> None:
+    if "title" in use:
+        tracks = [candidates[at].track for at in places]
+        signals.title[places] = np.array(title_similarities(query.track, tracks), float)
+    if "lyrics" in use:
+        ours, theirs = query.words(), [candidates[at].words() for at in places]
+        signals.lyrics[places] = np.array(words_similarities(ours, theirs), float)
+        signals.heard[places] = np.array(heard_similarities(ours, theirs), float)
 
 
-def _copies(query: Subject, candidates: Sequence[Subject], lookalikes: list[int]) -> dict[int, PairEvidence]:
-    """What the peaks say of each lookalike that shares audio with the query."""
-    if not lookalikes:
-        return {}
-    from samesong.alignment.identity import same_recording
-
-    ours, copies = query.peaks(), {}
-    for at in lookalikes:
-        theirs = candidates[at].peaks()
-        if theirs == ours and candidates[at].sets[TONAL] == query.sets[TONAL]:
-            copies[at] = PairEvidence(query_share=1.0, match_share=1.0, tempo_ratio=1.0)
-        elif ours and theirs and (same := same_recording(ours, theirs)):
-            copies[at] = PairEvidence(**same._asdict())
-    return copies
+def _listen_closely(hearing: "Hearing", signals: _Signals, marked: np.ndarray, min_score: float) -> None:
+    """Any that could become a cover is refined, so that this verdict does not depend on its rivals."""
+    bound, rank = signals.upper_bound(), hearing.rank
+    hopeful = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (bound >= min_score)) | (bound >= fusion.COVER)
+    hearing.refine(hopeful | marked)
+    signals.audio = hearing.strength
+    hearing.find_overlaps(marked | (hopeful & (fusion.probability(signals.log_odds()) >= fusion.POSSIBLE)))
+    signals.audio = hearing.strength
 
 
-def _as_copy(evidence: PairEvidence, copy: PairEvidence) -> PairEvidence:
-    """Peaks give finer times than tonal frames, and tell one chorus from the next."""
-    evidence = replace(evidence, query_share=copy.query_share, match_share=copy.match_share)
-    if not copy.same_recording:
-        return evidence
-    return replace(evidence, tempo_ratio=copy.tempo_ratio, segments=copy.segments or evidence.segments)
+def _judge(
+    query: Subject,
+    candidates: Sequence[Subject],
+    places: list[int],
+    signals: _Signals,
+    hearing: "Hearing | None",
+    hints: Hints,
+    titled: bool,
+    min_score: float,
+) -> list[Finding]:
+    ranked = signals.log_odds(
+        **{name: blend(name, getattr(signals, name), found) for name, found in hints.relevance.items()}
+    )
+    scores = fusion.scores(signals.log_odds(), ranked).tolist()
+    findings = []
+    for at in places:
+        track = candidates[at].track
+        titles = (query.track.title, track.title) if titled else (None, None)
+        overlap = hearing.overlap(at, titles) if hearing else None
+        relation = overlap.relation if overlap else None
+        score, verdict = verdicts.conclude(scores[at], relation, hints.decisions.get(track.id))
+        if score >= min_score:
+            heard = (hearing, at) if hearing and TONAL in candidates[at].sets else None
+            recording = _OWN if relation == "copy" else hearing.sound(at) if hearing and heard else track.id
+            order = (-score, verdict != "duplicate", -ranked.item(at), lot(track.id))  # not by arrival
+            findings.append(
+                Finding(track, signals.evidence(at, overlap), score, verdict, recording, order, heard)
+            )
+    return findings

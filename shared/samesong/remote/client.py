@@ -32,6 +32,8 @@ from samesong.types import (
     Group,
     LyricsUnread,
     Match,
+    Notice,
+    NoticeKind,
     Outcome,
     QueryResult,
     Track,
@@ -220,6 +222,14 @@ class Client:
         with calling(self.address):
             pages = self._stub.ListGroups(request, timeout, self._connection.metadata)
             return [convert.group_from_proto(group) for page in pages for group in page.groups]
+
+    def notices(self, id: str | None = None) -> list[Notice]:
+        """As `Catalog.notices`."""
+        with calling(self.address):
+            request = _message(proto.ListNoticesRequest, id=id)
+            pages = self._stub.ListNotices(request, _ALL_GROUPS_SECONDS, self._connection.metadata)
+            found = [one for page in pages for one in page.notices]
+        return [Notice(cast(NoticeKind, one.kind), tuple(one.tracks), one.message) for one in found]
 
     def review(self, a: str, b: str, decision: str) -> None:
         """As `Catalog.review`."""

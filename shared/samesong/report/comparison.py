@@ -17,7 +17,8 @@ from samesong.inputs import FilePath
 from samesong.methods import Baseline, parse_verifier
 from samesong.options import parse_signals
 from samesong.outputs import PLOT, check_target
-from samesong.ranking.verify import Subject, compare_subjects
+from samesong.ranking.subject import Subject
+from samesong.ranking.verify import compare_subjects
 from samesong.report.figure import Picture, draw
 from samesong.report.recordings import Recording, fetch
 from samesong.report.similarity import aligned_paths, cross_similarity

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from samesong.api import Catalog
 from samesong.catalog.database import pages
-from samesong.catalog.decisions import decided_pairs
-from samesong.catalog.links import Links
 from samesong.catalog.store import Store
 from samesong.dedup.presence import find_presence
 from samesong.errors import InputError
-from samesong.ranking import fusion
-from samesong.ranking.evidence import PairEvidence
+from samesong.matching.decisions import standing_decisions
+from samesong.matching.links import judged_links
+from samesong.ranking import verdicts
 from samesong.report.recordings import ask_each
 from samesong.types import Decision, Group, Match, QueryResult, Signal, Track
 
@@ -80,11 +79,8 @@ def query_entries(
     """`own` is the id under which decisions on the query are kept, where that is not the query's."""
     decisions: dict[frozenset[str], Decision] = {}
     if isinstance(catalog, Catalog):
-        decided = decided_pairs(catalog.store)
-        tracks = _tracks(catalog.store, {key for pair in decided for key in pair})
-        decisions = {
-            frozenset(tracks[key].id for key in pair if key in tracks): one for pair, one in decided.items()
-        }
+        standing = standing_decisions(catalog.store)
+        decisions = {frozenset((one.first.id, one.second.id)): one.decision for one in standing}
     entries, count = [], 0
     for result in results:
         check_size(count := count + len(result.matches))
@@ -104,18 +100,17 @@ def check_size(links: int) -> None:
 
 def _stored_links(store: Store, use: Collection[Signal], ids: Collection[str] | None) -> Iterator[Link]:
     """Those that are at least `possible`, or decided: all of them, or those that touch `ids`."""
-    scopes = [None] if ids is None else [[one.key for one in store.by_id(page)] for page in pages(list(ids))]
-    decisions = {pair: one for keys in scopes for pair, one in decided_pairs(store, keys).items()}
-    found = dict.fromkeys(decisions, PairEvidence())
-    found |= {(a, b): evidence.only(use) for keys in scopes for a, b, evidence in Links(store).current(keys)}
-    linked = {key for pair in found for key in pair}
-    size = store.counters().tracks
+    keys = None if ids is None else [one.key for page in pages(list(ids)) for one in store.by_id(page)]
+    size, links = store.counters().tracks, judged_links(store, keys, use)
+    linked = {key for link in links for key in link[:2]}
     tracks = _tracks(store, linked - find_presence(store, linked).aliases.keys())
-    for (a, b), evidence in found.items():
-        # The page shows the evidence's own verdict beside the decision, so that one can check the other.
-        decision, (score, verdict) = decisions.get((a, b)), fusion.judge(evidence, size)
+    for a, b, evidence, score, verdict, decision in links:
         if (decision or verdict != "none") and a in tracks and b in tracks:
-            yield Link(tracks[a].id, fusion.as_match(tracks[b], evidence, score, verdict), decision)
+            if tracks[a].id > tracks[b].id:
+                a, b, evidence = b, a, evidence.swapped()
+            # The page shows the evidence's own verdict beside the decision, so that one can check the other.
+            own = verdicts.judge(evidence, size) if decision else (score, verdict)
+            yield Link(tracks[a].id, verdicts.as_match(tracks[b], evidence, *own), decision)
 
 
 def _served_links(client: "Client", ids: Collection[str]) -> Iterator[Link]:

@@ -9,7 +9,7 @@ from samesong.alignment.fine import STACK, TEMPI, cells_at
 from samesong.alignment.sections import trace
 from samesong.alignment.soft import THRESHOLD
 from samesong.report.figure import MOST_CELLS
-from samesong.types import Match
+from samesong.types import Match, Segment
 
 
 def aligned_paths(match: Match, query: np.ndarray | None, other: np.ndarray | None) -> list[np.ndarray]:
@@ -18,16 +18,19 @@ def aligned_paths(match: Match, query: np.ndarray | None, other: np.ndarray | No
     Only the ends are stored, so the pair is aligned again, and that counts only if it gives the very same
     segments. Otherwise the paths are straight, as those of a duplicate are.
     """
-    lines = [np.array([[s.query_start, s.match_start], [s.query_end, s.match_end]]) for s in match.segments]
+    lines = [_ends(segment) for segment in match.segments]
     if query is None or other is None or not lines or match.verdict == "duplicate":
         return lines
-    places = coarse_pass(query, [other], threads=1).placements(0)
-    for tempo in _likeliest_tempi(match):
-        traced = trace(query, other, places, tempo)
-        if traced and traced[0].segments == match.segments:
-            return [
-                np.vstack([line[0], path[1:], line[1]]) for line, path in zip(lines, traced[1], strict=True)
-            ]
+    # A stored link may have been aligned from the other side.
+    for turn in (1, -1):
+        first, second = (query, other)[::turn]
+        places = coarse_pass(first, [second], threads=1).placements(0)
+        for tempo in _likeliest_tempi(match):
+            traced = trace(first, second, places, tempo**turn)
+            ends = (_ends(segment)[:, ::turn].tobytes() for segment in traced[0].segments) if traced else ()
+            paths = dict(zip(ends, traced[1] if traced else (), strict=True))
+            if paths.keys() == {line.tobytes() for line in lines}:
+                return [np.vstack([line[0], paths[line.tobytes()][1:, ::turn], line[1]]) for line in lines]
     return lines
 
 
@@ -52,6 +55,12 @@ def cross_similarity(match: Match, query: np.ndarray, other: np.ndarray) -> np.n
             places.insert(0, parts)
         matrix[np.ix_(*places)] = np.maximum(matrix[np.ix_(*places)], block)
     return matrix
+
+
+def _ends(segment: Segment) -> np.ndarray:
+    return np.array(
+        [[segment.query_start, segment.match_start], [segment.query_end, segment.match_end]], float
+    )
 
 
 def _likeliest_tempi(match: Match) -> list[float]:

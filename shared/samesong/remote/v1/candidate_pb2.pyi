@@ -261,8 +261,12 @@ class SearchRequest(_message.Message):
     VECTORS_FIELD_NUMBER: _builtins.int
     K_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
+    LANDMARK_K_FIELD_NUMBER: _builtins.int
+    SKIP_FIELD_NUMBER: _builtins.int
     k: _builtins.int
     """How many segments to find for each vector."""
+    landmark_k: _builtins.int
     @_builtins.property
     def scope(self) -> Global___Scope: ...
     @_builtins.property
@@ -271,6 +275,14 @@ class SearchRequest(_message.Message):
 
     @_builtins.property
     def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___TextQuery]: ...
+    @_builtins.property
+    def landmarks(self) -> Global___Array:
+        """uint32 hashes of spectral peaks, and how many tracks to find by them."""
+
+    @_builtins.property
+    def skip(self) -> Global___Array:
+        """int64 keys of the tracks that the segment search leaves out."""
+
     def __init__(
         self,
         *,
@@ -278,10 +290,13 @@ class SearchRequest(_message.Message):
         vectors: Global___Array | None = ...,
         k: _builtins.int = ...,
         texts: _abc.Iterable[Global___TextQuery] | None = ...,
+        landmarks: Global___Array | None = ...,
+        landmark_k: _builtins.int = ...,
+        skip: Global___Array | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope", "vectors", b"vectors"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["landmarks", b"landmarks", "scope", b"scope", "skip", b"skip", "vectors", b"vectors"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["k", b"k", "scope", b"scope", "texts", b"texts", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["k", b"k", "landmark_k", b"landmark_k", "landmarks", b"landmarks", "scope", b"scope", "skip", b"skip", "texts", b"texts", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -295,19 +310,25 @@ class SearchResponse(_message.Message):
 
     FOUND_FIELD_NUMBER: _builtins.int
     OUTDATED_FIELD_NUMBER: _builtins.int
+    LANDMARKS_FIELD_NUMBER: _builtins.int
     outdated: _builtins.int
     """How many of its tracks have descriptors of another version, and were not searched by audio."""
     @_builtins.property
     def found(self) -> _containers.RepeatedCompositeFieldContainer[Global___Found]: ...
+    @_builtins.property
+    def landmarks(self) -> Global___Found:
+        """The tracks that have landmarks in common with the query."""
+
     def __init__(
         self,
         *,
         found: _abc.Iterable[Global___Found] | None = ...,
         outdated: _builtins.int = ...,
+        landmarks: Global___Found | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["landmarks", b"landmarks"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "outdated", b"outdated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["found", b"found", "landmarks", b"landmarks", "outdated", b"outdated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -85,6 +85,11 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.FromString,
                 _registered_method=True)
+        self.ListNotices = channel.unary_stream(
+                '/samesong.v1.VerificationService/ListNotices',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ListNoticesRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ListNoticesResponse.FromString,
+                _registered_method=True)
         self.ReviewLink = channel.unary_unary(
                 '/samesong.v1.VerificationService/ReviewLink',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
@@ -166,8 +171,15 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListNotices(self, request, context):
+        """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReviewLink(self, request, context):
-        """Overrules the evidence on a pair of tracks, for good.
+        """Overrules the evidence on a pair of tracks, until the recording of either changes.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -225,6 +237,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.ListGroups,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.SerializeToString,
+            ),
+            'ListNotices': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListNotices,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ListNoticesRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ListNoticesResponse.SerializeToString,
             ),
             'ReviewLink': grpc.unary_unary_rpc_method_handler(
                     servicer.ReviewLink,
@@ -503,6 +520,33 @@ class VerificationService:
             '/samesong.v1.VerificationService/ListGroups',
             samesong_dot_v1_dot_verification__pb2.ListGroupsRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.ListGroupsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListNotices(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ListNotices',
+            samesong_dot_v1_dot_verification__pb2.ListNoticesRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ListNoticesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,8 +53,10 @@ class VerificationServiceStub:
     """Counts the tracks that a run has yet to check."""
     ListGroups: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListGroupsRequest, _verification_pb2.ListGroupsResponse]
     """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
+    ListNotices: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListNoticesRequest, _verification_pb2.ListNoticesResponse]
+    """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]
-    """Overrules the evidence on a pair of tracks, for good."""
+    """Overrules the evidence on a pair of tracks, until the recording of either changes."""
 
 @_typing.type_check_only
 class VerificationServiceAsyncStub(VerificationServiceStub):
@@ -81,8 +83,10 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Counts the tracks that a run has yet to check."""
     ListGroups: _aio.UnaryStreamMultiCallable[_verification_pb2.ListGroupsRequest, _verification_pb2.ListGroupsResponse]  # type: ignore[assignment]
     """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
+    ListNotices: _aio.UnaryStreamMultiCallable[_verification_pb2.ListNoticesRequest, _verification_pb2.ListNoticesResponse]  # type: ignore[assignment]
+    """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _aio.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]  # type: ignore[assignment]
-    """Overrules the evidence on a pair of tracks, for good."""
+    """Overrules the evidence on a pair of tracks, until the recording of either changes."""
 
 class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds covers. A query sees every change that had been indexed when it arrived."""
@@ -168,11 +172,19 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Gives the recording groups and then the work groups, by the links and decisions that stand now."""
 
     @_abc_1.abstractmethod
+    def ListNotices(
+        self,
+        request: _verification_pb2.ListNoticesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ListNoticesResponse], _abc.AsyncIterator[_verification_pb2.ListNoticesResponse]]:
+        """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
+
+    @_abc_1.abstractmethod
     def ReviewLink(
         self,
         request: _verification_pb2.ReviewLinkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.ReviewLinkResponse, _abc.Awaitable[_verification_pb2.ReviewLinkResponse]]:
-        """Overrules the evidence on a pair of tracks, for good."""
+        """Overrules the evidence on a pair of tracks, until the recording of either changes."""
 
 def add_VerificationServiceServicer_to_server(servicer: VerificationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -64,7 +64,7 @@ function linkCells(link) {
 
 function trackCells(track) {
   const entry = entryList.chosen;
-  const role = track === entry.tracks[0] && (entry.id ? "keep" : entry.kind === "query" && "query");
+  const role = track === entry.tracks[0] && (entry.id ? (entry.kind === "work" ? "representative" : "keep") : entry.kind === "query" && "query");
   return [
     twoLines(joined(track.artist, track.name), joined(track.id, track.year, track.isrc)),
     role && badge(role),
@@ -104,7 +104,7 @@ function showEntry(entry, at = 0) {
   showLink(entry?.links.at(at));
   if (!entry) return;
   const about = {
-    work: `Versions of one work · the first is the one to keep: ${entry.reason}`,
+    work: `Versions of one work · the first represents it: ${entry.reason}`,
     recording: `Copies of one recording · the first is the one to keep: ${entry.reason}`,
     ungrouped: "Linked or reviewed, but not in one group",
     query: joined(entry.links.length ? "The query and its matches" : "No match", entry.reason),

@@ -24,12 +24,19 @@ def _links() -> None:
     for table in ("links", "checks"):
         op.add_column(table, sa.Column("version", sa.Integer, nullable=False, server_default="1"))
     op.add_column("links", sa.Column("heard", sa.Double))
+    op.execute(
+        "UPDATE links SET heard = lyrics WHERE EXISTS (SELECT 1 FROM tracks JOIN descriptors USING (content) "
+        """WHERE name = 'transcript' AND "key" IN (links."first", links."second"))"""
+    )
     op.add_column("links", sa.Column("relation", sa.Text))
     op.add_column("links", sa.Column("cover_until", sa.BigInteger, index=True))
     op.execute(
         "UPDATE links SET relation = CASE WHEN query_share >= 0.55 AND match_share >= 0.55 THEN 'copy' "
         "ELSE 'excerpt' END WHERE query_share >= 0.55 OR match_share >= 0.55"
     )
+    text = "replace(CAST(segments AS TEXT), '}', ', \"same_recording\": true}')"
+    json = f"CAST({text} AS JSON)" if op.get_bind().dialect.name == "postgresql" else text
+    op.execute(f"UPDATE links SET segments = {json} WHERE relation IS NOT NULL")
     # Until a link is scored again, its shares stand in. Those of a whole copy fall up to 3% short.
     for side, key in (("query", "first"), ("match", "second")):
         op.add_column("links", sa.Column(f"{side}_own", sa.Double))

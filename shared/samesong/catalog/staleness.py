@@ -1,0 +1,37 @@
+"""Notes which derived rows a change has outdated, in the transaction that makes the change."""
+
+import secrets
+from collections.abc import Collection
+
+import sqlalchemy as sa
+
+from samesong.catalog.database import pages
+from samesong.catalog.schema import checks, links, memberships, ungrouped
+from samesong.catalog.upsert import upsert
+
+
+def mark_ungrouped(connection: sa.Connection, keys: Collection[int]) -> None:
+    mark = secrets.randbits(63)
+    upsert(connection, ungrouped, [{"key": key, "mark": mark} for key in set(keys)])
+
+
+def outdate_groups(connection: sa.Connection, keys: Collection[int]) -> None:
+    """These tracks have changed, which may change their own groups and those of their partners."""
+    mark_ungrouped(connection, {*keys, *_partners(connection, keys)})
+
+
+def outdate_checks(connection: sa.Connection, removed: Collection[int]) -> None:
+    """A track is linked to only a few copies of a recording. When one goes, its partners look again."""
+    for page in pages(list(removed)):
+        copies = sa.select(memberships.c.key).filter_by(kind="recording").where(memberships.c.key.in_(page))
+        for partners in pages(sorted(_partners(connection, connection.scalars(copies).all()))):
+            connection.execute(checks.delete().where(checks.c.key.in_(partners)))
+
+
+def _partners(connection: sa.Connection, keys: Collection[int]) -> set[int]:
+    return {
+        key
+        for page in pages(list(keys))
+        for mine, other in ((links.c.first, links.c.second), (links.c.second, links.c.first))
+        for key in connection.scalars(sa.select(other).where(mine.in_(page)))
+    }
