@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import samesong
 from samesong import Track
-from samesong.ranking import fusion
+from samesong.ranking import verdicts
 from samesong.ranking.evidence import PairEvidence
 from samesong.synthesis import RATE, perform, write_wav
 
@@ -172,12 +172,12 @@ unit = st.floats(0, 1)
 
 @given(st.floats(-1, 5), unit, unit, st.integers(1, 10**8), st.floats(0, 1))
 def test_more_evidence_never_lowers_a_score_and_more_tracks_never_raise_it(audio, title, lyrics, size, more):
-    score = fusion.judge(PairEvidence(audio, title, lyrics), size)[0]
-    assert 0 <= fusion.judge(PairEvidence(audio, title, lyrics), size * 10)[0] <= score <= 1
-    assert score <= fusion.judge(PairEvidence(audio + more, max(title, more), max(lyrics, more)), size)[0]
+    score = verdicts.judge(PairEvidence(audio, title, lyrics), size)[0]
+    assert 0 <= verdicts.judge(PairEvidence(audio, title, lyrics), size * 10)[0] <= score <= 1
+    assert score <= verdicts.judge(PairEvidence(audio + more, max(title, more), max(lyrics, more)), size)[0]
 
 
 @given(st.floats(-1, 5), unit, st.integers(1, 10**8))
 def test_a_title_alone_is_at_most_possible_and_never_counts_against(audio, title, size):
-    assert fusion.judge(PairEvidence(title=title), size)[1] != "cover"
-    assert fusion.judge(PairEvidence(audio, title), size)[0] >= fusion.judge(PairEvidence(audio), size)[0]
+    assert verdicts.judge(PairEvidence(title=title), size)[1] != "cover"
+    assert verdicts.judge(PairEvidence(audio, title), size)[0] >= verdicts.judge(PairEvidence(audio), size)[0]

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import samesong
 from samesong import Track
 from samesong.catalog.changes import Put
-from samesong.catalog.links import Links
+from samesong.catalog.links import current_links
 from samesong.catalog.renaming import rename
 from samesong.catalog.schema import tracks
 from samesong.dedup.groups import find_groups
@@ -85,7 +85,7 @@ def test_any_renaming_keeps_what_is_known_of_each_song(catalog, music):
         assert catalog.query(id=str(music / places[2])).matches == ()  # still rejected
 
     shuffle()
-    assert len(list(Links(catalog.store).current())) == 2
+    assert len(current_links(catalog.store)) == 2
 
 
 def test_half_a_swap_brings_the_other_half(catalog, music):

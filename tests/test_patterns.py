@@ -9,7 +9,6 @@ import pytest
 from samesong.features.descriptors import TONAL
 from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
-from samesong.ranking import fusion
 from samesong.ranking.audio import AudioVerifier
 from samesong.ranking.evidence import PairEvidence
 from samesong.synthesis import write_wav
@@ -64,7 +63,7 @@ def verdicts(tmp_path):
         for a, b in combinations(tracks, 2):
             verifier = AudioVerifier(Tonal.from_bytes(a), [b])
             verifier.refine([0])
-            found.add(fusion.judge(PairEvidence(verifier.strength[0]), 2)[1])
+            found.add(judge(PairEvidence(verifier.strength[0]), 2)[1])
         return found
 
     return judge

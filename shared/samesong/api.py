@@ -221,7 +221,7 @@ class Catalog:
         recipe = Recipe.of(transcribe, features, settings)
         extras = (*recipe.features, *[TRANSCRIPT] * bool(transcribe))
         ids = self.store.outdated((*EXTRACTED, *extras))
-        outdated = set(self.store.outdated() if extras else ids)
+        outdated = set(self.store.outdated())
         items: list[Track | AddResult] = []
         for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
             if not is_precomputed(track.path or ""):

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samesong import Track
-from samesong.ranking import fusion
 from samesong.ranking.evidence import PairEvidence
+from samesong.ranking.verdicts import judge
 from samesong.text.lyrics import Words, heard_similarities, words_similarities
 
 FERRY = """The ferry left at seven with my lantern on the stern
@@ -23,7 +23,7 @@ SIZES = (2, 1000, 10**6)
 
 
 def verdicts(**evidence):
-    return {fusion.judge(PairEvidence(**evidence), size)[1] for size in SIZES}
+    return {judge(PairEvidence(**evidence), size)[1] for size in SIZES}
 
 
 def similarity(a, b):
@@ -72,5 +72,5 @@ unit = st.floats(0, 1)
 
 @given(st.none() | st.floats(-1, 5), st.none() | unit, unit, unit, st.integers(1, 10**7))
 def test_more_words_in_common_never_lower_a_score(audio, title, fewer, more, size):
-    low, high = (fusion.judge(PairEvidence(audio, title, one), size)[0] for one in sorted((fewer, more)))
+    low, high = (judge(PairEvidence(audio, title, one), size)[0] for one in sorted((fewer, more)))
     assert low <= high + 1e-9

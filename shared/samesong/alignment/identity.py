@@ -6,7 +6,6 @@ unless a loud voice is laid over one side.
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -47,12 +46,6 @@ class Identity:
     query_own: float  # audible seconds that the match lacks
     match_own: float
     remixed: bool  # one side has something laid over the shared audio, or taken out of it
-
-    def _asdict(self) -> dict[str, Any]:
-        """The fields that a link stores."""
-        return {
-            name: getattr(self, name) for name in ("tempo_ratio", "segments", "query_share", "match_share")
-        }
 
 
 def same_recording(query: bytes, match: bytes) -> Identity | None:

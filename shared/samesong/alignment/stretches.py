@@ -70,9 +70,7 @@ def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]
             if label >= 0 and start < end:
                 gap = slice(start, end)
                 places = lines[label].project(probe.times[gap])[::step]
-                reach = np.count_nonzero(
-                    (places > -TIME_TOLERANCE) & (places < other.times[-1] + TIME_TOLERANCE)
-                )
+                reach = int(np.sum((places > -TIME_TOLERANCE) & (places < other.times[-1] + TIME_TOLERANCE)))
                 found = _recurs(probe, other, lines[label], gap)[::step][:reach]
                 heard = np.maximum(audible[gap][::step], np.interp(places, other.times, their_audible))
                 shortfall = _CHANCE * heard[:reach].sum() - found.sum()

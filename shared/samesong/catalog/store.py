@@ -10,7 +10,15 @@ from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, 
 from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
-from samesong.features.descriptors import EXTRACTED, TONAL, TRANSCRIPT, VERSIONS, DescriptorSet, Features
+from samesong.features.descriptors import (
+    EXTRACTED,
+    SEARCHED,
+    TONAL,
+    TRANSCRIPT,
+    VERSIONS,
+    DescriptorSet,
+    Features,
+)
 from samesong.features.transcript import heard_words
 from samesong.types import CatalogInfo, Track, TrackInfo
 
@@ -138,7 +146,7 @@ class Store:
         rows = self._rows(_DESCRIPTOR, content=content, name=name, version=VERSIONS[name]) if content else ()
         return rows[0].data if rows else None
 
-    def outdated(self, sets: Sequence[str] = EXTRACTED) -> list[str]:
+    def outdated(self, sets: Sequence[str] = SEARCHED) -> list[str]:
         """The ids of tracks whose audio lacks a current version of any of the sets."""
         lacking = [~sa.exists().where(current_set(descriptors, name)) for name in sets]
         query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))

@@ -15,8 +15,8 @@ from samesong.dedup.fidelity import Member
 from samesong.dedup.partition import Partition
 from samesong.matching.links import JudgedLink
 
-_NOISE_SECONDS = 1.0  # that a whole copy can seem to have of its own
-_MAX_LOSS_SECONDS = 1.5  # beyond that, summed along the links from a copy to the one to keep
+_NOISE_SECONDS = 1.2  # that a whole copy can seem to have of its own
+_MAX_LOSS_SECONDS = 1.7  # beyond that, summed along the links from a copy to the one to keep
 
 Speeds = Mapping[int, float]
 

@@ -78,9 +78,7 @@ class BaselineVerifier:
         if not len(view.path):
             return None
         starts, ends = aligned_times(view, 0), aligned_times(view, 1)
-        segment = Segment(
-            *(round(float(time), 2) for time in (starts[0, 0], ends[-1, 0], starts[0, 1], ends[-1, 1]))
-        )
+        segment = Segment.between(starts[0], ends[-1])
         ours, theirs = np.concatenate([starts, ends]).std(axis=0)
         semitones = None if view.shift is None else nearest_shift(-view.shift)
         return Alignment(semitones, round(float(ours / theirs), 3), (segment,))

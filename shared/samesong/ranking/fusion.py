@@ -9,9 +9,7 @@ they stop at `possible` unless something bears them out. In arrays, NaN is a sig
 
 import numpy as np
 
-from samesong.ranking.evidence import PairEvidence
 from samesong.text.lyrics import shared_fraction
-from samesong.types import Decision, Evidence, Match, Track, Verdict
 
 COMPARE_SIZE = 1000  # two lone files are judged as in a catalog of this many tracks
 SMALLEST_SIZE = 100  # and so is any smaller catalog, as one of this size
@@ -76,43 +74,3 @@ def scores(own: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     bounds = np.array([0, POSSIBLE, COVER, np.nextafter(1, 2)])
     band = np.digitize(probability(own), bounds[1:-1])
     return np.asarray(np.clip(probability(ranked), bounds[band], np.nextafter(bounds[band + 1], 0)))
-
-
-def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:
-    """The score and verdict of a pair in a catalog of `size` tracks."""
-    audio, title, lyrics, heard = np.array(
-        [[evidence.audio], [evidence.title], [evidence.lyrics], [evidence.heard]], float
-    )
-    score = probability(log_odds(audio, title, lyrics, size, heard)).item()
-    return conclude(score, evidence.same_recording, decision)
-
-
-def conclude(score: float, same_recording: bool, decision: Decision | None) -> tuple[float, Verdict]:
-    """A reviewer's decision comes first, then the same audio, and then the score."""
-    if decision == "reject":
-        return 0.0, "none"
-    if decision == "duplicate" or (same_recording and decision != "cover"):
-        return 1.0, "duplicate"
-    if decision:
-        return 1.0, "cover"
-    return score, "cover" if score >= COVER else "possible" if score >= POSSIBLE else "none"
-
-
-def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdict) -> Match:
-    """What users see. Its audio evidence is the score that `compare` would give on audio alone."""
-    audio = None if evidence.audio is None else judge(evidence.only(["audio"]), COMPARE_SIZE)[0]
-    return Match(
-        track.id,
-        track.title,
-        track.artist,
-        score,
-        verdict,
-        evidence.semitones,
-        evidence.tempo_ratio,
-        evidence.segments,
-        Evidence(audio, evidence.title, evidence.lyrics),
-        track.path,
-        track.composer,
-        track.isrc,
-        track.year,
-    )
