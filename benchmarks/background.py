@@ -14,7 +14,7 @@ from benchmarks.material import game_frames, midi_frames
 from samesong.catalog.changes import Audio, Put
 from samesong.features import tonal
 from samesong.features.descriptors import Features
-from samesong.features.extract import describe, null_level
+from samesong.ingest.extraction import describe, null_level
 from samesong.types import Track
 
 EXACT_NULLS = 100_000  # later tracks share a typical null, to be built sooner

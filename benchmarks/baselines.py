@@ -15,23 +15,23 @@ from threadpoolctl import threadpool_limits
 
 import samesong
 from benchmarks.common import COVERS, data, labelled, report, run_parts, timed
+from samesong._util.parallel import cores
 from samesong.alignment.simd import LANES, add, multiply, splat, total
-from samesong.baselines import block_views, rescoring
-from samesong.baselines.pairwise import Inputs, Reduced
-from samesong.baselines.registry import PAIRWISE
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.da_tacos.stored import to_sets
-from samesong.evaluation.matrix import score_matrix
-from samesong.evaluation.metrics import average_precision
-from samesong.evaluation.scored import Scored
-from samesong.features.extract import extract
-from samesong.methods import CHROMAS, COLLECTION, OWN, Baseline
-from samesong.parallel import cores
-from samesong.ranking.baseline import null_name
-from samesong.ranking.fusion import COMPARE_SIZE, COVER
-from samesong.ranking.verify import verify
-from samesong.subjects import subject_of
+from samesong.ingest.extraction import extract
+from samesong.matching.fusion import COMPARE_SIZE, COVER
+from samesong.matching.methods import CHROMAS, COLLECTION, OWN, Baseline
+from samesong.matching.queries import subject_of
+from samesong.matching.verify import verify
+from samesong.research.baselines import block_views, rescoring
+from samesong.research.baselines.pairwise import Inputs, Reduced
+from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.baselines.verifier import null_name
+from samesong.research.evaluation.matrix import score_matrix
+from samesong.research.evaluation.metrics import average_precision
+from samesong.research.evaluation.scored import Scored
 
 SETTINGS = FeatureSettings(beats="librosa")
 DA_TACOS = 15_000

@@ -11,12 +11,12 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from samesong import Catalog
-from samesong.evaluation.metrics import Ranking
-from samesong.evaluation.own import survey
-from samesong.evaluation.trial import Works, with_versions
+from samesong._util.parallel import cores
 from samesong.ingest.sources import read_rows
 from samesong.ingest.tables import Layout
-from samesong.parallel import cores
+from samesong.research.evaluation.metrics import Ranking
+from samesong.research.evaluation.own import survey
+from samesong.research.evaluation.trial import Works, with_versions
 from samesong.types import Signal, Track
 
 CACHE = user_cache_path("samesong-bench")

@@ -18,10 +18,10 @@ import samesong
 from benchmarks import text_peers
 from benchmarks.common import CACHE, COMMAND, COVERS, data, labelled, rank_labelled, report, run_parts, timed
 from samesong.alignment.coarse import coarse_pass
-from samesong.evaluation.metrics import Ranking, summarise
 from samesong.features.descriptors import TONAL
-from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
+from samesong.ingest.extraction import extract
+from samesong.research.evaluation.metrics import Ranking, summarise
 
 
 def peer_map(rankings, works, queries, total) -> float:

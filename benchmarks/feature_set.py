@@ -14,7 +14,7 @@ from benchmarks.common import CACHE, COMMAND, COVERS, labelled, report, run_part
 from samesong.audio.decode import Decoder
 from samesong.da_tacos.computing import MAX_MINUTES
 from samesong.da_tacos.featureset import SAMPLE_RATE
-from samesong.synthesis import write_wav
+from samesong.research.synthesis import write_wav
 
 SECONDS = 60 * MAX_MINUTES - 1
 

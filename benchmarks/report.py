@@ -21,10 +21,10 @@ from samesong.catalog.links import Link, current_links
 from samesong.dedup.linking import save_links
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL, VERSIONS, DescriptorSet, Features
-from samesong.features.extract import null_level
-from samesong.ranking.verify import verify_pair
+from samesong.ingest.extraction import null_level
+from samesong.matching.queries import record_subject
+from samesong.matching.verify import verify_pair
 from samesong.report import write_groups
-from samesong.subjects import record_subject
 from samesong.types import SIGNALS, Track
 
 # Milliseconds from an action to the end of the frame that shows it.

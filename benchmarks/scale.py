@@ -18,10 +18,10 @@ from benchmarks.common import CACHE, COVERS, labelled, rank_labelled, report, ru
 from samesong.catalog import checks
 from samesong.catalog.database import pages, writing
 from samesong.catalog.links import links
-from samesong.evaluation.metrics import Ranking, summarise
 from samesong.features.descriptors import TONAL
-from samesong.ranking.verify import Subject, verify
-from samesong.subjects import stored_subject
+from samesong.matching.queries import stored_subject
+from samesong.matching.verify import Subject, verify
+from samesong.research.evaluation.metrics import Ranking, summarise
 from samesong.types import SIGNALS
 
 SIZES = [int(size) for size in os.environ.get("SAMESONG_SIZES", "1000,10000,100000,1000000").split(",")]

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from samesong.baselines.text import rank_text
+from samesong.research.baselines.text import rank_text
 from samesong.types import Track
 
 

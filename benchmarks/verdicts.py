@@ -16,13 +16,13 @@ from benchmarks.catalogs import background_folder, plant
 from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts, timed
 from benchmarks.material import lakh_works, midi_frames
 from samesong.audio.decode import Decoder
-from samesong.candidates.shortlist import ShortlistQuery
 from samesong.features.descriptors import TONAL
-from samesong.options import parse_model
-from samesong.ranking import audio
-from samesong.subjects import record_subject
-from samesong.synthesis import RATE, write_wav
-from samesong.transcription.whisper import Transcriber
+from samesong.features.transcription.whisper import Transcriber
+from samesong.ingest.options import parse_model
+from samesong.matching import audio
+from samesong.matching.queries import record_subject
+from samesong.matching.shortlist import ShortlistQuery
+from samesong.research.synthesis import RATE, write_wav
 
 MODELS = os.environ.get("SAMESONG_MODELS", parse_model(True)).split(",")
 

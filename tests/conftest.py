@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import samesong
 from samesong.cli.app import run
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 # A run in the background ignores Ctrl-C, and so would the children that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -14,7 +14,7 @@ from encoding import encode
 
 from samesong.da_tacos.computing import compute
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.synthesis import RATE, perform
+from samesong.research.synthesis import RATE, perform
 
 ROOT = Path(__file__).parents[1]
 PAGES = {

@@ -11,9 +11,9 @@ from samesong import InputError
 from samesong.audio import decode
 from samesong.audio.container import NotAudioError, open_container
 from samesong.audio.decode import Decoder
-from samesong.features.extract import extract
+from samesong.ingest.extraction import extract
 from samesong.ingest.files import tagged_track
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 
 def tone(rate, seconds=6, hertz=440):

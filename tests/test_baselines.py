@@ -9,12 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from samesong import InputError
-from samesong.baselines import block_views, products, rescoring
-from samesong.baselines.pairwise import HOP, Inputs
-from samesong.baselines.registry import PAIRWISE
 from samesong.da_tacos.featureset import Frames
-from samesong.evaluation.matrix import score_matrix
 from samesong.features.spans import span_medians
+from samesong.research.baselines import block_views, products, rescoring
+from samesong.research.baselines.pairwise import HOP, Inputs
+from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.evaluation.matrix import score_matrix
 
 seeds = st.integers(0, 10_000)
 RATE = 1 / HOP

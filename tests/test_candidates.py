@@ -4,15 +4,15 @@ import pytest
 
 import samesong
 from samesong import Track
-from samesong.candidates import snapshot, vectors
-from samesong.candidates.codes import encode
-from samesong.candidates.index import CandidateIndex
-from samesong.candidates.shortlist import ShortlistQuery
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.features import tonal
 from samesong.features.descriptors import Features
-from samesong.features.extract import describe
-from samesong.subjects import subject_of
+from samesong.index import snapshot, vectors
+from samesong.index.codes import encode
+from samesong.index.index import CandidateIndex
+from samesong.ingest.extraction import describe
+from samesong.matching.queries import subject_of
+from samesong.matching.shortlist import ShortlistQuery
 
 
 class Together:

@@ -17,7 +17,8 @@ from samesong import Track
 from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.store import Store
-from samesong.features import descriptors, extract
+from samesong.features import descriptors
+from samesong.ingest import extraction as extract
 
 
 @pytest.fixture
@@ -84,7 +85,9 @@ def test_remove_and_add_again(catalog, songs, catalog_folder):
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_bad_input_fails_alone_and_harms_nothing(jobs, catalog, songs, tmp_path):
     (tmp_path / "bad.mp3").write_text("not audio")
-    new = samesong.synthesis.write_wav(tmp_path / "new.wav", samesong.synthesis.perform(9, form="A"))
+    new = samesong.research.synthesis.write_wav(
+        tmp_path / "new.wav", samesong.research.synthesis.perform(9, form="A")
+    )
     results = catalog.add(
         Track("one", str(tmp_path / "bad.mp3")), Track("blank"), new, tmp_path / "gone.mp3", jobs=jobs
     )

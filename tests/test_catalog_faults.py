@@ -12,8 +12,8 @@ import pytest
 
 import samesong
 from samesong import Track
-from samesong.candidates import snapshot
-from samesong.candidates.index import CandidateIndex
+from samesong.index import snapshot
+from samesong.index.index import CandidateIndex
 
 SAMESONG = [sys.executable, "-m", "samesong"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

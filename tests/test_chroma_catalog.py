@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import samesong
-from samesong.da_tacos import describing
 from samesong.da_tacos.computing import compute
-from samesong.synthesis import perform, write_wav
+from samesong.ingest import chroma as describing
+from samesong.research.synthesis import perform, write_wav
 
 RATE = 11025 / 1024
 FLAGS = ("--frame-rate", RATE, "--first-pitch", "A")

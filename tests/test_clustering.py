@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samesong import Segment
+from samesong.catalog.evidence import PairEvidence
 from samesong.dedup.fidelity import Member
 from samesong.dedup.recordings import find_recordings
 from samesong.dedup.works import find_works
 from samesong.matching.links import JudgedLink
-from samesong.ranking.evidence import PairEvidence
 
 
 def cover(a, b, strength=3, start=0, end=200):

@@ -11,9 +11,9 @@ import samesong
 from samesong import Track
 from samesong.catalog.changes import Audio, Put
 from samesong.dedup import linking
-from samesong.features.extract import extract
-from samesong.search import Searcher
-from samesong.synthesis import RATE, perform, write_wav
+from samesong.ingest.extraction import extract
+from samesong.matching.search import Searcher
+from samesong.research.synthesis import RATE, perform, write_wav
 
 # Synthetic performances, 48 s each, whose sections all differ.
 PLAYED = {
@@ -140,7 +140,7 @@ def test_an_album_image_is_no_copy_of_its_songs_and_is_said_to_hold_them(puts, e
 
 
 def test_a_clip_finds_its_recording_where_the_segments_do_not(puts, empty, monkeypatch):
-    monkeypatch.setattr("samesong.candidates.shortlist._vote", lambda *_: np.zeros(0, int))
+    monkeypatch.setattr("samesong.matching.shortlist._vote", lambda *_: np.zeros(0, int))
     empty.store.write([puts[name] for name in ("a", "b", "c", "a-clip")])
     [match] = empty.query(id="a-clip").matches
     offset = match.segments[0].match_start - match.segments[0].query_start

@@ -5,7 +5,7 @@ import gzip
 import pytest
 
 from samesong import AddResult, InputError, Layout, Track
-from samesong.evaluation.datasets import read_labelled
+from samesong.research.evaluation.datasets import read_labelled
 
 LIST = """# a comment, with a <SEP>
 %-1, Secret Label

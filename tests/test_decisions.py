@@ -6,7 +6,7 @@ import pytest
 from encoding import encode
 
 from samesong import Track
-from samesong.synthesis import RATE, perform
+from samesong.research.synthesis import RATE, perform
 
 
 @pytest.fixture

@@ -11,12 +11,12 @@ import samesong
 from samesong import Track
 from samesong.catalog import checks, schema
 from samesong.catalog.database import writing
+from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link
 from samesong.dedup import groups, linking
 from samesong.dedup.export import write_csv
-from samesong.ranking.evidence import PairEvidence
-from samesong.ranking.verdicts import cover_until
-from samesong.synthesis import RATE, perform, write_wav
+from samesong.matching.verdicts import cover_until
+from samesong.research.synthesis import RATE, perform, write_wav
 
 
 @pytest.fixture(scope="module")

@@ -40,7 +40,7 @@ def execute(home, tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("samesong.options.DEFAULT_MODEL", "openai/whisper-tiny")
+    monkeypatch.setattr("samesong.matching.options.DEFAULT_MODEL", "openai/whisper-tiny")
     for module in ("ingest.adding", "da_tacos.loading", "da_tacos.exporting"):
         monkeypatch.setattr(f"samesong.{module}.cores", lambda: 1)  # workers take seconds to start
 

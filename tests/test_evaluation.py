@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import samesong
-from samesong.evaluation import own
-from samesong.evaluation.metrics import Ranking, average_precision, first_rank, interval, summarise
-from samesong.evaluation.scored import Scored
-from samesong.synthesis import perform, write_wav
+from samesong.research.evaluation import own
+from samesong.research.evaluation.metrics import Ranking, average_precision, first_rank, interval, summarise
+from samesong.research.evaluation.scored import Scored
+from samesong.research.synthesis import perform, write_wav
 
 
 @given(st.lists(st.booleans(), min_size=1).filter(any))

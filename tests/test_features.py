@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from samesong.features import chroma, cqt, crema, segments, tonal
 from samesong.features.descriptors import SEGMENTS, TONAL
-from samesong.features.extract import extract, tonal_frames
-from samesong.synthesis import perform, write_wav
+from samesong.features.extract import tonal_frames
+from samesong.ingest.extraction import extract
+from samesong.research.synthesis import perform, write_wav
 
 RATE = cqt.SAMPLE_RATE
 

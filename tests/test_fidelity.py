@@ -11,9 +11,9 @@ from samesong.audio.decode import Decoder
 from samesong.dedup.fidelity import Member, clearly_worse, rank_copies, reason
 from samesong.features import cqt
 from samesong.features.descriptors import QUALITY
-from samesong.features.extract import extract
 from samesong.features.quality import Excerpts, Quality, measure
-from samesong.synthesis import perform
+from samesong.ingest.extraction import extract
+from samesong.research.synthesis import perform
 
 RATE = 44100
 SPEEDS = {"fast": 1.17, "slow": 0.92}

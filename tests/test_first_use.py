@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import samesong
-from samesong.cache_folder import cache_folder
+from samesong._util.cache_folder import cache_folder
 
 KERNELS = """
 import numba
@@ -108,7 +108,7 @@ def test_a_read_only_install_and_home_extract_match_and_plot(songs, tmp_path):
 @pytest.mark.parametrize("trap", ["open to others", "a link", "another's"])
 def test_a_fallback_folder_that_is_not_private_is_not_used(trap, tmp_path, monkeypatch):
     (tmp_path / "file").touch()
-    monkeypatch.setattr("samesong.cache_folder.user_cache_path", lambda name: tmp_path / "file" / name)
+    monkeypatch.setattr("samesong._util.cache_folder.user_cache_path", lambda name: tmp_path / "file" / name)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     lasting = cache_folder()
     assert (lasting.parent, cache_folder()) == (tmp_path, lasting)

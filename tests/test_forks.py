@@ -11,11 +11,11 @@ import pytest
 
 import samesong
 from samesong import Track
-from samesong.candidates.index import CandidateIndex
 from samesong.catalog import connections
 from samesong.catalog.database import writing
+from samesong.features.transcription.whisper import Transcriber
+from samesong.index.index import CandidateIndex
 from samesong.remote import Client
-from samesong.transcription.whisper import Transcriber
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -133,7 +133,7 @@ def test_the_workers_of_forked_pools_add_and_find_audio(songs, tmp_path):
 
 def test_a_child_builds_an_index_after_its_parent_has_used_openmp():
     script = """
-import multiprocessing, faiss, numpy, samesong.parallel
+import multiprocessing, faiss, numpy, samesong._util.parallel
 
 def search():
     index = faiss.IndexFlatIP(8)

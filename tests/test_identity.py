@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from samesong.alignment.identity import same_recording
 from samesong.features import cqt
 from samesong.features.identity import FRAME_RATE, Peaks, identity_bytes
-from samesong.synthesis import perform
+from samesong.research.synthesis import perform
 
 RATE = cqt.SAMPLE_RATE
 SONG = perform(5, form="ABCD", rate=RATE)

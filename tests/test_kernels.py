@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 from references import chroma_recurrence as recurrence
 
 import samesong
-from samesong.alignment import coarse, soft, traces
-from samesong.alignment.recurrence import recurrence as fast_recurrence
-from samesong.alignment.recurrence import unpadded
-from samesong.baselines import snf
+from samesong.alignment import coarse, soft
 from samesong.features import tonal
+from samesong.research.baselines import snf, traces
+from samesong.research.baselines.recurrence import recurrence as fast_recurrence
+from samesong.research.baselines.recurrence import unpadded
 
 seeds = st.integers(0, 10_000)
 

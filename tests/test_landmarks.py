@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import scipy.signal
 
-from samesong.candidates import landmarks as module
-from samesong.candidates.landmarks import MIN_VOTES, LandmarkIndex
 from samesong.features import cqt
 from samesong.features.identity import identity_bytes
 from samesong.features.landmarks import query_landmarks, stored_landmarks
-from samesong.synthesis import perform
+from samesong.index import landmarks as module
+from samesong.index.landmarks import MIN_VOTES, LandmarkIndex
+from samesong.research.synthesis import perform
 
 RATE = cqt.SAMPLE_RATE
 

@@ -17,12 +17,12 @@ import pytest
 from encoding import encode
 
 from samesong import Catalog, CatalogError, Track
-from samesong.alignment.traces import MAX_FRAMES
 from samesong.catalog import database
-from samesong.ranking import verify
+from samesong.matching import verify
 from samesong.report import entries, packing
 from samesong.report.recordings import fetch
-from samesong.synthesis import perform, write_wav
+from samesong.research.baselines.traces import MAX_FRAMES
+from samesong.research.synthesis import perform, write_wav
 
 PAGE = Path(__file__).parents[1] / "docs" / "limits.md"
 # Stacks and buffers count, and grow with the cores, so the child keeps to two.
@@ -182,7 +182,7 @@ for block in decode.Decoder(sys.argv[1], 11025):
 def test_qmax():
     script = """
 import numpy, samesong
-from samesong.alignment.traces import MAX_FRAMES
+from samesong.research.baselines.traces import MAX_FRAMES
 chroma = numpy.random.default_rng(0).random((MAX_FRAMES + 1, 12))
 print(samesong.qmax(chroma[1:], chroma[1:]))
 samesong.qmax(chroma, chroma[:100])
@@ -195,8 +195,8 @@ samesong.qmax(chroma, chroma[:100])
 def test_the_published_methods():
     script = """
 import numpy as np
-from samesong.baselines.pairwise import Inputs
-from samesong.baselines.registry import PAIRWISE
+from samesong.research.baselines.pairwise import Inputs
+from samesong.research.baselines.registry import PAIRWISE
 from samesong.da_tacos.featureset import Frames
 def song(seconds):
     rng = np.random.default_rng(0)

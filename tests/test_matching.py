@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import samesong
 from samesong import Track
-from samesong.ranking import verdicts
-from samesong.ranking.evidence import PairEvidence
-from samesong.synthesis import RATE, perform, write_wav
+from samesong.catalog.evidence import PairEvidence
+from samesong.matching import verdicts
+from samesong.research.synthesis import RATE, perform, write_wav
 
 LYRICS = """Down by the copper river where the lanterns swing and fade, I kept a paper promise
 that my grandmother had made. The ferry left at midnight with its cargo made of rain,

@@ -6,12 +6,12 @@ from itertools import combinations
 import numpy as np
 import pytest
 
+from samesong.catalog.evidence import PairEvidence
 from samesong.features.descriptors import TONAL
-from samesong.features.extract import extract
 from samesong.features.tonal import Tonal
-from samesong.ranking.audio import AudioVerifier
-from samesong.ranking.evidence import PairEvidence
-from samesong.synthesis import write_wav
+from samesong.ingest.extraction import extract
+from samesong.matching.audio import AudioVerifier
+from samesong.research.synthesis import write_wav
 
 RATE = 11025
 BLUES = (0, 0, 0, 0, 5, 5, 0, 0, 7, 5, 0, 0)

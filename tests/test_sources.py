@@ -14,9 +14,9 @@ import pytest
 from encoding import encode
 
 from samesong import AddResult, Catalog, Layout, Track
-from samesong.ingest import paths
+from samesong._util import paths
 from samesong.ingest.sources import read_rows, read_sources
-from samesong.synthesis import RATE, perform
+from samesong.research.synthesis import RATE, perform
 
 CLEAN = 'id,title,artist,year,work\n007,"Señor, NA",None,1999,w1\n8,1999,,,w2\n'
 TRACKS = [Track("007", title="Señor, NA", artist="None", year=1999), Track("8", title="1999")]

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from samesong.errors import InputError, SamesongError
-from samesong.synthesis import write_wav
+from samesong.features.transcription import windows
+from samesong.features.transcription.passages import Passage, sung_words
+from samesong.features.transcription.whisper import Transcriber
+from samesong.research.synthesis import write_wav
 from samesong.text.lyrics import Words, words_similarities
-from samesong.transcription import windows
-from samesong.transcription.passages import Passage, sung_words
-from samesong.transcription.whisper import Transcriber
 
 MODEL = "openai/whisper-tiny"
 FERRY = (
@@ -113,7 +113,7 @@ def test_an_unknown_model_says_what_to_give(tmp_path):
 
 @needs_extra
 def test_a_model_that_was_used_needs_no_network(transcriber, monkeypatch):
-    from samesong.transcription import checkpoints
+    from samesong.features.transcription import checkpoints
 
     download = checkpoints.snapshot_download
 
@@ -140,7 +140,7 @@ def test_a_damaged_or_foreign_model_is_refused(model_folder, tmp_path, monkeypat
 @needs_extra
 @pytest.mark.skipif(sys.platform != "linux", reason="moves the cache with XDG_CACHE_HOME")
 def test_processes_that_start_together_share_one_conversion(model_folder, tmp_path):
-    code = "import sys; from samesong.transcription.whisper import Transcriber; Transcriber(sys.argv[1])"
+    code = "import sys, samesong.features.transcription.whisper as w; w.Transcriber(sys.argv[1])"
     environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path / "cache")}
     workers = [
         subprocess.Popen([sys.executable, "-c", code, model_folder], env=environment) for _ in range(3)
@@ -152,7 +152,7 @@ def test_processes_that_start_together_share_one_conversion(model_folder, tmp_pa
 def test_without_the_extra_the_module_imports_and_says_what_to_install():
     code = (
         "import sys; sys.modules['ctranslate2'] = None\n"
-        "from samesong.transcription.whisper import Transcriber; print('imported'); Transcriber()"
+        "from samesong.features.transcription.whisper import Transcriber; print('imported'); Transcriber()"
     )
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.stdout == "imported\n"
@@ -162,7 +162,7 @@ def test_without_the_extra_the_module_imports_and_says_what_to_install():
 
 @needs_extra
 def test_windows_follow_the_language_of_the_voice_unless_they_are_sure():
-    from samesong.transcription.engine import choose_languages
+    from samesong.features.transcription.engine import choose_languages
 
     unsure = {"en": 0.4, "es": 0.1, "de": 0.1}
     spanish, german = {"en": 0.1, "es": 0.85, "de": 0.0}, {"en": 0.0, "es": 0.0, "de": 0.95}

@@ -7,7 +7,7 @@ import pytest
 import samesong
 from samesong import Track
 from samesong.features import transcript
-from samesong.transcription import whisper
+from samesong.features.transcription import whisper
 
 WORDS = """Down by the copper river where the lanterns swing and fade, I kept a paper promise
 that my grandmother had made. The ferry left at midnight with its cargo made of rain."""

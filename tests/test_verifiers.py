@@ -6,7 +6,7 @@ from extras import needs
 
 import samesong
 from samesong.da_tacos import computing
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 LIBROSA = samesong.FeatureSettings(beats="librosa")
 

@@ -16,7 +16,7 @@ from benchmarks.common import CACHE
 from benchmarks.material import game_frames, lakh_works, midi_frames
 from tools.fit import TARGET
 
-from samesong.baselines.registry import PAIRWISE
+from samesong._util.parallel import in_threads, one_blas_thread
 from samesong.da_tacos.featureset import FeatureSet, Frames
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
@@ -24,9 +24,9 @@ from samesong.da_tacos.stored import to_sets
 from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
-from samesong.methods import CHROMAS, Baseline
-from samesong.parallel import in_threads, one_blas_thread
-from samesong.ranking.baseline import length, null_name, null_terms, on_beats, reduce_sets
+from samesong.matching.methods import CHROMAS, Baseline
+from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.baselines.verifier import length, null_name, null_terms, on_beats, reduce_sets
 
 EACH = 60  # recordings of each source
 WITH_FEATURES = 16  # of those, which also get the features that not every track has

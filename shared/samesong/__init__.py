@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from samesong import dependencies
+from samesong._util import dependencies
 from samesong.errors import CatalogError, InputError, SamesongError, TrackNotFoundError
 from samesong.types import (
     AddResult,
@@ -18,13 +18,13 @@ from samesong.types import (
 )
 
 if TYPE_CHECKING:
-    from samesong.alignment.raw_scores import dmax, qmax
     from samesong.analysis.run import analyze
     from samesong.api import Catalog
-    from samesong.comparing import compare
     from samesong.da_tacos.settings import FeatureSettings
-    from samesong.evaluation.run import evaluate
     from samesong.ingest.tables import Layout
+    from samesong.matching.comparing import compare
+    from samesong.research.baselines.raw_scores import dmax, qmax
+    from samesong.research.evaluation.run import evaluate
 
 dependencies.set_up()
 
@@ -34,10 +34,10 @@ _LAZY = {
     "FeatureSettings": "da_tacos.settings",
     "Layout": "ingest.tables",
     "analyze": "analysis.run",
-    "compare": "comparing",
-    "dmax": "alignment.raw_scores",
-    "evaluate": "evaluation.run",
-    "qmax": "alignment.raw_scores",
+    "compare": "matching.comparing",
+    "dmax": "research.baselines.raw_scores",
+    "evaluate": "research.evaluation.run",
+    "qmax": "research.baselines.raw_scores",
 }
 
 __all__ = [

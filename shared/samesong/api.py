@@ -6,32 +6,32 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from samesong.cache_folder import cache_folder
-from samesong.candidates import snapshot
-from samesong.candidates.index import CandidateIndex
-from samesong.candidates.shortlist import LocalShard
+from samesong._util.arguments import flatten
+from samesong._util.cache_folder import cache_folder
+from samesong._util.forking import renew_after_fork
+from samesong._util.inputs import FilePath, is_precomputed
 from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location, pages
 from samesong.catalog.store import Store, storable
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
-from samesong.forking import renew_after_fork
+from samesong.index import snapshot
+from samesong.index.index import CandidateIndex
 from samesong.ingest.job import Recipe
-from samesong.inputs import FilePath, is_precomputed
 from samesong.matching.links import stored_matches
-from samesong.methods import parse_verifier
-from samesong.options import (
+from samesong.matching.methods import parse_verifier
+from samesong.matching.options import (
     DEFAULT_CATALOG,
     DEFAULT_TOP,
     QueryOptions,
-    flatten,
     parse_decision,
     parse_signals,
 )
-from samesong.ranking.verify import compare_subjects
-from samesong.search import Searcher
-from samesong.subjects import file_subject, stored_subject, with_text
+from samesong.matching.queries import file_subject, stored_subject, with_text
+from samesong.matching.search import Searcher
+from samesong.matching.shortlist import LocalShard
+from samesong.matching.verify import compare_subjects
 from samesong.types import (
     SIGNALS,
     AddResult,
@@ -138,7 +138,7 @@ class Catalog:
             raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
         subject = None
         if path is not None:
-            recipe = Recipe.for_query(transcribe, baseline, settings)
+            recipe = Recipe.of(transcribe, baseline.sets if baseline else (), settings)
             subject = file_subject(path, options.use, self.store, recipe, encoding)
         elif id is not None:
             subject = stored_subject(self.store, id, options.use, baseline)

@@ -2,7 +2,7 @@ import pytest
 from signals import RATE, chords
 
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.synthesis import write_wav
+from samesong.research.synthesis import write_wav
 
 
 @pytest.fixture

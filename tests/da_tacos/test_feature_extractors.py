@@ -8,11 +8,11 @@ import pytest
 from extras import needs
 from signals import RATE, assert_follows, chords, drums, write_tagger
 
+from samesong._util.parallel import one_blas_thread
 from samesong.da_tacos import with_essentia, with_librosa
 from samesong.da_tacos.loading import load, load_many
 from samesong.errors import SamesongError
-from samesong.parallel import one_blas_thread
-from samesong.synthesis import perform
+from samesong.research.synthesis import perform
 
 essentia = needs("essentia")
 

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 from signals import RATE, chords
 
+from samesong._util import workers
 from samesong.audio import decode
 from samesong.da_tacos import computing, loading, with_madmom
 from samesong.da_tacos.loading import load, load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError, SamesongError
-from samesong.ingest import workers
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from manifests import (
 from rehearsal import Rehearsal
 from servers import S3, Certificates, Kafka, Postgres, running_servers, wait_until
 
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 SERVER = ["--server", "verification:7400"]
 

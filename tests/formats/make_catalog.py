@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from samesong import Catalog, Track
+from samesong._util.inputs import content_hash
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.database import FORMAT_VERSION
 from samesong.features.descriptors import TRANSCRIPT, VERSIONS, DescriptorSet
-from samesong.features.extract import extract
-from samesong.inputs import content_hash
-from samesong.synthesis import perform, write_wav
+from samesong.ingest.extraction import extract
+from samesong.research.synthesis import perform, write_wav
 
 WORDS = "a paper moon is rising over the copper river and every lantern in the harbour town is burning low"
 

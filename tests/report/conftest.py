@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from samesong.synthesis import RATE, perform, write_wav
+from samesong.research.synthesis import RATE, perform, write_wav
 
 
 @pytest.fixture(scope="session")

@@ -8,13 +8,13 @@ import pytest
 import samesong
 from samesong import Track
 from samesong.features import tonal
-from samesong.features.extract import null_level
+from samesong.ingest.extraction import null_level
 from samesong.ingest.job import Job
-from samesong.ranking.verify import Subject, compare_subjects
+from samesong.matching.verify import Subject, compare_subjects
 from samesong.report import Picture, comparison, draw, plot_comparison
 from samesong.report.figure import MOST_CELLS, as_figure
 from samesong.report.recordings import Recording
-from samesong.synthesis import RATE, perform, write_wav
+from samesong.research.synthesis import RATE, perform, write_wav
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from cluster import Service
 from servers import running_servers
 
 from samesong import Track
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 WORKS = 6
 Service.memory = 4 << 30

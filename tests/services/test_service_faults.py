@@ -16,7 +16,7 @@ from samesong.catalog.store import Store
 from samesong.remote.v1 import candidate_pb2, candidate_pb2_grpc
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange, TrackMatched
 from samesong.remote.v1.types_pb2 import SIGNAL_TITLE
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 GARBAGE = [(b"garbage-0", b"\xff\xfe\xfd"), (b"garbage-1", b"{}"), (None, b"")]
 

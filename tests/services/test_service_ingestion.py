@@ -13,16 +13,16 @@ from kafka import KafkaProducer
 from servers import wait_until
 
 from samesong import InputError, Layout, Track, TrackNotFoundError
-from samesong.candidates.messages import SearchRequest
 from samesong.catalog.changes import new_revision
 from samesong.catalog.store import Store
 from samesong.features.segments import DIMENSIONS
+from samesong.index.messages import SearchRequest
 from samesong.remote.v1 import candidate_pb2
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange
 from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 from samesong_services.runtime.shard_messages import request_from_proto, request_to_proto
 
 POLL_SECONDS = 4

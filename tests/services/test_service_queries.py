@@ -15,7 +15,7 @@ from servers import PROGRAMS, wait_until
 from samesong import Catalog, InputError, Track, TrackNotFoundError
 from samesong.remote import Client, ServerError
 from samesong.remote.v1 import candidate_pb2, candidate_pb2_grpc, events_pb2
-from samesong.synthesis import perform, write_wav
+from samesong.research.synthesis import perform, write_wav
 
 WORDS = "the river runs under the old stone bridge and carries my letters down to the sea"
 TEXTS = [

@@ -8,13 +8,13 @@ import pytest
 from samesong import Segment, Track
 from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.decisions import decide
+from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.renaming import Move, rename
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.features.descriptors import DescriptorSet, Features
 from samesong.matching.links import stored_matches
-from samesong.ranking.evidence import PairEvidence
 from samesong_services.verification.matching import Checked, Matcher
 
 STRONG = PairEvidence(3.0, semitones=2, tempo_ratio=1.25, segments=(Segment(1, 2, 3, 4),))

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from samesong import Track
-from samesong.ranking.evidence import PairEvidence
-from samesong.ranking.verdicts import judge
+from samesong.catalog.evidence import PairEvidence
+from samesong.matching.verdicts import judge
 from samesong.text.lyrics import Words, heard_similarities, words_similarities
 
 FERRY = """The ferry left at seven with my lantern on the stern

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from samesong import InputError, Layout, Track
-from samesong.baselines.text import rank_text, without_notes
-from samesong.baselines.text_bags import Bags, lyrics_counts
-from samesong.evaluation.datasets import read_labelled
-from samesong.evaluation.metrics import Ranking, average_precision
+from samesong.research.baselines.text import rank_text, without_notes
+from samesong.research.baselines.text_bags import Bags, lyrics_counts
+from samesong.research.evaluation.datasets import read_labelled
+from samesong.research.evaluation.metrics import Ranking, average_precision
 
 VERSE = "the river runs past silver willows while morning bells ring over quiet meadows far away"
 OTHER = "engines roar through neon streets tonight as thunder shakes those concrete towers down again"

@@ -9,10 +9,10 @@ from contextlib import closing
 
 import grpc
 
-from samesong.candidates import snapshot
-from samesong.candidates.index import CandidateIndex
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
+from samesong.index import snapshot
+from samesong.index.index import CandidateIndex
 from samesong.remote.status import ServerError
 from samesong.remote.v1.candidate_pb2 import Scope
 from samesong_services.runtime.broker import Broker, assign_all

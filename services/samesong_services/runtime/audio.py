@@ -12,9 +12,9 @@ from typing import NamedTuple
 from obstore.exceptions import BaseError, PermissionDeniedError
 from obstore.store import S3Store
 
+from samesong._util.inputs import content_hash
+from samesong._util.paths import local_path
 from samesong.errors import InputError, SamesongError
-from samesong.ingest.paths import local_path
-from samesong.inputs import content_hash
 from samesong_services.runtime.settings import Settings
 
 

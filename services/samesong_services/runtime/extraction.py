@@ -9,13 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
 
+from samesong._util.inputs import content_hash, file_stamp, require_audio
+from samesong._util.workers import Child
 from samesong.catalog.changes import Audio
 from samesong.catalog.store import Store
 from samesong.errors import InputError, SamesongError
 from samesong.features.descriptors import Features
 from samesong.ingest.job import Job, Recipe
-from samesong.ingest.workers import Child
-from samesong.inputs import content_hash, file_stamp, require_audio
 from samesong_services.runtime.metrics import EXTRACTIONS
 from samesong_services.runtime.retries import Stopping
 
@@ -69,7 +69,7 @@ class Extractor:
 
 
 def _practise(recipe: Recipe) -> Features:
-    from samesong.synthesis import perform, write_wav
+    from samesong.research.synthesis import perform, write_wav
 
     with tempfile.TemporaryDirectory() as folder:
         file = write_wav(Path(folder, "clip.wav"), perform(0, form="AB"))

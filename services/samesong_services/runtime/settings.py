@@ -20,9 +20,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from samesong.catalog.database import parse_location
 from samesong.da_tacos.settings import FeatureSettings, Tracker
+from samesong.features.transcription.whisper import DEFAULT_MODEL
 from samesong.ingest.job import Recipe
 from samesong.remote.connection import TOKEN_PATTERN, Connection
-from samesong.transcription.whisper import DEFAULT_MODEL
 
 PORTS = {"verification": 7400, "ingestion": 7401, "feature": 7402, "candidate": 7403}
 METRICS_PORT_OFFSET = 100

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from samesong.candidates.messages import Found, Hits, SearchRequest, TermCounts, TextQuery
 from samesong.errors import InputError
 from samesong.features.segments import DIMENSIONS
+from samesong.index.messages import Found, Hits, SearchRequest, TermCounts, TextQuery
 from samesong.remote.convert import enum_from_proto, enum_to_proto
 from samesong.remote.v1 import candidate_pb2 as proto
 from samesong.remote.v1.types_pb2 import SIGNAL_AUDIO, SIGNAL_LYRICS, SIGNAL_TITLE, Signal

@@ -11,9 +11,9 @@ from samesong.catalog.store import Record, Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.dedup.linking import find_links, save_links
 from samesong.matching.links import stored_matches
+from samesong.matching.queries import sets_for
 from samesong.remote.convert import check_id, match_to_proto
 from samesong.remote.v1.events_pb2 import TrackIndexed, TrackMatched
-from samesong.subjects import sets_for
 from samesong.types import SIGNALS
 from samesong_services.runtime import broker
 from samesong_services.runtime.logs import log

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 
 from samesong.catalog.store import Store
-from samesong.ranking.verify import compare_subjects
+from samesong.matching.queries import subject_of
+from samesong.matching.verify import compare_subjects
 from samesong.remote.v1.verification_pb2_grpc import add_VerificationServiceServicer_to_server
-from samesong.subjects import subject_of
 from samesong.types import SIGNALS, Track
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.extraction import Extractor

@@ -13,14 +13,14 @@ from samesong.dedup.notices import find_notices
 from samesong.dedup.review import record_decision
 from samesong.ingest.validation import validate
 from samesong.matching.links import stored_matches
-from samesong.options import DEFAULT_TOP, QueryOptions, parse_decision
-from samesong.ranking.subject import Subject
-from samesong.ranking.verify import compare_subjects
+from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision
+from samesong.matching.queries import stored_subject, subject_of, with_text
+from samesong.matching.search import Searcher
+from samesong.matching.subject import Subject
+from samesong.matching.verify import compare_subjects
 from samesong.remote import convert
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
-from samesong.search import Searcher
-from samesong.subjects import stored_subject, subject_of, with_text
 from samesong_services.runtime.broker import Broker
 from samesong_services.runtime.calls import Context, Turns
 from samesong_services.runtime.extraction import Extractor

@@ -10,13 +10,13 @@ import grpc
 import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from samesong.candidates.messages import Hits, SearchRequest, TermCounts
 from samesong.catalog.store import Counters, Store
+from samesong.index.messages import Hits, SearchRequest, TermCounts
+from samesong.matching.search import Searcher
 from samesong.remote.connection import Connection
 from samesong.remote.status import ServerError
 from samesong.remote.v1 import candidate_pb2 as proto
 from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
-from samesong.search import Searcher
 from samesong.text.index import TextSignal
 from samesong_services.runtime import shard_messages as wire
 from samesong_services.runtime.calls import Context, cancel_with, check_active

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from samesong._util.parallel import share
 from samesong.alignment.simd import aligned
 from samesong.alignment.soft import (
     ZERO,
@@ -18,7 +19,6 @@ from samesong.alignment.soft import (
     score_cells,
 )
 from samesong.features.tonal import VALUES
-from samesong.parallel import share
 
 STEP = 2.0  # tonal frames to a coarse one
 STACK = 2

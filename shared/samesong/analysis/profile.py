@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from samesong._util.inputs import is_precomputed
+from samesong._util.parallel import one_blas_thread
 from samesong.analysis.structure import self_similarity, shape_dna
 from samesong.analysis.timing import persistence, persistence_image, timing_curve
 from samesong.da_tacos.computing import recipes
@@ -13,8 +15,6 @@ from samesong.da_tacos.featureset import FeatureSet, Key, Name
 from samesong.da_tacos.loading import load_many
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError, SamesongError
-from samesong.inputs import is_precomputed
-from samesong.parallel import one_blas_thread
 
 _ALWAYS: tuple[Name, ...] = ("cens", "crema", "beats", "tempi", "tags")
 _OF_ESSENTIA: tuple[Name, ...] = ("mfcc", "key")

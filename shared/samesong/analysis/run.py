@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from samesong._util.inputs import FilePath, is_precomputed
+from samesong._util.paths import local_path
 from samesong.analysis.profile import Profile, essentia_fault, profiles
 from samesong.analysis.studies import STUDIES, Study
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.evaluation.datasets import read_labelled
-from samesong.ingest.paths import local_path
 from samesong.ingest.sources import failure
 from samesong.ingest.tables import Layout
-from samesong.inputs import FilePath, is_precomputed
+from samesong.research.evaluation.datasets import read_labelled
 from samesong.types import AddResult
 
 

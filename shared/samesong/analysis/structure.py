@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from samesong.baselines.snf import affinity, fuse
 from samesong.features.spans import span_means
 from samesong.features.vectors import unit
+from samesong.research.baselines.snf import affinity, fuse
 
 SIZE = 256
 EIGENVALUES = 30

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
+from samesong._util.inputs import FilePath, open_file
 from samesong.errors import InputError
-from samesong.inputs import FilePath, open_file
 
 # Files with these names should hold audio, so one that does not is a fault. Content alone decides the format.
 _SUFFIXES = """

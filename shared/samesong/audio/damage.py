@@ -7,8 +7,8 @@ from typing import Any, BinaryIO
 import av
 from av.container import InputContainer
 
+from samesong._util.inputs import FilePath, open_file
 from samesong.audio.container import id3_size, skipped_bytes
-from samesong.inputs import FilePath, open_file
 
 # FFmpeg guesses the length of these from the bit rate, or from clocks that may jump, or from the picture.
 _NO_LENGTH = ("aac", "ac3", "amr", "asf", "dts", "eac3", "loas", "mlp", "mpeg", "mpegts", "truehd")

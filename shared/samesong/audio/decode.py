@@ -10,12 +10,12 @@ import numpy as np
 import soxr
 from av.container import InputContainer
 
+from samesong._util.inputs import FilePath, open_file
 from samesong.audio import ogg
 from samesong.audio.container import open_container
 from samesong.audio.damage import Damage
 from samesong.audio.downmix import Downmix
 from samesong.errors import InputError
-from samesong.inputs import FilePath, open_file
 
 MAX_HOURS = 4
 _PADDING = 0.5  # seconds that encoders and rounding may add

@@ -15,8 +15,8 @@ from typing import BinaryIO
 from av.container import InputContainer
 from tinytag import TinyTag, TinyTagException
 
+from samesong._util.inputs import FilePath, open_file
 from samesong.audio.container import open_container
-from samesong.inputs import FilePath, open_file
 
 # Each field's names in the various kinds of tag, best first, in lower case and without punctuation.
 _NAMES = {

@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterable
 
-from samesong.forking import renew_after_fork
+from samesong._util.forking import renew_after_fork
 
 
 class DescriptorCache:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from samesong.catalog.database import reading, writing
+from samesong.catalog.evidence import SCORING_VERSION
 from samesong.catalog.schema import checks, tracks
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
-from samesong.ranking.evidence import SCORING_VERSION
 from samesong.types import SIGNALS, Signal
 
 UNIT = 50  # track keys

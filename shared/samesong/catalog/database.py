@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
+from samesong._util.open_databases import note_database
 from samesong.catalog.connections import SqlitePool, connect
 from samesong.errors import CatalogError
-from samesong.open_databases import note_database
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]

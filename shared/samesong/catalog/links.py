@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from samesong.catalog.database import pages, reading, writing
+from samesong.catalog.evidence import SCORING_VERSION, PairEvidence, Relation
 from samesong.catalog.schema import links, tracks
 from samesong.catalog.staleness import mark_ungrouped
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
-from samesong.ranking.evidence import SCORING_VERSION, PairEvidence, Relation
 from samesong.types import Segment
 
 

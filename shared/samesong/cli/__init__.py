@@ -8,7 +8,7 @@ def main() -> None:
     # samesong shares out the cores itself, and the idle threads of BLAS would spin on them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if not os.access(os.path.expanduser("~"), os.W_OK):  # noqa: PTH111
-        from samesong.cache_folder import cache_folder
+        from samesong._util.cache_folder import cache_folder
 
         # Otherwise matplotlib warns, and lists the fonts again in every run.
         os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))

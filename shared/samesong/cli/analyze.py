@@ -42,7 +42,7 @@ def analyze(
     layout, failed = options.layout(encoding, columns), 0
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger, cache)
     if output:
-        from samesong.outputs import check_folder
+        from samesong._util.outputs import check_folder
 
         check_folder(output, (_RESULTS, _PLOT), [manifest, *(tracks or ())])
     from samesong.analysis import run
@@ -68,8 +68,8 @@ def analyze(
     else:
         _print(list(studies.values()))
     if output:
+        from samesong._util.outputs import replacing
         from samesong.analysis.plots import draw
-        from samesong.outputs import replacing
 
         with replacing(output / _RESULTS) as part:
             part.write_text(lines)

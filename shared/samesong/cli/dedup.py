@@ -11,7 +11,7 @@ import typer
 
 from samesong.cli import options, output
 from samesong.errors import InputError
-from samesong.options import DEFAULT_CATALOG
+from samesong.matching.options import DEFAULT_CATALOG
 from samesong.types import Group, Notice
 
 _MAX_NOTICES = 50  # of each kind

@@ -29,7 +29,7 @@ To run it on your own music:
 
 def demo(as_json: options.Json = False) -> None:
     """Synthesise a few songs and covers, and find the covers."""
-    from samesong.synthesis import perform, write_wav
+    from samesong.research.synthesis import perform, write_wav
 
     output.note("Synthesising five songs and three covers, one of them retitled and one untitled.")
     output.note("Two different songs are called Copper Wire. The first run also compiles the kernels.")

@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 import samesong
-from samesong import methods
 from samesong.cli import dataset_options, feature_options, options, output
 from samesong.errors import InputError
+from samesong.matching import methods
 from samesong.types import AddResult
 
 _NAMES = ", ".join((methods.OWN, *methods.PAIRWISE_NAMES, *methods.COLLECTION, *methods.TEXT))
@@ -96,7 +96,7 @@ def evaluate(
         for result in results:
             output.print_json(asdict(result))
     elif results:
-        from samesong.evaluation.export import table
+        from samesong.research.evaluation.export import table
 
         headers, *rows = table(results)
         output.print_table(headers, rows)

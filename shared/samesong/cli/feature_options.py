@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from samesong.cli.options import usage
-from samesong.methods import PAIRWISE_NAMES
+from samesong.matching.methods import PAIRWISE_NAMES
 
 if TYPE_CHECKING:
     from samesong.da_tacos.settings import FeatureSettings

@@ -5,9 +5,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from samesong._util.arguments import parse_names
 from samesong.cli import feature_options, options
 from samesong.cli.batches import conclude, reporting
-from samesong.methods import parse_names
 
 
 def features(
@@ -38,8 +38,8 @@ def features(
     as_json: options.Json = False,
 ) -> None:
     """Write the Da-TACOS features of tracks, in that set's format. Run it again to resume."""
-    from samesong.da_tacos.exporting import export, has_audio, read_works
     from samesong.da_tacos.listing import Listing, is_safe_name
+    from samesong.research.export import export, has_audio, read_works
 
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger, cache)
     parts = _parts(only)

@@ -9,7 +9,8 @@ import typer
 import samesong
 from samesong.cli import feature_options, options, output
 from samesong.cli.batches import conclude, reporting
-from samesong.options import DEFAULT_CATALOG, parse_features
+from samesong.ingest.options import parse_features
+from samesong.matching.options import DEFAULT_CATALOG
 
 
 def add(
@@ -65,7 +66,7 @@ def remove(
     as_json: options.Json = False,
 ) -> None:
     """Remove tracks from the catalog. Their files stay."""
-    from samesong.ingest.paths import canonical
+    from samesong._util.paths import canonical
 
     with options.open_catalog(catalog, server) as opened:
         removed = set(opened.remove(ids))

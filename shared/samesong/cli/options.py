@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from samesong.errors import InputError
-from samesong.options import DEFAULT_CATALOG, parse_signals
+from samesong.matching.options import DEFAULT_CATALOG, parse_signals
 
 if TYPE_CHECKING:
     from samesong.api import Catalog
@@ -34,7 +34,7 @@ def _signals(text: str) -> str:
 
 
 def _encoding(name: str) -> str:
-    from samesong.ingest.textfile import check_encoding
+    from samesong._util.textfile import check_encoding
 
     with usage():
         return check_encoding(name)
@@ -78,7 +78,7 @@ def open_catalog(
 
 def check_report(report: Path | None, *inputs: Path | None) -> None:
     if report:
-        from samesong.outputs import PAGE, check_target
+        from samesong._util.outputs import PAGE, check_target
 
         with usage():
             check_target(report, PAGE, inputs)
@@ -86,7 +86,7 @@ def check_report(report: Path | None, *inputs: Path | None) -> None:
 
 def known_id(opened: "Catalog | Client", id: str) -> str:
     """The id as typed or, where only that is in the catalog, the absolute path that it spells."""
-    from samesong.ingest.paths import canonical
+    from samesong._util.paths import canonical
 
     spellings = dict.fromkeys((id, canonical(id)))
     for one in spellings if len(spellings) > 1 else ():

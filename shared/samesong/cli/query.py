@@ -9,8 +9,8 @@ import typer
 import samesong
 from samesong.cli import feature_options, options, output
 from samesong.errors import InputError
-from samesong.methods import parse_verifier
-from samesong.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, check_heard, parse_signals
+from samesong.matching.methods import parse_verifier
+from samesong.matching.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, check_heard, parse_signals
 from samesong.types import Track
 
 
@@ -128,7 +128,7 @@ def compare(
         raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
     how: dict[str, Any] = {"use": use, "method": method, "chroma": chroma}
     if plot:
-        from samesong.outputs import PLOT, check_target
+        from samesong._util.outputs import PLOT, check_target
         from samesong.report import plot_comparison
 
         if "audio" not in use:

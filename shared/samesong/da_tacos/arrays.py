@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 from numpy.lib import format as npy
 
+from samesong._util.inputs import open_file
 from samesong.errors import InputError
-from samesong.inputs import open_file
 
 MAX_VALUES = 64_000_000
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from samesong.atomic import replacing
+from samesong._util.atomic import replacing
 from samesong.da_tacos.featureset import Name
 from samesong.da_tacos.stored import as_arrays, from_arrays
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from samesong._util.inputs import FilePath, open_file
+from samesong._util.paths import as_text
 from samesong.da_tacos.layout import METADATA, PARTS, Place, place_of, split_folder
 from samesong.errors import InputError
-from samesong.ingest.paths import as_text
-from samesong.inputs import FilePath, open_file
 from samesong.types import Track
 
 MAX_METADATA_BYTES = 256 << 20

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from samesong._util.inputs import FilePath
 from samesong.da_tacos.featureset import SAMPLE_RATE, FeatureSet, Frames, Name
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError, SamesongError
-from samesong.inputs import FilePath
 
 MAX_MINUTES = 30
 

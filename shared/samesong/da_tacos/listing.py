@@ -5,7 +5,7 @@ import json
 import re
 from pathlib import Path
 
-from samesong.atomic import replacing
+from samesong._util.atomic import replacing
 from samesong.da_tacos.collection import read_metadata
 from samesong.da_tacos.layout import METADATA, PARTS, Place
 from samesong.errors import InputError

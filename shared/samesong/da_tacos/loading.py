@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from samesong._util.inputs import FilePath, content_hash, file_stamp, is_precomputed, reading_unchanged
+from samesong._util.parallel import cores, one_blas_thread
+from samesong._util.workers import run_in_order
 from samesong.da_tacos.cache import entry_key, entry_path, read_entry, write_entry
 from samesong.da_tacos.computing import compute, recipes
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.ingest.workers import run_in_order
-from samesong.inputs import FilePath, content_hash, file_stamp, is_precomputed, reading_unchanged
-from samesong.parallel import cores, one_blas_thread
 
 _HDF5 = (".h5", ".hdf5")
 _MANY = 100  # HDF5 files; fewer are read sooner than workers start

@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, get_args
 
-from samesong.cache_folder import cache_folder
+from samesong._util.cache_folder import cache_folder
 from samesong.errors import InputError
 
 Tracker = Literal["madmom", "librosa"]

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from samesong._util.inputs import FilePath, content_hash, file_stamp
 from samesong.da_tacos.featureset import SAMPLE_RATE
 from samesong.errors import InputError, SamesongError
 from samesong.features.network import open_network
-from samesong.inputs import FilePath, content_hash, file_stamp
 
 _WINDOW_SECONDS = 30  # where the model leaves the length open
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from samesong.atomic import replacing
+from samesong._util.atomic import replacing
 from samesong.da_tacos.arrays import member, open_hdf5
 from samesong.da_tacos.featureset import CREMA_REPEATS, FRAME_RATE, MFCC_MARGIN, FeatureSet, Frames
 from samesong.da_tacos.layout import FEATURES, MEMBERS, Place

@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
+from samesong._util.parallel import in_threads
 from samesong.catalog.checks import Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
 from samesong.catalog.database import pages
+from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.store import Record, Store
 from samesong.dedup.groups import store_groups
-from samesong.options import QueryOptions
-from samesong.parallel import in_threads
-from samesong.ranking.evidence import PairEvidence
-from samesong.ranking.verdicts import cover_until
-from samesong.ranking.verify import verify_pair
-from samesong.search import Search, Searcher
-from samesong.subjects import record_subject, sets_for
+from samesong.matching.options import QueryOptions
+from samesong.matching.queries import record_subject, sets_for
+from samesong.matching.search import Search, Searcher
+from samesong.matching.verdicts import cover_until
+from samesong.matching.verify import verify_pair
 from samesong.types import SIGNALS, Signal
 
 # Each pair has two chances to meet, so a track's shortlist can be shorter than a query's.

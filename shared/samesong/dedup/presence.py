@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from samesong._util.paths import local_path
 from samesong.catalog.database import pages, reading
 from samesong.catalog.schema import tracks
 from samesong.catalog.store import Store
 from samesong.ingest.drives import is_same_drive
-from samesong.ingest.paths import local_path
 
 
 class Presence(NamedTuple):

@@ -11,7 +11,7 @@ from samesong.catalog.store import Store
 from samesong.dedup.groups import store_groups
 from samesong.errors import InputError
 from samesong.ingest.tables import BadRow, Layout, Schema, read_records
-from samesong.options import parse_decision
+from samesong.matching.options import parse_decision
 from samesong.types import Decision
 
 _SCHEMA = Schema(

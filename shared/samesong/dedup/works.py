@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import networkx as nx
 
+from samesong.catalog.evidence import MIN_SHARED_FRACTION
 from samesong.dedup.communities import find_communities
 from samesong.dedup.fidelity import Member
 from samesong.dedup.partition import Partition
 from samesong.dedup.recordings import Recording
 from samesong.matching.links import JudgedLink
-from samesong.ranking.evidence import MIN_SHARED_FRACTION
-from samesong.ranking.verdicts import scores
+from samesong.matching.verdicts import scores
 
 _PART = 0.75  # of a track; a longer stretch is the whole of it
 _OVERLAP = 0.3  # of the shorter of two stretches, for them to be the same part of a track

@@ -7,8 +7,6 @@ another encoding ranks them a little differently.
 A landmark is a uint32: the triple's hash, above `TIME_BITS` that hold its time, which wraps around.
 """
 
-# mypy: disallow-untyped-decorators=false
-
 import numpy as np
 from numba import njit
 

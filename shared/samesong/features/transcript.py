@@ -5,18 +5,18 @@ from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
+from samesong._util.inputs import FilePath
 from samesong.features.descriptors import TRANSCRIPT, VERSIONS, DescriptorSet, Features
-from samesong.inputs import FilePath
 from samesong.types import Track
 
 if TYPE_CHECKING:
-    from samesong.transcription.whisper import Transcriber
+    from samesong.features.transcription.whisper import Transcriber
 
 
 @cache
 def transcriber(model: str) -> "Transcriber":
     """Raises `SamesongError` where the extra or the model cannot be had."""
-    from samesong.transcription.whisper import Transcriber
+    from samesong.features.transcription.whisper import Transcriber
 
     return Transcriber(model)
 

@@ -6,6 +6,10 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import cast
 
+from samesong._util.inputs import is_precomputed
+from samesong._util.parallel import cores
+from samesong._util.paths import local_path
+from samesong._util.workers import Pending, Workers
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
@@ -14,12 +18,8 @@ from samesong.features.descriptors import Features
 from samesong.ingest.drives import drive_stamp
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.moves import Sighting, find_moves, sight
-from samesong.ingest.paths import local_path
 from samesong.ingest.sources import Origins, with_origin
 from samesong.ingest.validation import AudioUnread, unusable
-from samesong.ingest.workers import Pending, Workers
-from samesong.inputs import is_precomputed
-from samesong.parallel import cores
 from samesong.types import AddResult, LyricsUnread, Outcome, Track
 
 _BATCH = 1000  # tracks in a transaction, at most
@@ -106,7 +106,7 @@ def _plan(
     try:
         path = local_path(track.path)
         if is_precomputed(path):
-            from samesong.da_tacos.describing import chroma_content
+            from samesong.ingest.chroma import chroma_content
 
             stamp, content = drive_stamp(path), chroma_content(path, recipe.settings)
         else:

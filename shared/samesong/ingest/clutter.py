@@ -3,7 +3,7 @@
 import os
 import re
 
-from samesong.inputs import FilePath
+from samesong._util.inputs import FilePath
 
 # Whole names, in any case. None is a plain word that an artist or an album could be called.
 _NAMES = {

@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from urllib.parse import quote_from_bytes
 
-from samesong.inputs import file_stamp
+from samesong._util.inputs import file_stamp
 
 _MOUNTS = Path("/proc/self/mounts")
 _UUIDS = Path("/dev/disk/by-uuid")

@@ -5,12 +5,12 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from samesong._util.inputs import is_precomputed
+from samesong._util.paths import as_text
+from samesong._util.textfile import NOT_UTF8, check_encoding, is_garbled, read_lines
 from samesong.audio.tags import read_tags
 from samesong.errors import InputError
-from samesong.ingest.paths import as_text
-from samesong.ingest.textfile import NOT_UTF8, check_encoding, is_garbled, read_lines
 from samesong.ingest.validation import LIMITS
-from samesong.inputs import is_precomputed
 from samesong.types import Track
 
 LYRICS_SUFFIXES = (".lrc", ".txt", ".LRC", ".TXT")

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self, cast
 
+from samesong._util.inputs import is_precomputed, reading_unchanged
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import Features
 from samesong.features.transcript import lacks_transcript, transcribed, transcriber
-from samesong.inputs import is_precomputed, reading_unchanged
-from samesong.methods import Baseline
-from samesong.options import parse_features, parse_model
+from samesong.ingest.options import parse_features, parse_model
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,12 +27,6 @@ class Recipe:
     ) -> Self:
         settings = settings or FeatureSettings()
         return cls(parse_model(transcribe), parse_features(features, settings.tagger), settings)
-
-    @classmethod
-    def for_query(
-        cls, transcribe: bool | str, baseline: Baseline | None, settings: FeatureSettings | None
-    ) -> Self:
-        return cls.of(transcribe, baseline.sets if baseline else (), settings)
 
     def require(self) -> None:
         """Raises `SamesongError` where an extra or a model is missing. A download happens once, here."""
@@ -92,10 +85,10 @@ class Job:
     def _extract(self) -> Features:
         # Only the workers pay for these imports.
         if is_precomputed(self.path):
-            from samesong.da_tacos.describing import describe_chroma
+            from samesong.ingest.chroma import describe_chroma
 
             return describe_chroma(self.path, self.recipe.settings)
-        from samesong.features.extract import extract
+        from samesong.ingest.extraction import extract
 
         return extract(self.path)
 

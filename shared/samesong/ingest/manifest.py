@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from samesong._util.paths import as_text, from_manifest
 from samesong.errors import InputError
 from samesong.ingest import headers, playlists
 from samesong.ingest.files import plain_lyrics
-from samesong.ingest.paths import as_text, from_manifest
 from samesong.ingest.tables import BadRow, Layout, Record, Schema, read_records
 from samesong.ingest.validation import tidy
 from samesong.types import Track

@@ -9,13 +9,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from samesong._util.inputs import content_hash
+from samesong._util.paths import local_path
 from samesong.catalog.database import pages
 from samesong.catalog.renaming import Move
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
 from samesong.ingest.drives import drive_stamp, is_same_drive, is_untouched, without_id
-from samesong.ingest.paths import local_path
-from samesong.inputs import content_hash
 from samesong.types import Track
 
 _FEW = 20  # files, which are hashed sooner than every stored size is read

@@ -8,10 +8,10 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from samesong._util.paths import is_uri
+from samesong._util.textfile import NOT_UTF8, is_garbled, open_unpacked, read_lines
 from samesong.errors import InputError
-from samesong.ingest.paths import is_uri
 from samesong.ingest.tables import BadRow, Record
-from samesong.ingest.textfile import NOT_UTF8, is_garbled, open_unpacked, read_lines
 
 M3U = (".m3u", ".m3u8")
 UNREAD = {

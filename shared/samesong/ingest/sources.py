@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from samesong._util.inputs import FilePath, is_precomputed
+from samesong._util.paths import as_text, canonical, local_path
 from samesong.audio.container import AUDIO_SUFFIXES, NotAudioError, open_container
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
@@ -14,10 +16,8 @@ from samesong.ingest import playlists
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
 from samesong.ingest.folders import Skipped, summarise, walk
 from samesong.ingest.manifest import Row, is_manifest, list_suffix, read_manifest
-from samesong.ingest.paths import as_text, canonical, local_path
 from samesong.ingest.tables import BadRow, Layout
 from samesong.ingest.validation import AudioUnread, validate
-from samesong.inputs import FilePath, is_precomputed
 from samesong.types import AddResult, LyricsUnread, Track
 
 Source = FilePath | Track

@@ -12,9 +12,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from samesong._util.textfile import MAX_LINE, NOT_UTF8, is_garbled, read_lines
 from samesong.errors import InputError
 from samesong.ingest.folders import Skipped
-from samesong.ingest.textfile import MAX_LINE, NOT_UTF8, is_garbled, read_lines
 
 HEADER_WITHIN = 20  # lines that are not blank
 _MOST_NAMED = 50  # unread columns

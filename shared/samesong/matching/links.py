@@ -4,11 +4,11 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from samesong.catalog.database import pages
+from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import current_links
 from samesong.catalog.store import Store
+from samesong.matching import verdicts
 from samesong.matching.decisions import standing_decisions
-from samesong.ranking import verdicts
-from samesong.ranking.evidence import PairEvidence
 from samesong.types import SIGNALS, Decision, Match, Signal, Verdict
 
 

@@ -12,8 +12,8 @@ from typing import TypeVar
 import grpc
 import tenacity
 
+from samesong._util.paths import local_path
 from samesong.errors import InputError, TrackNotFoundError
-from samesong.ingest.paths import local_path
 from samesong.ingest.validation import AudioUnread, unusable
 from samesong.remote.connection import Connection
 from samesong.remote.convert import MAX_BATCH, enum_from_proto, info_from_proto, track_to_proto, values_of

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import grpc
 
+from samesong._util.arguments import flatten
+from samesong._util.inputs import FilePath
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
-from samesong.inputs import FilePath
-from samesong.methods import parse_verifier
-from samesong.options import DEFAULT_TOP, QueryOptions, flatten, parse_decision, parse_signals
+from samesong.matching.methods import parse_verifier
+from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision, parse_signals
 from samesong.remote import convert
 from samesong.remote.changes import Changes
 from samesong.remote.connection import Connection

@@ -8,8 +8,8 @@ from google.protobuf.message import Message
 
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
-from samesong.methods import Baseline, parse_verifier
-from samesong.options import parse_signals
+from samesong.matching.methods import Baseline, parse_verifier
+from samesong.matching.options import parse_signals
 from samesong.remote.v1 import types_pb2 as proto
 from samesong.remote.v1 import verification_pb2 as api
 from samesong.types import SIGNALS, Evidence, Group, Match, QueryResult, Segment, Signal, Track, TrackInfo

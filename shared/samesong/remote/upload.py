@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-from samesong.inputs import FilePath, open_file, require_audio
+from samesong._util.inputs import FilePath, open_file, require_audio
 from samesong.remote.v1.types_pb2 import AudioChunk
 
 T = TypeVar("T")

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from samesong._util.inputs import FilePath
+from samesong._util.outputs import PLOT, check_target
 from samesong.api import Catalog
-from samesong.comparing import file_subjects
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
-from samesong.inputs import FilePath
-from samesong.methods import Baseline, parse_verifier
-from samesong.options import parse_signals
-from samesong.outputs import PLOT, check_target
-from samesong.ranking.subject import Subject
-from samesong.ranking.verify import compare_subjects
+from samesong.matching.comparing import file_subjects
+from samesong.matching.methods import Baseline, parse_verifier
+from samesong.matching.options import parse_signals
+from samesong.matching.queries import stored_subject
+from samesong.matching.subject import Subject
+from samesong.matching.verify import compare_subjects
 from samesong.report.figure import Picture, draw
 from samesong.report.recordings import Recording, fetch
 from samesong.report.similarity import aligned_paths, cross_similarity
-from samesong.subjects import stored_subject
 from samesong.types import SIGNALS, Match, Track
 
 if TYPE_CHECKING:
@@ -50,7 +50,9 @@ def plot_comparison(
         raise InputError("a plot shows the audio, so the signals must include it")
     if catalog is None:
         check_target(file, PLOT, (a, b))
-        subjects = file_subjects((a, b), signals, Recipe.for_query(transcribe, baseline, settings))
+        subjects = file_subjects(
+            (a, b), signals, Recipe.of(transcribe, baseline.sets if baseline else (), settings)
+        )
         match = compare_subjects(subjects[0], subjects[1], signals, baseline)
         first, second = (Recording.of(one.track, one.sets.get(TONAL)) for one in subjects)
     else:
@@ -87,7 +89,7 @@ def picture_of(match: Match, first: Recording, second: Recording) -> Picture:
 
 def _by_method(picture: Picture, baseline: Baseline, subjects: Sequence[Subject]) -> Picture:
     """With the method's own cross-recurrence and path, where it has them."""
-    from samesong.ranking.baseline import view_of
+    from samesong.research.baselines.verifier import view_of
 
     picture = replace(picture, title=f"{picture.title} by {baseline.name}")
     view = view_of(baseline, *(one.sets for one in subjects)) if subjects else None

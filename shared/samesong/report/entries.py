@@ -9,9 +9,9 @@ from samesong.catalog.database import pages
 from samesong.catalog.store import Store
 from samesong.dedup.presence import find_presence
 from samesong.errors import InputError
+from samesong.matching import verdicts
 from samesong.matching.decisions import standing_decisions
 from samesong.matching.links import judged_links
-from samesong.ranking import verdicts
 from samesong.report.recordings import ask_each
 from samesong.types import Decision, Group, Match, QueryResult, Signal, Track
 

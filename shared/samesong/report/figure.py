@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from samesong.inputs import FilePath
-from samesong.outputs import PLOT, check_target, replacing
+from samesong._util.inputs import FilePath
+from samesong._util.outputs import PLOT, check_target, replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from samesong._util.parallel import share
 from samesong.catalog.database import pages
 from samesong.features import tonal
-from samesong.parallel import share
 from samesong.report.entries import Entry, Link
 from samesong.report.recordings import Recording
 from samesong.report.similarity import aligned_paths

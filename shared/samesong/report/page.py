@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from samesong._util.inputs import FilePath
+from samesong._util.outputs import PAGE, check_target, replacing
 from samesong.api import Catalog
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
-from samesong.inputs import FilePath
-from samesong.options import parse_signals
-from samesong.outputs import PAGE, check_target, replacing
+from samesong.matching.options import parse_signals
+from samesong.matching.queries import file_subject
 from samesong.report.entries import group_entries, query_entries
 from samesong.report.packing import encode
 from samesong.report.recordings import Recording, fetch
-from samesong.subjects import file_subject
 from samesong.types import SIGNALS, Group, QueryResult, Track
 
 if TYPE_CHECKING:

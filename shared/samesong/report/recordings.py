@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from samesong._util.paths import local_path
 from samesong.api import Catalog
 from samesong.catalog.store import storable
 from samesong.errors import InputError, TrackNotFoundError
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import FRAME_RATE, Tonal
-from samesong.ingest.paths import local_path
 from samesong.types import Track
 
 if TYPE_CHECKING:

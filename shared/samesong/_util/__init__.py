@@ -1,0 +1,1 @@
+"""Threads, processes and files: the plumbing that the other packages share."""

@@ -1,0 +1,167 @@
+"""One shard of the candidate index. It is derived from the catalog, and follows its change sequence."""
+
+import threading
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from samesong.catalog.store import Record, Store
+from samesong.features import segments
+from samesong.features.descriptors import IDENTITY, SEGMENTS, TRANSCRIPT
+from samesong.features.landmarks import stored_landmarks
+from samesong.features.transcript import with_all_words
+from samesong.index.landmarks import LandmarkIndex
+from samesong.index.locking import SharedLock
+from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
+from samesong.index.vectors import VectorIndex
+from samesong.text.index import TextIndex, TextSignal
+
+_TEXT_SIGNALS: tuple[TextSignal, ...] = ("title", "lyrics")
+
+
+class CandidateIndex:
+    """Holds the tracks whose key is `shard` modulo `shards`. Safe to share between threads.
+
+    Each version of a track gets a new slot, so the indexes only ever append, and mark old slots dead.
+    """
+
+    def __init__(self, shard: int = 0, shards: int = 1) -> None:
+        self.shard, self.shards = shard, shards
+        self.sequence = 0  # of the last change taken in
+        self._lock, self._following = SharedLock(), threading.Lock()
+        self._used = self._unpurged = 0  # slots
+        self._keys = np.zeros(0, np.int64)  # by slot
+        self._live = np.zeros(0, np.uint8)  # a bit a slot
+        self._slots = np.zeros(0, np.int64)  # by key // shards; one more than the slot, or 0
+        self._outdated: set[int] = set()
+        self._vectors, self._landmarks = VectorIndex(), LandmarkIndex()
+        self._text = {signal: TextIndex(signal) for signal in _TEXT_SIGNALS}
+
+    def catch_up(self, store: Store) -> int:
+        """Take in every change that is committed. Returns how many there were."""
+        changes = 0
+        with self._following:
+            for page in store.changes(self.sequence, (SEGMENTS, IDENTITY, TRANSCRIPT)):
+                with self._lock.exclusive():
+                    self._apply([record for record in page if record.key % self.shards == self.shard])
+                    self.sequence = page[-1].sequence
+                changes += len(page)
+            if self._vectors.building:
+                with self._lock.exclusive():
+                    self._vectors.finish_building()
+        return changes
+
+    def statistics(self, terms: Mapping[TextSignal, np.ndarray]) -> dict[TextSignal, TermCounts]:
+        with self._lock.shared():
+            return {
+                signal: TermCounts(*self._text[signal].statistics(asked)) for signal, asked in terms.items()
+            }
+
+    def search(self, request: SearchRequest) -> Hits:
+        with self._lock.shared():
+            audio, landmarks, text = None, None, {}
+            if request.vectors is not None and self._used:
+                scores, slots = self._vectors.search(request.vectors, request.k, self._without(request.skip))
+                audio = Found(np.where(slots < 0, -1, self._keys[slots]), scores)
+            if request.landmarks is not None:
+                slots, scores = self._landmarks.search(request.landmarks, request.landmark_k)
+                landmarks = Found(self._keys[slots], scores)
+            for signal, query in request.text.items():
+                slots, scores = self._text[signal].search(*query)
+                text[signal] = Found(self._keys[slots], scores)
+            return Hits(audio, text, len(self._outdated), landmarks)
+
+    def sizes(self) -> dict[str, int]:
+        """Bytes for each signal. The maps between slots and keys count with the audio."""
+        with self._lock.shared():
+            maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes
+            return {
+                "audio": self._vectors.nbytes + self._landmarks.nbytes + maps,
+                **{str(name): i.nbytes for name, i in self._text.items()},
+            }
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        with self._following:  # searches go on meanwhile
+            arrays = {
+                "counts": np.array([self.sequence, self._used, self._unpurged]),
+                "keys": self._keys.copy(),
+                "live": self._live.copy(),
+                "slots": self._slots.copy(),
+                "outdated": np.array(sorted(self._outdated), np.int64),
+            }
+            parts: dict[str, dict[str, np.ndarray]] = {
+                "audio": self._vectors.to_arrays(),
+                "landmarks": self._landmarks.to_arrays(),
+                **{str(name): i.to_arrays() for name, i in self._text.items()},
+            }
+        return arrays | {
+            f"{part}.{name}": array for part, held in parts.items() for name, array in held.items()
+        }
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray], shard: int, shards: int) -> "CandidateIndex":
+        def part(prefix: str) -> dict[str, np.ndarray]:
+            return {name.partition(".")[2]: arrays[name] for name in arrays if name.startswith(f"{prefix}.")}
+
+        index = cls(shard, shards)
+        index.sequence, index._used, index._unpurged = arrays["counts"].tolist()
+        index._keys, index._live, index._slots = arrays["keys"], arrays["live"], arrays["slots"]
+        index._outdated = set(arrays["outdated"].tolist())
+        index._vectors = VectorIndex.from_arrays(part("audio"))
+        index._landmarks = LandmarkIndex.from_arrays(part("landmarks"))
+        index._text = {signal: TextIndex.from_arrays(signal, part(signal)) for signal in _TEXT_SIGNALS}
+        return index
+
+    def _without(self, keys: np.ndarray | None) -> np.ndarray:
+        """The bitmap of live slots, less those of some tracks."""
+        if keys is None or not len(keys):
+            return self._live
+        places = keys[(keys % self.shards == self.shard) & (keys >= 0)] // self.shards
+        slots, live = self._slots[places[places < len(self._slots)]], self._live.copy()
+        _clear(live, slots[slots > 0] - 1)
+        return live
+
+    def _apply(self, records: Sequence[Record]) -> None:
+        if not records:
+            return
+        places = np.array([record.key for record in records]) // self.shards
+        self._slots = _grown(self._slots, places.max() + 1)
+        self._retire(self._slots[places][self._slots[places] > 0] - 1)
+        self._slots[places] = 0
+        self._outdated -= {record.key for record in records}
+
+        live = [record for record in records if not record.removed]
+        keys = np.array([record.key for record in live], np.int64)
+        slots = np.arange(self._used, self._used + len(live))
+        self._used += len(live)
+        self._keys, self._live = _grown(self._keys, self._used), _grown(self._live, self._used // 8 + 1)
+        self._keys[slots], self._slots[keys // self.shards] = keys, slots + 1
+        np.bitwise_or.at(self._live, slots // 8, (1 << slots % 8).astype(np.uint8))
+        self._outdated |= {record.key for record in live if record.content and SEGMENTS not in record.sets}
+        tracks = [with_all_words(record.track, record.sets) for record in live]
+        for index in self._text.values():
+            index.add(slots, tracks)
+        self._landmarks.add(slots, [stored_landmarks(record.sets.get(IDENTITY, b"")) for record in live])
+        if data := [record.sets.get(SEGMENTS, b"") for record in live]:
+            counts = [len(one) // segments.DIMENSIONS for one in data]
+            self._vectors.add(np.repeat(slots, counts), segments.from_bytes(b"".join(data)))
+
+    def _retire(self, slots: np.ndarray) -> None:
+        if not len(slots):
+            return
+        _clear(self._live, slots)
+        self._landmarks.remove(slots)
+        for index in self._text.values():
+            index.remove(slots)
+        self._unpurged += len(slots)
+        if self._unpurged > np.bitwise_count(self._live).sum() / 4:
+            self._vectors.purge(self._live)
+            self._unpurged = 0
+
+
+def _clear(bitmap: np.ndarray, slots: np.ndarray) -> None:
+    np.bitwise_and.at(bitmap, slots // 8, ~(1 << slots % 8).astype(np.uint8))
+
+
+def _grown(array: np.ndarray, size: int) -> np.ndarray:
+    return array if size <= len(array) else np.pad(array, (0, size + size // 8 - len(array)))

@@ -1,0 +1,224 @@
+"""An inverted index of landmarks, which finds the tracks that share a few seconds of audio with a query.
+
+A track's score is the number of distinct hashes that it shares with the query at one offset in time, so it
+does not depend on the rest of the catalog.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from samesong.features.landmarks import TIME_BITS
+
+MIN_VOTES = 4
+
+_TIMES = 2**TIME_BITS  # one bit of a uint64 for each
+_MAX_POSTINGS = 2**24  # bounds the time and memory of any one merge
+_COMMONEST = 2**16  # postings of a hash that is still read: 1,024 copies of a loop that has it at every time
+
+
+class _Segment(NamedTuple):
+    """Postings in order of landmark, at 4 bytes each. Only `live` ever changes.
+
+    Where a row takes b bits, the top b bits of a landmark choose one of 2**b buckets, and its posting is the
+    rest of the landmark above the row.
+    """
+
+    postings: np.ndarray
+    starts: np.ndarray  # of each bucket, and the end of the last
+    slots: np.ndarray  # of each row
+    live: np.ndarray
+
+    @classmethod
+    def build(cls, slots: np.ndarray, landmarks: np.ndarray, rows: np.ndarray) -> "_Segment":
+        bits = (len(slots) - 1).bit_length()
+        packed = landmarks.astype(np.uint64)
+        packed <<= bits
+        packed |= rows
+        packed.sort()
+        starts = packed.searchsorted(np.arange(2**bits + 1, dtype=np.uint64) << 32)
+        return cls(packed.astype(np.uint32), starts.astype(np.int32), slots, np.ones(len(slots), bool))
+
+    @classmethod
+    def merge(cls, segments: Sequence["_Segment"]) -> "_Segment":
+        """Join segments that are in slot order, leaving out their removed tracks."""
+        parts, first_row = [], 0
+        for postings, starts, slots, live in segments:
+            bits = (len(slots) - 1).bit_length()
+            tops = (np.arange(2**bits) << 32 - bits).astype(np.uint32)
+            landmarks, rows = np.repeat(tops, np.diff(starts)) | postings >> bits, postings & 2**bits - 1
+            kept, renumbered = live[rows], (np.cumsum(live) + first_row - 1).astype(np.uint32)
+            parts.append((slots[live], landmarks[kept], renumbered[rows[kept]]))
+            first_row += int(np.count_nonzero(live))
+        return cls.build(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+
+
+class LandmarkIndex:
+    """Immutable segments, merged as in a log-structured tree.
+
+    `search` may run in several threads at once, but not during `add` or `remove`.
+    """
+
+    def __init__(self) -> None:
+        self._segments: list[_Segment] = []
+
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for segment in self._segments for column in segment)
+
+    def add(self, slots: np.ndarray, landmarks: Sequence[np.ndarray]) -> None:
+        """Index each track's `stored_landmarks` under slots that are above all earlier ones."""
+        slots = np.asarray(slots, np.int64)
+        if len(slots) != len(landmarks):
+            raise ValueError("every track needs one slot")
+        last = self._segments[-1].slots[-1] if self._segments else -1
+        if (np.diff(slots, prepend=last) <= 0).any():
+            raise ValueError("slots must be strictly increasing")
+
+        sizes = np.array([len(each) for each in landmarks], int)
+        tracks = np.flatnonzero(sizes)
+        batches = np.cumsum(sizes[tracks]) // _MAX_POSTINGS
+        for number in np.unique(batches):
+            batch = tracks[batches == number]
+            rows = np.repeat(np.arange(len(batch), dtype=np.uint32), sizes[batch])
+            joined = np.concatenate([landmarks[at] for at in batch])
+            self._segments.append(_Segment.build(slots[batch], joined, rows))
+        self._settle()
+
+    def remove(self, slots: np.ndarray) -> None:
+        """Stop finding these tracks. Unknown slots are ignored."""
+        slots = np.asarray(slots, np.int64)
+        for segment in self._segments:
+            rows = np.minimum(segment.slots.searchsorted(slots), len(segment.slots) - 1)
+            segment.live[rows[segment.slots[rows] == slots]] = False
+        self._settle()
+
+    def search(self, landmarks: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """The slots and float32 scores of the `k` best tracks for a `query_landmarks`, best first.
+
+        Only tracks with `MIN_VOTES` or more are returned, and any that tie with the last one are too.
+        """
+        landmarks = np.asarray(landmarks, np.uint32)
+        hashes, which = np.unique(landmarks >> TIME_BITS, return_inverse=True)
+        offsets = np.zeros(len(hashes), np.uint64)
+        for slack in (0, 1):  # the two sides' steps of time do not line up
+            bits = (slack - landmarks.astype(np.int64)) % _TIMES
+            np.bitwise_or.at(offsets, which, np.uint64(1) << bits.astype(np.uint64))
+
+        slots, scores = np.empty(0, np.int64), np.empty(0, np.float32)
+        for segment in self._segments if k > 0 else ():
+            bits = (len(segment.slots) - 1).bit_length()
+            rows, votes = _votes(segment.postings, segment.starts, bits, hashes, offsets)
+            kept = segment.live[rows] & (votes >= MIN_VOTES)
+            slots, scores = np.append(slots, segment.slots[rows[kept]]), np.append(scores, votes[kept])
+        order = np.lexsort((slots, -scores))
+        if len(order) > k:
+            order = order[scores[order] >= scores[order[k - 1]]]
+        return slots[order], scores[order]
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Plain arrays for a snapshot: each column of all segments end to end, and their `sizes`."""
+        sizes = [[len(column) for column in segment] for segment in self._segments]
+        arrays = {"sizes": np.array(sizes, np.int64).reshape(-1, len(_Segment._fields))}
+        for name in _Segment._fields:
+            pieces = [getattr(segment, name) for segment in self._segments]
+            arrays[name] = np.concatenate(pieces) if pieces else np.empty(0, np.uint8)
+        return arrays
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "LandmarkIndex":
+        """Open a snapshot. The arrays are shared, never written, and may be memory-mapped."""
+        index = cls()
+        ends = np.cumsum(arrays["sizes"], axis=0)
+        columns = {name: np.asarray(arrays[name]) for name in _Segment._fields}
+        columns["live"] = columns["live"].copy()
+        pieces = [np.split(column, ends[:, at])[:-1] for at, column in enumerate(columns.values())]
+        index._segments = [_Segment(*parts) for parts in zip(*pieces, strict=True)]
+        return index
+
+    def _settle(self) -> None:
+        """Merge neighbours of like size, and rewrite a segment once a quarter of it is removed."""
+        settled: list[_Segment] = []
+        for segment in self._segments:
+            count = np.count_nonzero(segment.live)
+            if not count:
+                continue
+            if 4 * count <= 3 * len(segment.slots):
+                segment = _Segment.merge([segment])
+            while settled and _should_merge(len(settled[-1].postings), len(segment.postings)):
+                segment = _Segment.merge([settled.pop(), segment])
+            settled.append(segment)
+        self._segments = settled
+
+
+def _should_merge(older: int, newer: int) -> bool:
+    return older <= 2 * newer and older + newer <= _MAX_POSTINGS
+
+
+@njit(nogil=True, cache=True)
+def _votes(
+    postings: np.ndarray, starts: np.ndarray, bits: int, hashes: np.ndarray, offsets: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows that have enough postings of the hashes, and each one's most votes for one offset.
+
+    `offsets` has a bit for each offset that a hash votes for where the track has it at time 0.
+    """
+    spans, row_mask = _spans(postings, starts, bits, hashes), (1 << bits) - 1
+    hits, rows = np.zeros(1 << bits, np.int32), np.empty(1 << bits, np.int32)
+    count = 0
+    for start, end in spans:
+        for posting in postings[start:end]:
+            hits[posting & row_mask] += 1
+            if hits[posting & row_mask] == MIN_VOTES:
+                rows[count] = posting & row_mask
+                count += 1
+    places = np.full(1 << bits, -1, np.int32)
+    for place in range(count):
+        places[rows[place]] = place
+
+    votes, pending = np.zeros((count, _TIMES), np.int32), np.zeros(count, np.uint64)
+    for at in range(len(hashes)):
+        found = postings[spans[at, 0] : spans[at, 1]]
+        for posting in found:
+            place = places[posting & row_mask]
+            if place >= 0:
+                time = (posting >> bits) % _TIMES
+                pending[place] |= offsets[at] << np.uint64(time) | offsets[at] >> np.uint64(-time % _TIMES)
+        # A hash votes once for an offset, however often it repeats.
+        for posting in found:
+            place = places[posting & row_mask]
+            if place >= 0 and pending[place]:
+                for offset in range(_TIMES):
+                    votes[place, offset] += pending[place] >> np.uint64(offset) & np.uint64(1)
+                pending[place] = 0
+    most = np.empty(count, np.float32)
+    for place in range(count):
+        most[place] = votes[place].max()
+    return rows[:count], most
+
+
+@njit(nogil=True, cache=True)
+def _spans(postings: np.ndarray, starts: np.ndarray, bits: int, hashes: np.ndarray) -> np.ndarray:
+    """(hashes, 2): where each one's postings start and end. A hash that is too common has none."""
+    lowest = hashes.astype(np.int64) << TIME_BITS + bits
+    spans = np.empty((len(hashes), 2), np.int64)
+    for at in range(len(hashes)):
+        spans[at, 0], spans[at, 1] = starts[lowest[at] >> 32], starts[(lowest[at] >> 32) + 1]
+    lowest &= 0xFFFFFFFF
+    # The binary searches advance together and without branches, so that their cache misses overlap.
+    firsts, sizes = spans[:, 0].copy(), spans[:, 1] - spans[:, 0]
+    while len(sizes) and sizes.max() > 0:
+        for at in range(len(hashes)):
+            half = sizes[at] >> 1
+            below = (postings[min(firsts[at] + half, len(postings) - 1)] < lowest[at]) & (sizes[at] > 0)
+            firsts[at] += below * (sizes[at] - half)
+            sizes[at] = half
+    for at in range(len(hashes)):
+        start, end, beyond = firsts[at], firsts[at], lowest[at] + (_TIMES << bits)
+        if start + _COMMONEST >= spans[at, 1] or postings[start + _COMMONEST] >= beyond:
+            while end < spans[at, 1] and postings[end] < beyond:
+                end += 1
+        spans[at, 0], spans[at, 1] = start, end
+    return spans

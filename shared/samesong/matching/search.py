@@ -1,0 +1,176 @@
+"""The one query path: shortlist over the shards, fetch from the catalog, verify.
+
+The recording is the unit of search. Of a recording's known copies, the best stands for all until it has
+matched. Where copies fill the shortlist all the same, the search goes on past them.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from samesong.catalog.database import pages
+from samesong.catalog.groups import known_copies
+from samesong.catalog.store import Record, Store
+from samesong.features.descriptors import TONAL
+from samesong.index.messages import Shards
+from samesong.matching.decisions import decisions_about
+from samesong.matching.fusion import POSSIBLE
+from samesong.matching.options import QueryOptions
+from samesong.matching.queries import record_subject, sets_for
+from samesong.matching.shortlist import AUDIO_SHORTLIST, Shortlist, ShortlistQuery
+from samesong.matching.subject import Subject
+from samesong.matching.verify import Finding, Hints, best, verify
+from samesong.types import Decision, QueryResult
+
+_CROWDED = 0.25  # the fraction of a shortlist that copies and matches may take before it is extended
+_MAX_ROUNDS = 7  # each of which is twice as long as the one before
+_LISTED_COPIES = 2  # of one recording, that are verified because the text or landmark indexes name them
+
+
+@dataclass(frozen=True, slots=True)
+class Searcher:
+    """`breadth` is the length of the shortlist by audio."""
+
+    store: Store
+    shards: Shards
+    breadth: int = AUDIO_SHORTLIST
+
+    def query(self, query: Subject, options: QueryOptions, leave_out: str | None = None) -> QueryResult:
+        """The query's matches. `leave_out` is its own id, where it is a track of the catalog."""
+        search = Search(self, query, options, leave_out)
+        if leave_out is not None:
+            search.heed_reviewers()
+        search.find_recordings()
+        search.find_copies(options.top)
+        matches = tuple(finding.match() for finding in best(search.findings, options.top))
+        return QueryResult(query.track.id, matches, warnings=tuple(search.warnings))
+
+    def survey(self, query: Subject, options: QueryOptions, leave_out: str) -> list[Finding]:
+        """Everything that was judged, best first, by the evidence alone: it heeds no reviewer."""
+        search = Search(self, query, options, leave_out)
+        search.find_recordings()
+        search.find_copies(search.size)
+        return best(search.findings, len(search.findings))
+
+
+class Search:
+    """One query under way. `records` holds the verified tracks by id, and `copies` the known ones by key."""
+
+    def __init__(
+        self, searcher: Searcher, query: Subject, options: QueryOptions, leave_out: str | None
+    ) -> None:
+        query.check(options.baseline)
+        self._searcher, self._store, self._query, self._options = searcher, searcher.store, query, options
+        self._listens = "audio" in options.use and TONAL in query.sets
+        self._sets = sets_for(
+            [one for one in options.use if one != "audio" or self._listens], options.baseline
+        )
+        self._own = (
+            {record.key for record in self._store.by_id([leave_out])} if leave_out is not None else set()
+        )
+        self._seen = set(self._own)
+        self._decisions: dict[str, Decision] = {}
+        self.size = self._store.counters().tracks
+        self.findings: list[Finding] = []
+        self.records: dict[str, Record] = {}
+        self.copies: dict[int, list[int]] = {}
+        self.warnings: list[str] = []
+
+    def heed_reviewers(self) -> None:
+        for key in self._own:
+            self._decisions, lapsed = decisions_about(self._store, key)
+            self.warnings += lapsed
+
+    def find_recordings(self) -> None:
+        """Verify the shortlist, with one track or a few for each recording."""
+        options, baseline = self._options, self._options.baseline
+        places = max((baseline and baseline.shortlist) or self._searcher.breadth, options.top + 1)
+        asked = ShortlistQuery(self._searcher.shards, self._query, options.use)
+        decided = {record.key for record in self._store.by_id(self._decisions)} if self._decisions else set()
+        passed: set[int] = set()
+        for round in range(_MAX_ROUNDS):
+            found = asked.shortlist(places << round, options.top + 1, passed)
+            if found.outdated and not round:
+                note = f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
+                self.warnings.append(note)
+            listed = found.keys() - self._own
+            self.copies |= known_copies(self._store, listed) if self._listens else {}
+            chosen = self._representatives(found)
+            findings, distinct = self._verify(chosen | decided, found)
+            spent = len(listed) - distinct + sum(one.verdict in ("duplicate", "cover") for one in findings)
+            passed |= found.keys() | self.copies.keys()
+            if not self._listens or spent <= _CROWDED * len(listed) or len(passed) >= self.size:
+                break
+        if baseline and any(
+            one.content and not baseline.finds_all(one.sets) for one in self.records.values()
+        ):
+            names = ",".join(baseline.sets)
+            self.warnings.append(
+                f"the audio of some tracks was not compared: add them with --features {names}"
+            )
+
+    def find_copies(self, top: int) -> None:
+        """Verify the other known copies of the recordings found, as far as there is room among the `top`."""
+        ranked = best(self.findings, top)
+        room = top - len({one.recording for one in ranked if one.verdict in ("duplicate", "cover")})
+        recordings = {id(copies): copies for one in ranked if (copies := self.copies_of(one))}
+        waiting = [[key for key in copies if key not in self._seen] for copies in recordings.values()]
+        turns = sorted(
+            (turn, at, key) for at, keys in enumerate(waiting) for turn, key in enumerate(keys[:room])
+        )
+        if turns:
+            self._verify([key for *_, key in turns[:room]], Shortlist(landmarks=[key for *_, key in turns]))
+
+    def copies_of(self, finding: Finding) -> list[int]:
+        return self.copies.get(self.records[finding.track.id].key, [])
+
+    def _representatives(self, found: Shortlist) -> set[int]:
+        """Each recording's best copy, and a few others whose own text or landmarks were found."""
+        chosen = {key for key in found.keys() if key not in self.copies}  # noqa: SIM118
+        for copies in {
+            id(copies): copies for key in found.keys() - chosen if (copies := self.copies[key])
+        }.values():
+            others = [key for key in copies if key not in self._own]
+            chosen.update(others[:1])
+            for named in (*found.text.values(), found.landmarks):
+                chosen.update(
+                    islice((key for key in named if self.copies.get(key) is copies), _LISTED_COPIES)
+                )
+        return chosen
+
+    def _verify(self, keys: Iterable[int], found: Shortlist) -> tuple[list[Finding], int]:
+        keys = sorted(set(keys) - self._seen)
+        self._seen.update(keys)
+        records = [record for page in pages(keys) for record in self._store.by_key(page, self._sets)]
+        self.records |= {record.track.id: record for record in records}
+        marked = {key for one in found.landmarks for key in (one, *self.copies.get(one, [])[:1])}
+        hints = Hints(
+            {
+                name: np.array([scores.get(one.key, 0.0) for one in records])
+                for name, scores in found.text.items()
+            },
+            self._decisions,
+            {record.track.id for record in records if record.key in marked},
+        )
+        options = self._options
+        findings, distinct = verify(
+            self._query,
+            [record_subject(self._store, record) for record in records],
+            use=options.use,
+            size=self.size,
+            top=options.top,
+            min_score=POSSIBLE if options.min_score is None else options.min_score,
+            hints=hints,
+            baseline=options.baseline,
+        )
+        findings = (
+            [one._replace(recording=self._recording(one)) for one in findings] if self.copies else findings
+        )
+        self.findings += findings
+        return findings, distinct
+
+    def _recording(self, finding: Finding) -> Hashable:
+        copies = self.copies_of(finding)
+        return copies[0] if copies and finding.evidence.relation != "copy" else finding.recording

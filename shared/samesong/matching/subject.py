@@ -1,0 +1,37 @@
+"""One side of a comparison."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from samesong.errors import InputError
+from samesong.features.descriptors import IDENTITY, TONAL
+from samesong.features.transcript import heard_words
+from samesong.matching.methods import Baseline
+from samesong.text.lyrics import Words
+from samesong.types import Track
+
+
+@dataclass(frozen=True, slots=True)
+class Subject:
+    """One side of a comparison: a track, and the bytes of its descriptor sets.
+
+    `fetch` gets a set that is not among them, for those that few comparisons need.
+    """
+
+    track: Track
+    sets: Mapping[str, bytes]
+    fetch: Callable[[str], bytes | None] | None = None
+
+    def peaks(self) -> bytes | None:
+        return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)
+
+    def words(self) -> Words:
+        return Words(self.track.lyrics, heard_words(self.sets))
+
+    def check(self, baseline: Baseline | None) -> None:
+        """Raises `InputError` unless the method can judge this track."""
+        if baseline and not baseline.finds_all(self.sets):
+            lack = f"stored features: add them with --features {','.join(baseline.sets)}"
+            raise InputError(
+                f"for {baseline.name}, {self.track.id!r} needs {lack if TONAL in self.sets else 'audio'}"
+            )

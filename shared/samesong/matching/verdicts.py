@@ -1,0 +1,71 @@
+"""From a pair's evidence, and a reviewer's word on it, to its verdict."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from samesong.catalog.evidence import PairEvidence, Relation
+from samesong.matching import fusion
+from samesong.types import Decision, Evidence, Match, Track, Verdict
+
+_SIZE_BITS = 40  # no catalog has more tracks than this counts
+
+
+def scores(evidence: Sequence[PairEvidence], size: int | np.ndarray) -> np.ndarray:
+    """The chance that each pair is one work, in a catalog of `size` tracks."""
+    return _scores(_signals(evidence), size)
+
+
+def conclude(score: float, relation: Relation | None, decision: Decision | None) -> tuple[float, Verdict]:
+    """A reviewer's decision comes first, then the same audio, and then the score."""
+    if decision == "reject":
+        return 0.0, "none"
+    if decision == "duplicate" or (relation in ("copy", "excerpt") and decision != "cover"):
+        return 1.0, "duplicate"
+    if decision or relation:
+        return 1.0, "cover"
+    return score, "cover" if score >= fusion.COVER else "possible" if score >= fusion.POSSIBLE else "none"
+
+
+def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:
+    """The score and verdict of a pair in a catalog of `size` tracks."""
+    return conclude(scores([evidence], size).item(), evidence.relation, decision)
+
+
+def cover_until(evidence: Sequence[PairEvidence]) -> list[int]:
+    """For each pair, the least catalog size at which its score is too low for a `cover`. By bisection."""
+    signals, sizes = _signals(evidence), np.zeros(len(evidence), np.int64)
+    for bit in reversed(range(_SIZE_BITS if evidence else 0)):
+        sizes += (_scores(signals, sizes + (1 << bit) - 1) >= fusion.COVER).astype(np.int64) << bit
+    return list(sizes.tolist())
+
+
+def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdict) -> Match:
+    """What users see. Its audio evidence is the score that `compare` would give on audio alone."""
+    audio = None if evidence.audio is None else judge(evidence.only(["audio"]), fusion.COMPARE_SIZE)[0]
+    return Match(
+        track.id,
+        track.title,
+        track.artist,
+        score,
+        verdict,
+        evidence.semitones,
+        evidence.tempo_ratio,
+        evidence.segments,
+        Evidence(audio, evidence.title, evidence.lyrics),
+        track.path,
+        track.composer,
+        track.isrc,
+        track.year,
+    )
+
+
+def _signals(evidence: Sequence[PairEvidence]) -> np.ndarray:
+    return (
+        np.array([(one.audio, one.title, one.lyrics, one.heard) for one in evidence], float).reshape(-1, 4).T
+    )
+
+
+def _scores(signals: np.ndarray, size: int | np.ndarray) -> np.ndarray:
+    audio, title, lyrics, heard = signals
+    return fusion.probability(fusion.log_odds(audio, title, lyrics, size, heard))

@@ -1,1 +1,0 @@
-"""Weighs the evidence for a pair of tracks, and gives a score and a verdict."""

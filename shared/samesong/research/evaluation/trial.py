@@ -1,0 +1,56 @@
+"""A labelled set, with what every method that is tried on it needs."""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from samesong.da_tacos.settings import FeatureSettings
+from samesong.errors import InputError
+from samesong.ingest.sources import failure
+from samesong.research.evaluation.datasets import LabelledSet
+from samesong.types import AddResult, Track
+
+Works = Mapping[str, str | None]  # by id
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`report` hears of tracks that fail, and `step` of (phase, total, done)."""
+
+    labelled: LabelledSet
+    sample: int | None
+    settings: FeatureSettings
+    jobs: int | None
+    report: Callable[[AddResult], None]
+    step: Callable[[str, int, int], None]
+
+    @cached_property
+    def tracks(self) -> list[Track]:
+        return [item for item in self.labelled.items if isinstance(item, Track)]
+
+    @cached_property
+    def _works(self) -> Works:
+        pairs = zip(self.labelled.items, self.labelled.works, strict=True)
+        return {item.id: work for item, work in pairs if isinstance(item, Track)}
+
+    def works(self, ids: Iterable[str]) -> Works:
+        """The work of each of these ids that the set lists."""
+        return {id: self._works[id] for id in ids if id in self._works}
+
+    def queries(self, ids: Iterable[str]) -> list[str]:
+        """Those that have another version among them, or a seeded sample of those."""
+        queries = sorted(with_versions(self.works(ids)))
+        if not queries:
+            raise InputError("no work has two usable tracks, so there is nothing to find")
+        few = self.sample and self.sample < len(queries)
+        return random.Random(0).sample(queries, self.sample or 0) if few else queries
+
+    def fail(self, id: str, reason: str) -> None:
+        self.report(failure(id, reason, self.labelled.origins.get(id, "")))
+
+
+def with_versions(works: Works) -> list[str]:
+    sizes = Counter(works.values())
+    return [id for id, work in works.items() if work is not None and sizes[work] > 1]
