@@ -10,7 +10,8 @@ from samesong.features import cqt
 from samesong.features.identity import identity_bytes
 from samesong.features.landmarks import query_landmarks, stored_landmarks
 from samesong.index import landmarks as module
-from samesong.index.landmarks import MIN_VOTES, LandmarkIndex
+from samesong.index.landmark_votes import MIN_VOTES
+from samesong.index.landmarks import LandmarkIndex
 from samesong.research.synthesis import perform
 
 RATE = cqt.SAMPLE_RATE

@@ -1,6 +1,7 @@
 """The Python interface: every stage in one process."""
 
 import logging
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from samesong._util.forking import renew_after_fork
 from samesong._util.inputs import FilePath, is_precomputed
 from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location, pages
+from samesong.catalog.derived import drop_superseded
 from samesong.catalog.store import Store, storable
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
@@ -224,15 +226,17 @@ class Catalog:
         outdated = set(self.store.outdated())
         items: list[Track | AddResult] = []
         for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
-            if not is_precomputed(track.path or ""):
-                items.append(track)
-            elif track.id in outdated:  # how its file was read is not stored
-                items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))
+            if is_precomputed(track.path or ""):
+                if track.id in outdated:  # how its file was read is not stored
+                    items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))
+            elif extras or track.id in outdated or os.path.exists(track.path or ""):  # noqa: PTH110
+                items.append(track)  # a track whose file is gone does without its quality
         results = self._add(items, recipe, jobs, progress)
         index = CandidateIndex()
         index.catch_up(self.store)
         self._index = index
         self._save(index)
+        drop_superseded(self.store)
         return results
 
     def ids(self) -> Iterator[str]:

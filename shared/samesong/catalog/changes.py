@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -11,7 +11,7 @@ from samesong.catalog.schema import contents, counters, decisions, descriptors, 
 from samesong.catalog.staleness import outdate_checks, outdate_groups
 from samesong.catalog.upsert import upsert
 from samesong.errors import CatalogError
-from samesong.features.descriptors import Features
+from samesong.features.descriptors import DERIVED, QUALITY, DescriptorSet, Features
 from samesong.types import Track
 
 TRACK_FIELDS = tuple(field.name for field in fields(Track))
@@ -67,7 +67,8 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     before = {row["id"]: dict(row) for row in found.mappings()}
     after: dict[str, dict[str, Any]] = {}
     touched = {row["content"] for row in before.values()}
-    renewed = set()
+    renewed: set[str] = set()
+    measured: set[str] = set()
     sequence = counter.sequence
     effects: list[Effect] = []
     for change in changes:
@@ -76,11 +77,12 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
             effects.append("stale")
             continue
         row = _row(change)
-        extracted = isinstance(change, Put) and _store_features(connection, change.audio)
+        fresh = _store_features(connection, change.audio) if isinstance(change, Put) else set()
+        extracted = bool(fresh - {QUALITY, *DERIVED})  # something that links are made from
         touched.add(row["content"])
-        if extracted:
-            renewed.add(row["content"])
-        effect = _effect(old, row, extracted)
+        if fresh:
+            (renewed if extracted else measured).add(row["content"])
+        effect = _effect(old, row, bool(fresh))
         effects.append(effect)
         if effect == "absent" and change.revision is None:
             continue  # only a removal that may have overtaken its track needs a tombstone
@@ -106,6 +108,11 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     for key in shared:
         sequence += 1
         connection.execute(tracks.update().where(tracks.c.key == key).values(sequence=sequence))
+    if measured:
+        outdate_groups(
+            connection,
+            connection.scalars(sa.select(tracks.c.key).where(tracks.c.content.in_(measured))).all(),
+        )
     outdate_checks(connection, [row["stored"] for row in updates if row["removed"]])
     outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
     drop_unused(connection, touched)
@@ -133,10 +140,10 @@ def _effect(old: dict[str, Any] | None, new: dict[str, Any], extracted: bool) ->
     return "unchanged" if same and not extracted else "updated"
 
 
-def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
-    """Store the sets that are missing or differ. Says whether there were any."""
+def _store_features(connection: sa.Connection, audio: Audio | None) -> set[str]:
+    """Store the sets that are missing or differ, and name them."""
     if audio is None:
-        return False
+        return set()
     mine = descriptors.c.content == audio.content
     held = connection.execute(
         sa.select(descriptors.c.name, descriptors.c.version, descriptors.c.data).where(mine)
@@ -146,24 +153,18 @@ def _store_features(connection: sa.Connection, audio: Audio | None) -> bool:
     if features is None:
         if not stored:
             raise CatalogError("the track's audio left the catalog while it was being added: add it again")
-        return False
+        return set()
     fresh = [one for one in features.sets.values() if stored.get((one.name, one.version)) != one.data]
     if not fresh:
-        return False
+        return set()
     facts = {name: getattr(features, name) for name in AUDIO_FACTS}
     upsert(connection, contents, [{"hash": audio.content, **facts}])
-    rows = [
-        {
-            "content": audio.content,
-            "name": s.name,
-            "version": s.version,
-            "frame_rate": s.frame_rate,
-            "data": s.data,
-        }
-        for s in fresh
-    ]
-    upsert(connection, descriptors, rows)
-    return True
+    upsert(connection, descriptors, descriptor_rows(audio.content, fresh))
+    return {one.name for one in fresh}
+
+
+def descriptor_rows(content: str, sets: Iterable[DescriptorSet]) -> list[dict[str, Any]]:
+    return [{"content": content, **asdict(one)} for one in sets]
 
 
 def drop_unused(connection: sa.Connection, hashes: Iterable[str | None]) -> None:

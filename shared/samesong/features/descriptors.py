@@ -2,21 +2,43 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
+from typing import NamedTuple
 
 TONAL = "tonal"  # frames that alignment reads
 SEGMENTS = "segments"  # embeddings that the shortlist searches
 IDENTITY = "identity"  # spectral peaks, which tell one recording from another
-QUALITY = "quality"  # how faithful a copy the file is; empty where there is no audio to measure
+LANDMARKS = "landmarks"  # hashes of those peaks, by which a clip finds its recording
+QUALITY = "quality"  # what tells a good copy from a poor one
 TRANSCRIPT = "transcript"  # the sung words, where they were asked for
-SEARCHED = (TONAL, SEGMENTS, IDENTITY)  # audio cannot be matched without these
-EXTRACTED = (*SEARCHED, QUALITY)  # extraction gives all of these
+SEARCHED = (TONAL, IDENTITY)  # audio cannot be matched without these
+EXTRACTED = (*SEARCHED, QUALITY)  # only the audio itself can give these
 # The Da-TACOS features, where they were asked for.
 DA_TACOS = ("hpcp", "cens", "crema", "mfcc", "tempogram", "key", "beats", "tempi", "tags")
 
-# Raise a version whenever its bytes change in meaning. Sets of another version are never compared.
-VERSIONS: Mapping[str, int] = {TONAL: 1, SEGMENTS: 1, IDENTITY: 1, QUALITY: 1, TRANSCRIPT: 1} | dict.fromkeys(
-    DA_TACOS, 1
-)
+
+class SetKind(NamedTuple):
+    """Raise `version` whenever the bytes change in meaning. Versions lie side by side, never compared.
+
+    A set with a `source` is derived from that set alone, by `derive` in the module of its own name here.
+    A catalog that lacks it fills it in, with no need of the audio.
+    """
+
+    version: int = 1
+    source: str | None = None
+
+
+KINDS: Mapping[str, SetKind] = {
+    TONAL: SetKind(),
+    SEGMENTS: SetKind(1, source=TONAL),
+    IDENTITY: SetKind(),
+    LANDMARKS: SetKind(1, source=IDENTITY),
+    QUALITY: SetKind(),
+    TRANSCRIPT: SetKind(),
+    **dict.fromkeys(DA_TACOS, SetKind()),
+}
+VERSIONS: Mapping[str, int] = {name: kind.version for name, kind in KINDS.items()}
+DERIVED: Mapping[str, str] = {name: kind.source for name, kind in KINDS.items() if kind.source}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +58,8 @@ class Features:
     warning: str | None = None
     codec: str | None = None
     bit_rate: int | None = None  # bits a second
+
+
+def derived_set(name: str, source: bytes) -> DescriptorSet:
+    module = import_module(f"samesong.features.{name}")
+    return DescriptorSet(name, VERSIONS[name], module.FRAME_RATE, module.derive(source))

@@ -12,7 +12,7 @@ from numba import njit
 
 from samesong.features.identity import FRAME_RATE, Peaks, loudest_near
 
-VERSION = 1  # an index of another version must be rebuilt
+VERSION = 1
 TIME_BITS = 6
 
 _TIME_STEP = 0.5  # seconds
@@ -34,6 +34,10 @@ def stored_landmarks(peaks: bytes) -> np.ndarray:
     """What a track is indexed by, from its `identity_bytes`: distinct and sorted."""
     landmarks, deficits = _landmarks(peaks, fan=2, cells=1)
     return np.unique(landmarks[deficits == 0])
+
+
+def derive(peaks: bytes) -> bytes:
+    return stored_landmarks(peaks).astype("<u4").tobytes()
 
 
 def query_landmarks(peaks: bytes) -> np.ndarray:

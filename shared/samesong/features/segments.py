@@ -34,7 +34,9 @@ def embed(frames: np.ndarray, tempi: Sequence[float] = (1.0,)) -> np.ndarray:
     return unit(vectors)
 
 
-def to_bytes(vectors: np.ndarray) -> bytes:
+def derive(data: bytes) -> bytes:
+    """The stored embeddings, from stored tonal frames."""
+    vectors = embed(tonal.Tonal.from_bytes(data).frames)
     return np.asarray(np.clip(np.rint(vectors * _SCALE), -127, 127), np.int8).tobytes()
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from samesong.catalog.derived import fill_in
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
-from samesong.features.descriptors import IDENTITY, SEGMENTS, TRANSCRIPT
-from samesong.features.landmarks import stored_landmarks
+from samesong.features.descriptors import DERIVED, LANDMARKS, SEGMENTS, TRANSCRIPT
 from samesong.features.transcript import with_all_words
 from samesong.index.landmarks import LandmarkIndex
 from samesong.index.locking import SharedLock
@@ -41,9 +41,11 @@ class CandidateIndex:
         """Take in every change that is committed. Returns how many there were."""
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, (SEGMENTS, IDENTITY, TRANSCRIPT)):
+            for page in store.changes(self.sequence, (*DERIVED, TRANSCRIPT)):
+                own = [record for record in page if record.key % self.shards == self.shard]
+                fill_in(store, own)
                 with self._lock.exclusive():
-                    self._apply([record for record in page if record.key % self.shards == self.shard])
+                    self._apply(own)
                     self.sequence = page[-1].sequence
                 changes += len(page)
             if self._vectors.building:
@@ -141,7 +143,7 @@ class CandidateIndex:
         tracks = [with_all_words(record.track, record.sets) for record in live]
         for index in self._text.values():
             index.add(slots, tracks)
-        self._landmarks.add(slots, [stored_landmarks(record.sets.get(IDENTITY, b"")) for record in live])
+        self._landmarks.add(slots, [np.frombuffer(record.sets.get(LANDMARKS, b""), "<u4") for record in live])
         if data := [record.sets.get(SEGMENTS, b"") for record in live]:
             counts = [len(one) // segments.DIMENSIONS for one in data]
             self._vectors.add(np.repeat(slots, counts), segments.from_bytes(b"".join(data)))

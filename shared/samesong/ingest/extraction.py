@@ -5,15 +5,16 @@ import numpy as np
 from samesong._util.inputs import FilePath
 from samesong.alignment.coarse import coarse_pass
 from samesong.audio.decode import Decoder
-from samesong.features import cqt, identity, segments, tonal
+from samesong.features import cqt, identity, tonal
 from samesong.features.descriptors import (
+    DERIVED,
     IDENTITY,
     QUALITY,
-    SEGMENTS,
     TONAL,
     VERSIONS,
     DescriptorSet,
     Features,
+    derived_set,
 )
 from samesong.features.extract import check_length, tonal_frames
 from samesong.features.fitted import fitted
@@ -41,10 +42,11 @@ def null_level(frames: np.ndarray) -> float:
 
 
 def describe(frames: np.ndarray, null: float, peaks: bytes, quality: bytes = b"") -> dict[str, DescriptorSet]:
-    sets = (
+    """`quality` is empty where there was no audio to measure."""
+    measured = (
         (TONAL, tonal.FRAME_RATE, tonal.Tonal(frames, null).to_bytes()),
-        (SEGMENTS, segments.FRAME_RATE, segments.to_bytes(segments.embed(frames))),
         (IDENTITY, identity.FRAME_RATE, peaks),
         (QUALITY, 0, quality),
     )
-    return {name: DescriptorSet(name, VERSIONS[name], rate, data) for name, rate, data in sets}
+    sets = {name: DescriptorSet(name, VERSIONS[name], rate, data) for name, rate, data in measured}
+    return sets | {name: derived_set(name, sets[source].data) for name, source in DERIVED.items()}
