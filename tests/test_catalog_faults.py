@@ -12,8 +12,8 @@ import pytest
 
 import samesong
 from samesong import Track
-from samesong.index import snapshot
 from samesong.index.index import CandidateIndex
+from samesong.index.snapshot import SnapshotManager
 
 SAMESONG = [sys.executable, "-m", "samesong"]
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -177,7 +177,7 @@ def test_an_index_with_damage_anywhere_is_mended_on_disk(titled, caplog):
             assert answer() == expected
             caplog.clear()
             with samesong.Catalog(titled) as catalog:
-                assert (snapshot.load(catalog.store, path).sequence, caplog.text) == (60, "")
+                assert (SnapshotManager(catalog.store, path).load().sequence, caplog.text) == (60, "")
 
 
 def test_the_draft_of_a_killed_process_is_cleared(titled):

@@ -11,8 +11,8 @@ import grpc
 
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong.index import snapshot
 from samesong.index.index import CandidateIndex
+from samesong.index.snapshot import SnapshotManager
 from samesong.remote.status import ServerError
 from samesong.remote.v1.candidate_pb2 import Scope
 from samesong_services.runtime.broker import Broker, assign_all
@@ -29,12 +29,10 @@ class Follower:
     def __init__(self, store: Store, settings: Settings, stopping: threading.Event) -> None:
         self._store, self._settings, self._stopping = store, settings, stopping
         self._shard = (settings.shard, settings.shards)
-        name = f"shard-{settings.shard}-of-{settings.shards}.npz"
-        self._snapshot = settings.snapshots / name if settings.snapshots else None
         self._announced = threading.Event()
         self._index = CandidateIndex(*self._shard)
         self._identity = ""
-        self._latest = self._saved = 0
+        self._latest = 0
         self._built = self.caught_up = False
         INDEX_LAG.set_function(lambda: max(0, self._latest - self._index.sequence))
 
@@ -57,16 +55,16 @@ class Follower:
 
     def follow(self) -> None:
         persist = retrying("catalog", PASSING, self._stopping)
-        persist(self._load)
+        snapshots = persist(self._load)
         save_at = 0.0
         while not self._stopping.wait(_REST_SECONDS * self._built):
             self._announced.clear()
             persist(self._catch_up)
             if time.monotonic() > save_at:
-                self._save()
+                self._save(snapshots)
                 save_at = time.monotonic() + self._settings.snapshot_seconds
             self._announced.wait(_UNPROMPTED_SECONDS)
-        self._save()
+        self._save(snapshots)
 
     def listen(self) -> None:
         retrying("announcements", PASSING, self._stopping)(self._listen)
@@ -81,12 +79,12 @@ class Follower:
                     self._announced.set()
         self._announced.set()
 
-    def _load(self) -> None:
-        self._identity = self._store.counters().identity
-        if self._snapshot:
-            self._index = snapshot.load(self._store, self._snapshot, *self._shard)
-        self._saved = self._index.sequence
-        log.info("index opened", snapshot_sequence=self._saved)
+    def _load(self) -> SnapshotManager:
+        folder, name = self._settings.snapshots, "shard-{}-of-{}.npz".format(*self._shard)
+        snapshots = SnapshotManager(self._store, folder / name if folder else None, *self._shard)
+        self._identity, self._index = self._store.counters().identity, snapshots.load()
+        log.info("index opened", snapshot_sequence=self._index.sequence)
+        return snapshots
 
     def _catch_up(self) -> None:
         try:
@@ -101,13 +99,6 @@ class Follower:
             raise
         self._built = self.caught_up = True
 
-    def _save(self) -> None:
-        sequence = self._index.sequence
-        if self._snapshot and sequence > self._saved:
-            try:
-                snapshot.save(self._index, self._store, self._snapshot)
-            except (OSError, SamesongError) as error:
-                log.warning("cannot save a snapshot", error=error)
-            else:
-                self._saved = sequence
-                log.info("snapshot saved", sequence=sequence)
+    def _save(self, snapshots: SnapshotManager) -> None:
+        if snapshots.save():
+            log.info("snapshot saved", sequence=self._index.sequence)

@@ -1,6 +1,7 @@
-"""Saves a candidate index, so that a later process need only take in the changes since."""
+"""Keeps a candidate index in a file, so that a later process need only take in the changes since."""
 
 import logging
+import threading
 import time
 import zipfile
 from collections.abc import Collection
@@ -10,6 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from samesong._util.atomic import replacing
+from samesong._util.cache_folder import cache_folder
+from samesong._util.forking import renew_after_fork
 from samesong.catalog.store import Store
 from samesong.features.descriptors import SEGMENTS, TRANSCRIPT, VERSIONS
 from samesong.features.landmarks import VERSION as LANDMARKS_VERSION
@@ -17,8 +20,118 @@ from samesong.index.index import CandidateIndex
 from samesong.text.index import VERSION as TEXT_VERSION
 
 _VERSION = 1
+_MIN_LAG = 50  # changes that are worth a new snapshot, or a hundredth of the catalog if that is more
 _ABANDONED_SECONDS = 600  # since a draft was last written to
 _log = logging.getLogger(__name__)
+
+
+def default_path(store: Store) -> Path:
+    """Beside a SQLite database, and otherwise in the user's cache."""
+    if store.engine.name == "sqlite":
+        return Path(str(store.engine.url.database)).with_suffix(".index")
+    return cache_folder() / f"{store.counters().identity}.index"
+
+
+class SnapshotManager:
+    """One shard's index, and its snapshot at `path`, if there is one. Safe to share between threads.
+
+    The catalog is whole without the file, so one that cannot be read is ignored, and a failed save is logged.
+    """
+
+    def __init__(self, store: Store, path: Path | None, shard: int = 0, shards: int = 1) -> None:
+        self._store, self._path, self._shard = store, path, (shard, shards)
+        self._identity, latest, _ = store.counters()
+        self._forget()
+        renew_after_fork(self, SnapshotManager._forget)  # another thread may have been changing the index
+        # A snapshot that has outlived a restore from backup would look right once new changes had passed it.
+        if path and self._file_sequence() > latest:
+            with suppress(OSError):
+                path.unlink()
+
+    def load(self) -> CandidateIndex:
+        """The index as it stands. The first call reads the file, or starts an empty index."""
+        with self._lock:
+            if self._index is None:
+                self._index = self._read_index()
+                self._saved = self._index.sequence
+            return self._index
+
+    def current(self) -> CandidateIndex:
+        """The index, with every committed change. The first call renews a file that lags or is of no use."""
+        with self._lock:
+            first, index = self._index is None, self.load()
+            index.catch_up(self._store)
+            if first and (
+                self._lags(self._saved) or (not self._saved and self._path and self._path.exists())
+            ):
+                self.save()
+            return index
+
+    def after_batch(self, changes: int) -> None:
+        """Let a large batch of changes pay for its own indexing, so that the next query does not."""
+        if changes >= _MIN_LAG and self._lags(self._file_sequence()):
+            self.current()
+            self.save()
+
+    def rebuild(self) -> None:
+        """Index the whole catalog afresh, and save that."""
+        index = CandidateIndex(*self._shard)
+        index.catch_up(self._store)
+        with self._lock:
+            self._index, self._saved = index, -1
+        self.save()
+
+    def save(self) -> bool:
+        """Replace the file in one step, if the index has moved on. Returns whether it did."""
+        index, path = self._index, self._path
+        if index is None or path is None or (sequence := index.sequence) <= self._saved:
+            return False
+        try:
+            _remove_abandoned_drafts(path.parent)
+            with replacing(path) as draft, draft.open("wb") as file:
+                np.savez(file, allow_pickle=False, label=self._label(), **index.to_arrays())
+        except OSError as error:
+            _log.warning("cannot save the index at %s: %s", path, error.strerror)
+            return False
+        self._saved = sequence
+        return True
+
+    def _forget(self) -> None:
+        self._index: CandidateIndex | None = None
+        self._saved = 0  # the last change that this object read from the file, or wrote to it
+        self._lock = threading.RLock()
+
+    def _label(self) -> str:
+        versions = _VERSION, VERSIONS[SEGMENTS], VERSIONS[TRANSCRIPT], TEXT_VERSION, LANDMARKS_VERSION
+        return "{} {}/{} {}".format(self._identity, *self._shard, versions)
+
+    def _lags(self, saved: int) -> bool:
+        _, sequence, tracks = self._store.counters()
+        return sequence - saved >= max(_MIN_LAG, tracks // 100)
+
+    def _file_sequence(self) -> int:
+        """The last change that the file holds, or 0 if it is missing, damaged or another catalog's."""
+        try:
+            head = _read(self._path, ("label.npy", "counts.npy")) if self._path else None
+        except Exception:
+            return 0
+        return int(head["counts"][0]) if head and str(head["label"]) == self._label() else 0
+
+    def _read_index(self) -> CandidateIndex:
+        if self._path and 0 < self._file_sequence() <= self._store.counters().sequence:
+            try:
+                return CandidateIndex.from_arrays(_read(self._path), *self._shard)
+            except Exception as error:
+                _log.warning("rebuilding the damaged index %s: %s", self._path, error)
+        return CandidateIndex(*self._shard)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """A process that is killed while it saves leaves its draft."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 16}.part"):
+        with suppress(OSError):
+            if draft.stat().st_mtime < time.time() - _ABANDONED_SECONDS:
+                draft.unlink()
 
 
 def save(index: CandidateIndex, store: Store, path: Path) -> None:
