@@ -22,17 +22,17 @@ from samesong.da_tacos.settings import FeatureSettings
 from samesong.da_tacos.stored import to_sets
 from samesong.ingest.extraction import extract
 from samesong.matching.fusion import COMPARE_SIZE, COVER
-from samesong.matching.methods import CHROMAS, COLLECTION, OWN, Baseline
+from samesong.matching.methods import CHROMAS, METHODS, OWN, parse_verifier
 from samesong.matching.queries import subject_of
 from samesong.matching.verify import verify
 from samesong.research.baselines import block_views, rescoring
-from samesong.research.baselines.pairwise import Inputs, Reduced
-from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.baselines.pairwise import Inputs, Reduced, pairwise_methods
 from samesong.research.baselines.verifier import null_name
 from samesong.research.evaluation.matrix import score_matrix
 from samesong.research.evaluation.metrics import average_precision
 from samesong.research.evaluation.scored import Scored
 
+PAIRWISE = pairwise_methods()
 SETTINGS = FeatureSettings(beats="librosa")
 DA_TACOS = 15_000
 PAIRS = DA_TACOS * (DA_TACOS - 1) // 2
@@ -41,10 +41,14 @@ TIMED = {"ftm2d": DA_TACOS, "simple": 1000, "qmax": 200, "dmax": 200, "ssm": 200
 
 
 def accuracy() -> None:
-    names = [*PAIRWISE, *COLLECTION]
+    names = [*PAIRWISE, "qmax-star", "late-fusion"]
     for manifest, methods, chroma in (
         (COVERS, names, CHROMAS),
-        ("classical330/tracks.csv", [OWN, *(name for name in names if not Baseline(name).reads_mfcc)], None),
+        (
+            "classical330/tracks.csv",
+            [OWN.name, *(name for name in names if "mfcc" not in METHODS[name].features)],
+            None,
+        ),
     ):
         for one in samesong.evaluate(data(manifest), method=methods, chroma=chroma, settings=SETTINGS):
             figure = f"MAP {one.map:.3f} ({one.map_low:.2f}-{one.map_high:.2f})"
@@ -71,7 +75,7 @@ def plain_rate(name: str) -> float:
     if name == "ftm2d":  # all pairs at once
         vectors = np.array([vector for (vector,) in tracks * 20])
         return len(vectors) ** 2 * rate(lambda a, b: np.sqrt(references.squared(a, b)), [vectors, +vectors])
-    if Baseline(name).reads_mfcc:
+    if "mfcc" in METHODS[name].features:
         tracks = [
             references.blocks(at / block_views.FRAME, *frames) for at, *frames in reduced("early-fusion")
         ]
@@ -213,16 +217,14 @@ def verdicts() -> None:
             tracks, load_many([one.path for one in tracks], names, SETTINGS), strict=True
         )
     ]
-    for baseline in (*map(Baseline, PAIRWISE), Baseline("qmax", "hpcp")):
+    for method in (*map(parse_verifier, PAIRWISE), parse_verifier("qmax", "hpcp")):
         true = false = 0
         for at, query in enumerate(subjects):
-            how = {"use": ["audio"], "size": COMPARE_SIZE, "top": 100, "min_score": COVER, "explain": False}
-            for found in verify(query, subjects[at + 1 :], baseline=baseline, **how):
+            how = {"use": ["audio"], "size": COMPARE_SIZE, "top": 100, "min_score": COVER}
+            for found in verify(query, subjects[at + 1 :], method=method, **how)[0]:
                 same = works[found.track.id] == works[query.track.id]
                 true, false = true + same, false + (not same)
-        report(
-            f"`cover` by {null_name(baseline)}", f"{true} of 50 true pairs, and {false} of 4,900 false ones"
-        )
+        report(f"`cover` by {null_name(method)}", f"{true} of 50 true pairs, and {false} of 4,900 false ones")
 
 
 def whole_set() -> None:

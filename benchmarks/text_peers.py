@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from samesong.research.baselines.text import rank_text
+from samesong.research.baselines.text import Corpus, by_bare_title
 from samesong.types import Track
 
 
@@ -24,7 +24,7 @@ def word_tfidf(texts: list[str], queries: list[int], top: int = 100) -> list[np.
 def pre_title(titles: list[str], queries: list[int], top: int = 100) -> list[np.ndarray]:
     """Correya, Hennequin and Arcos (2018), as `samesong evaluate --method pre-title` runs it."""
     tracks = [Track(str(row), title=title) for row, title in enumerate(titles)]
-    return [rows for rows, _ in rank_text("pre-title", tracks, queries, top=top)]
+    return [rows for rows, _ in by_bare_title(Corpus(tracks, queries, top=top))]
 
 
 def _rank(scores: Iterable[sparse.csr_matrix], queries: list[int], size: int, top: int) -> list[np.ndarray]:

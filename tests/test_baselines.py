@@ -12,9 +12,10 @@ from samesong import InputError
 from samesong.da_tacos.featureset import Frames
 from samesong.features.spans import span_medians
 from samesong.research.baselines import block_views, products, rescoring
-from samesong.research.baselines.pairwise import HOP, Inputs
-from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.baselines.pairwise import HOP, Inputs, pairwise_methods
 from samesong.research.evaluation.matrix import score_matrix
+
+PAIRWISE = pairwise_methods()
 
 seeds = st.integers(0, 10_000)
 RATE = 1 / HOP

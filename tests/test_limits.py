@@ -196,13 +196,13 @@ def test_the_published_methods():
     script = """
 import numpy as np
 from samesong.research.baselines.pairwise import Inputs
-from samesong.research.baselines.registry import PAIRWISE
+from samesong.research.baselines.pairwise import pairwise_methods
 from samesong.da_tacos.featureset import Frames
 def song(seconds):
     rng = np.random.default_rng(0)
     return Inputs(*(Frames(rng.random((int(seconds * 4), bins), np.float32), 4) for bins in (12, 13)))
 for name, most in (("dmax", 4644), ("early-fusion-snf", 1499.75)):
-    method = PAIRWISE[name]
+    method = pairwise_methods()[name]
     print(method.against(longest := method.reduce(song(most)), [longest])[0])
     try:
         method.reduce(song(most + 1))

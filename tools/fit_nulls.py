@@ -8,6 +8,7 @@ The recordings are freely licensed game music and rendered MIDI, whole and as ex
 import json
 import random
 from contextlib import suppress
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
@@ -24,8 +25,8 @@ from samesong.da_tacos.stored import to_sets
 from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
-from samesong.matching.methods import CHROMAS, Baseline
-from samesong.research.baselines.registry import PAIRWISE
+from samesong.matching.methods import CHROMAS, METHODS, Method
+from samesong.research.baselines.pairwise import pairwise_methods, pairwise_of
 from samesong.research.baselines.verifier import length, null_name, null_terms, on_beats, reduce_sets
 
 EACH = 60  # recordings of each source
@@ -57,16 +58,16 @@ def songs(source: dict[Path, np.ndarray]) -> list[Song]:
     return [[excerpt(source[path], features, share) for share in SHARES] for path, features in pairs]
 
 
-def fit(baseline: Baseline, sources: list[list[Song]]) -> list[float]:
+def fit(method: Method, sources: list[list[Song]]) -> list[float]:
     """Pairs are drawn within a source, since music of one kind is the most alike."""
     rng, terms, logs = random.Random(0), [], []
     for source in sources:
-        usable = [song for song in source if baseline.finds_all(song[0])]
-        for _ in range(700 if baseline.reads_mfcc else 2000):
+        usable = [song for song in source if method.can_judge(song[0])]
+        for _ in range(700 if "mfcc" in method.features else 2000):
             a, b = (rng.choice(song) for song in rng.sample(usable, 2))
             with suppress(InputError):
-                ours, theirs = (reduce_sets(baseline, one, on_beats(a, b)) for one in (a, b))
-                if measure := PAIRWISE[baseline.name].against(ours, [theirs])[0]:
+                ours, theirs = (reduce_sets(method, one, on_beats(a, b)) for one in (a, b))
+                if measure := pairwise_of(method).against(ours, [theirs])[0]:
                     terms.append(null_terms(length(a), np.array([length(b)]))[0])
                     logs.append(np.log(measure))
     slopes = np.linalg.lstsq(terms, logs)[0]
@@ -82,10 +83,11 @@ if __name__ == "__main__":
         songs({CACHE / f"pop909/{id}.wav": frames for id, frames in midi_frames("pop909").items()}),
         songs({CACHE / f"lakh/{id}.wav": one for id, one in midi_frames("lakh").items() if id in one_a_work}),
     ]
-    baselines = {
-        null_name(one): one for one in (Baseline(name, kind) for name in PAIRWISE for kind in CHROMAS)
+    methods = {
+        null_name(one): one
+        for one in (replace(METHODS[name], chroma=kind) for name in pairwise_methods() for kind in CHROMAS)
     }
     with one_blas_thread:
-        fits = in_threads(lambda baseline: json.dumps(fit(baseline, sources)), baselines.values())
-        lines = [f'  "{name}": {fitted}' for name, fitted in zip(baselines, fits, strict=True)]
+        fits = in_threads(lambda method: json.dumps(fit(method, sources)), methods.values())
+        lines = [f'  "{name}": {fitted}' for name, fitted in zip(methods, fits, strict=True)]
     (TARGET / "nulls.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -132,18 +132,18 @@ class Catalog:
         Text given with a file or id replaces its own. Matches with the verdict `none` need a `min_score`.
         `method` names a published method to judge the audio, on `chroma`. `encoding` is the lyrics file's.
         """
-        baseline = parse_verifier(method, chroma)
-        options = QueryOptions(parse_signals(use), top, min_score, baseline)
+        verifier = parse_verifier(method, chroma)
+        options = QueryOptions(parse_signals(use), top, min_score, verifier)
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
         if transcribe and path is None:
             raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
         subject = None
         if path is not None:
-            recipe = Recipe.of(transcribe, baseline.sets if baseline else (), settings)
+            recipe = Recipe.of(transcribe, verifier.sets, settings)
             subject = file_subject(path, options.use, self.store, recipe, encoding)
         elif id is not None:
-            subject = stored_subject(self.store, id, options.use, baseline)
+            subject = stored_subject(self.store, id, options.use, verifier)
         return self.searcher().query(with_text(subject, title, artist, lyrics), options, id)
 
     def compare(
@@ -156,9 +156,9 @@ class Catalog:
         chroma: str | None = None,
     ) -> Match:
         """Compare two stored tracks, by id."""
-        signals, baseline = parse_signals(use), parse_verifier(method, chroma)
-        first, second = (stored_subject(self.store, id, signals, baseline) for id in (a, b))
-        return compare_subjects(first, second, signals, baseline)
+        signals, verifier = parse_signals(use), parse_verifier(method, chroma)
+        first, second = (stored_subject(self.store, id, signals, verifier) for id in (a, b))
+        return compare_subjects(first, second, signals, verifier)
 
     def dedup(
         self,

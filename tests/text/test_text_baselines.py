@@ -5,6 +5,7 @@ import os
 import random
 from collections import Counter
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from samesong import InputError, Layout, Track
-from samesong.research.baselines.text import rank_text, without_notes
+from samesong.matching.methods import METHODS
+from samesong.research.baselines.text import Corpus, audio_first, without_notes
 from samesong.research.baselines.text_bags import Bags, lyrics_counts
 from samesong.research.evaluation.datasets import read_labelled
 from samesong.research.evaluation.metrics import Ranking, average_precision
@@ -38,6 +40,10 @@ def lucene(texts, query, best=None):
         for row, text in enumerate(texts)
         if row != query and (shared := [word for word in asked if word in text])
     }
+
+
+def rank_text(method, tracks, queries, **options):
+    return resolve_name(METHODS[method].measure)(Corpus(tracks, queries, **options))
 
 
 def ids(method, tracks, query=0, **options):
@@ -113,8 +119,9 @@ def test_lyrics_and_audio_move_title_hits_to_the_front():
     assert ids("title-lyrics", tracks, 2) == ids("title", tracks, 2)
     assert ids("lyrics", tracks, 2) == []
     distances = np.array([0, 0.1, np.nan, 0.3, 0.09, 0.01])
-    found = ids("title-lyrics-audio", tracks, qmax_distances=lambda _, rows: distances[rows])
-    assert found == ["loose", "cover", "namesake", "no lyrics"]
+    (hits,) = rank_text("title-lyrics-audio", tracks, [0])
+    rows, _ = audio_first(hits, distances[hits[0]])
+    assert [tracks[row].id for row in rows] == ["loose", "cover", "namesake", "no lyrics"]
 
 
 def test_plain_lyrics_meet_bags_as_stems():
@@ -133,7 +140,6 @@ def test_plain_lyrics_meet_bags_as_stems():
     [
         ("title", Track("a", lyrics="la"), "--tracks"),
         ("title-lyrics", Track("a", title="la"), "--musixmatch"),
-        ("title-lyrics-audio", Track("a", title="la", lyrics="la"), "needs audio"),
     ],
 )
 def test_a_method_with_nothing_to_read_is_refused(method, track, message):

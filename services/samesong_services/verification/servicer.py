@@ -43,7 +43,7 @@ class Verification(VerificationServiceServicer):
         options = _options(request.options)
         id = request.id if request.HasField("id") else None
         with self._searches.take(context):
-            stored = None if id is None else stored_subject(self._store, id, options.use, options.baseline)
+            stored = None if id is None else stored_subject(self._store, id, options.use, options.method)
             subject = with_text(stored, request.title, request.artist, request.lyrics)
             return proto.FindCoversResponse(result=self._search(subject, request.options, context, id))
 
@@ -56,7 +56,7 @@ class Verification(VerificationServiceServicer):
         )
         features, options = None, _options(first.options)
         if "audio" in options.use:
-            names = options.baseline.sets if options.baseline else ()
+            names = options.method.sets
             chunks = (request.audio for request in chain([first], requests) if request.HasField("audio"))
             with received(chunks, self._max_bytes) as file, self._extractions.take(context):
                 features = self._extractor.audio(file, self._store, names).features
@@ -69,10 +69,10 @@ class Verification(VerificationServiceServicer):
     def CompareTracks(
         self, request: proto.CompareTracksRequest, context: Context
     ) -> proto.CompareTracksResponse:
-        use, baseline = convert.signals_from_proto(request.use), convert.verifier_from_proto(request.verifier)
+        use, method = convert.signals_from_proto(request.use), convert.verifier_from_proto(request.verifier)
         with self._searches.take(context):
-            a, b = (stored_subject(self._store, id, use, baseline) for id in (request.first, request.second))
-            match = compare_subjects(a, b, use, baseline)
+            a, b = (stored_subject(self._store, id, use, method) for id in (request.first, request.second))
+            match = compare_subjects(a, b, use, method)
         return proto.CompareTracksResponse(match=convert.match_to_proto(match))
 
     def GetTrack(self, request: proto.GetTrackRequest, context: Context) -> proto.GetTrackResponse:

@@ -12,7 +12,7 @@ from samesong.errors import InputError
 from samesong.matching import methods
 from samesong.types import AddResult
 
-_NAMES = ", ".join((methods.OWN, *methods.PAIRWISE_NAMES, *methods.COLLECTION, *methods.TEXT))
+_NAMES = ", ".join(methods.METHODS)
 
 
 def evaluate(
@@ -54,15 +54,15 @@ def evaluate(
 ) -> None:
     """Measure how well methods find the versions in a labelled set. Run it again to resume."""
     with options.usage():
-        names = methods.parse_methods(method or methods.OWN)
+        chosen = methods.parse_methods(method or methods.OWN.name)
         kinds = methods.parse_chromas(chroma) if chroma else None
-    if methods.OWN not in names and (transcribe or catalog):
-        raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
-    heard = [name for name in names if name != methods.OWN and methods.reads_audio(name)]
-    if kinds and not heard:
+    if all(one.measure for one in chosen):
+        if transcribe or catalog:
+            raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
+        if "audio" not in use and (heard := [one.name for one in chosen if "audio" in one.signals]):
+            raise typer.BadParameter(f"{heard[0]} compares audio, so --use must include it")
+    if kinds and not any(one.features for one in chosen):
         raise typer.BadParameter("--chroma is for the published audio methods: name one with --method")
-    if heard and methods.OWN not in names and "audio" not in use:
-        raise typer.BadParameter(f"{heard[0]} compares audio, so --use must include it")
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, cache=cache)
     layout = options.layout(encoding, columns)
     failures = []
@@ -75,7 +75,7 @@ def evaluate(
         try:
             results = samesong.evaluate(
                 manifest,
-                method=names,
+                method=[one.name for one in chosen],
                 chroma=kinds,
                 use=use,
                 transcribe=options.transcription(transcribe, model),

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from samesong.cli.options import usage
-from samesong.matching.methods import PAIRWISE_NAMES
+from samesong.matching.methods import verifier_names
 
 if TYPE_CHECKING:
     from samesong.da_tacos.settings import FeatureSettings
@@ -30,7 +30,7 @@ Features = Annotated[
     ),
 ]
 Method = Annotated[
-    str | None, typer.Option(metavar="NAME", help=f"Judge the audio by one of {', '.join(PAIRWISE_NAMES)}.")
+    str | None, typer.Option(metavar="NAME", help=f"Judge the audio by one of {', '.join(verifier_names())}.")
 ]
 Chroma = Annotated[
     str | None, typer.Option(metavar="crema|hpcp|cens", help="What that method reads.  [default: crema]")

@@ -10,7 +10,7 @@ import samesong
 from samesong.cli import feature_options, options, output
 from samesong.errors import InputError
 from samesong.matching.methods import parse_verifier
-from samesong.matching.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, check_heard, parse_signals
+from samesong.matching.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, parse_signals
 from samesong.types import Track
 
 
@@ -123,7 +123,7 @@ def compare(
     """Say whether two recordings are versions of one song, and why."""
     files = catalog is None and server is None
     with options.usage():
-        check_heard(parse_signals(use), parse_verifier(method, chroma))
+        parse_verifier(method, chroma).check_signals(parse_signals(use))
     if (transcribe or model) and not files:
         raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
     how: dict[str, Any] = {"use": use, "method": method, "chroma": chroma}

@@ -22,15 +22,14 @@ def compare(
     use: str | Iterable[str] = SIGNALS,
     method: str | None = None,
     chroma: str | None = None,
+    as_size: int | None = None,
     transcribe: bool | str = False,
     settings: FeatureSettings | None = None,
 ) -> Match:
     """File `b` as a match of file `a`, judged as in a catalog of 1,000 tracks."""
-    signals, baseline = parse_signals(use), parse_verifier(method, chroma)
-    first, second = file_subjects(
-        (a, b), signals, Recipe.of(transcribe, baseline.sets if baseline else (), settings)
-    )
-    return compare_subjects(first, second, signals, baseline)
+    signals, verifier = parse_signals(use), parse_verifier(method, chroma)
+    first, second = file_subjects((a, b), signals, Recipe.of(transcribe, verifier.sets, settings))
+    return compare_subjects(first, second, signals, verifier, as_size)
 
 
 def file_subjects(files: Iterable[FilePath], use: Collection[Signal], recipe: Recipe) -> list[Subject]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pkgutil import resolve_name
 
 import numpy as np
 
@@ -10,12 +10,9 @@ from samesong.catalog.evidence import PairEvidence
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.matching.audio import AudioVerifier
-from samesong.matching.methods import Baseline
+from samesong.matching.methods import Method, Sets, Verifier
 from samesong.matching.overlap import by_titles, find_overlap, without_overlap
 from samesong.matching.subject import Subject
-
-if TYPE_CHECKING:
-    from samesong.research.baselines.verifier import BaselineVerifier
 
 _PREFIX = 64  # bytes of tonal frames that are hashed. They start with the null level, which all frames sway.
 
@@ -23,12 +20,12 @@ _PREFIX = 64  # bytes of tonal frames that are hashed. They start with the null 
 class Hearing:
     """Arrays have a value for each candidate. `sounds` numbers their distinct audio."""
 
-    def __init__(self, query: Subject, candidates: Sequence[Subject], baseline: Baseline | None) -> None:
-        self._query, self._baseline = query, baseline
+    def __init__(self, query: Subject, candidates: Sequence[Subject], method: Method) -> None:
+        self._query, self._method = query, method
         self._distinct, self.sounds = _distinct(candidates)
-        self._verifier = _verifier(query, self._distinct, baseline)
+        self._verifier = _verifier(query, self._distinct, method)
         self._overlaps: dict[int, PairEvidence] = {}
-        self._rests: dict[int, AudioVerifier | BaselineVerifier] = {}
+        self._rests: dict[int, Verifier] = {}
 
     @property
     def strength(self) -> np.ndarray:
@@ -53,7 +50,7 @@ class Hearing:
                 self._overlaps[sound] = overlap
                 if overlap.relation is None:
                     ours, theirs = without_overlap(self._query, other, overlap.segments)
-                    self._rests[sound] = _verifier(ours, [theirs], self._baseline)
+                    self._rests[sound] = _verifier(ours, [theirs], self._method)
                     self._rests[sound].refine([0])
 
     def sound(self, at: int) -> Hashable:
@@ -94,12 +91,10 @@ def _distinct(candidates: Sequence[Subject]) -> tuple[list[Subject], np.ndarray]
     return distinct, sounds
 
 
-def _verifier(
-    query: Subject, candidates: Sequence[Subject], baseline: Baseline | None
-) -> "AudioVerifier | BaselineVerifier":
-    own = AudioVerifier(Tonal.from_bytes(query.sets[TONAL]), [one.sets.get(TONAL) for one in candidates])
-    if baseline is None:
-        return own
-    from samesong.research.baselines.verifier import BaselineVerifier
+def own_verifier(method: Method, query: Sets, candidates: Sequence[Sets]) -> Verifier:
+    return AudioVerifier(Tonal.from_bytes(query[TONAL]), [sets.get(TONAL) for sets in candidates])
 
-    return BaselineVerifier(baseline, own, query.sets, [one.sets for one in candidates])
+
+def _verifier(query: Subject, candidates: Sequence[Subject], method: Method) -> Verifier:
+    verifier: Verifier = resolve_name(method.verifier)(method, query.sets, [one.sets for one in candidates])
+    return verifier

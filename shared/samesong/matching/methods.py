@@ -1,77 +1,159 @@
-"""The names of the methods, and what each one reads. This imports nothing heavy."""
+"""The table of methods, and the protocol of those that judge a query's audio.
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+Entries name their code as "module:attribute", so that this imports nothing heavy.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Protocol
 
 from samesong._util.arguments import parse_names
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
+from samesong.types import Signal
 
-OWN = "samesong"
-PAIRWISE_NAMES = ("ftm2d", "simple", "qmax", "dmax", "ssm", "early-fusion", "early-fusion-snf")
-COLLECTION = ("qmax-star", "late-fusion")
-TEXT = ("title", "pre-title", "lyrics", "title-lyrics", "pre-title-lyrics", "title-lyrics-audio")
+if TYPE_CHECKING:
+    import numpy as np
+
+    from samesong.alignment.sections import Alignment
+
+Sets = Mapping[str, bytes]  # a track's descriptor sets, by name
 CHROMAS = ("crema", "hpcp", "cens")
 
 
+class Verifier(Protocol):
+    """One query's audio against its candidates, made by `(method, query's sets, candidates' sets)`.
+
+    `strength` has a value for each candidate, and NaN for one that cannot be compared. Higher is more alike,
+    and one unrelated pair in 100 reaches 1.35.
+    """
+
+    strength: "np.ndarray"
+
+    def refine(self, chosen: Sequence[int]) -> None:
+        """Look closer at these candidates, and update their strengths."""
+
+    def lookalikes(self) -> list[int]:
+        """The refined candidates that may be the query's own recording."""
+
+    def alignment(self, at: int) -> "Alignment | None":
+        """A candidate's key, tempo and segments, relative to the query."""
+
+
 @dataclass(frozen=True, slots=True)
-class Baseline:
-    """A published audio method, on one kind of chroma."""
+class Method:
+    """A way to rank tracks.
+
+    Attributes:
+        name: What `--method` calls it.
+        verifier: Makes its `Verifier`. A method without one is for `evaluate` alone.
+        evaluator: Scores a labelled set. By default, each query goes through the query path.
+        measure: The published algorithm that the verifier and the evaluator run.
+        signals: Those that it cannot do without.
+        features: The Da-TACOS features that it reads. "chroma" stands for the chosen kind.
+        candidates: How many it verifies, where it is too slow for the whole shortlist.
+        chroma: The chosen kind of chroma.
+    """
 
     name: str
+    verifier: str = ""
+    evaluator: str = "samesong.research.evaluation.own:score_queries"
+    measure: str = ""
+    signals: tuple[Signal, ...] = ("audio",)
+    features: tuple[str, ...] = ()
+    candidates: int | None = None
     chroma: str = CHROMAS[0]
 
     @property
     def reads_chroma(self) -> bool:
-        return self.name != "ssm"
-
-    @property
-    def reads_mfcc(self) -> bool:
-        return self.name.startswith(("ssm", "early-fusion"))
+        return "chroma" in self.features
 
     @property
     def reads(self) -> tuple[str, ...]:
-        """The features that it reads. Beats it can do without."""
-        beats = self.reads_mfcc or self.name == "ftm2d"
-        return (self.chroma,) * self.reads_chroma + ("mfcc",) * self.reads_mfcc + ("beats",) * beats
+        """Its features, with the chosen kind of chroma."""
+        return tuple(self.chroma if name == "chroma" else name for name in self.features)
 
     @property
     def sets(self) -> tuple[str, ...]:
-        """Those that a catalog holds only where they were asked for."""
+        """Those that a catalog holds only where they were asked for. The tonal frames hold CREMA."""
         return tuple(name for name in self.reads if name != "crema")
 
-    @property
-    def shortlist(self) -> int | None:
-        """How many candidates by audio it verifies, where it is too slow for the usual number."""
-        return 100 if self.reads_mfcc else None
+    def can_judge(self, sets: Sets) -> bool:
+        """Whether a track's descriptor sets hold what it needs. A fixed grid can stand in for beats."""
+        needed = (TONAL, *self.sets) if "audio" in self.signals else self.sets
+        return all(sets.get(name) for name in needed if name != "beats")
 
-    def finds_all(self, sets: Mapping[str, bytes]) -> bool:
-        """Whether a track's descriptor sets hold what it reads."""
-        return all(sets.get(name) for name in (TONAL, *self.sets) if name != "beats")
-
-
-def reads_audio(method: str) -> bool:
-    return method not in TEXT or method.endswith("audio")
+    def check_signals(self, use: Collection[Signal]) -> None:
+        if "audio" in self.signals and "audio" not in use:
+            raise InputError(f"the method {self.name} compares audio, so the signals must include it")
 
 
-def parse_methods(names: str | Iterable[str]) -> list[str]:
-    return parse_names(names, "method", (OWN, *PAIRWISE_NAMES, *COLLECTION, *TEXT))
+_BASELINES, _PUBLISHED = "samesong.research.baselines.", "samesong.research.evaluation.published:"
+_BLOCKS = ("chroma", "mfcc", "beats")
+
+
+def _pairwise(
+    name: str, measure: str, features: tuple[str, ...] = ("chroma",), top: int | None = None
+) -> Method:
+    verifier, evaluator = _BASELINES + "verifier:BaselineVerifier", _PUBLISHED + "score_pairs"
+    return Method(name, verifier, evaluator, _BASELINES + measure, features=features, candidates=top)
+
+
+def _rescored(name: str, evaluator: str) -> Method:
+    return replace(_pairwise(name, "qmax:qmax"), verifier="", evaluator=_PUBLISHED + evaluator)
+
+
+def _text(name: str, measure: str, *signals: Signal) -> Method:
+    features = ("chroma",) if "audio" in signals else ()
+    return Method(name, "", _PUBLISHED + "score_text", f"{_BASELINES}text:{measure}", signals, features)
+
+
+OWN = Method("samesong", "samesong.matching.hearing:own_verifier", signals=())
+METHODS = {
+    method.name: method
+    for method in (
+        OWN,
+        _pairwise("ftm2d", "ftm2d:ftm2d", ("chroma", "beats")),
+        _pairwise("simple", "simple:simple"),
+        _pairwise("qmax", "qmax:qmax"),
+        _pairwise("dmax", "qmax:dmax"),
+        _pairwise("ssm", "blocks:ssm", ("mfcc", "beats"), top=100),
+        _pairwise("early-fusion", "blocks:early_fusion", _BLOCKS, top=100),
+        _pairwise("early-fusion-snf", "blocks:early_fusion_snf", _BLOCKS, top=100),
+        _rescored("qmax-star", "score_qmax_star"),
+        _rescored("late-fusion", "score_late_fusion"),
+        _text("title", "by_title", "title"),
+        _text("pre-title", "by_bare_title", "title"),
+        _text("lyrics", "by_lyrics", "lyrics"),
+        _text("title-lyrics", "by_title_and_lyrics", "title", "lyrics"),
+        _text("pre-title-lyrics", "by_bare_title_and_lyrics", "title", "lyrics"),
+        _text("title-lyrics-audio", "by_title_and_lyrics", "title", "lyrics", "audio"),
+    )
+}
+
+
+def verifier_names() -> list[str]:
+    """The methods that `query` and `compare` take."""
+    return [name for name, method in METHODS.items() if method.verifier]
+
+
+def parse_methods(names: str | Iterable[str]) -> list[Method]:
+    return [METHODS[name] for name in parse_names(names, "method", list(METHODS))]
 
 
 def parse_chromas(names: str | Iterable[str]) -> list[str]:
     return parse_names(names, "chroma", CHROMAS)
 
 
-def parse_verifier(method: str | None, chroma: str | None = None) -> Baseline | None:
-    """The method that judges the audio in a query or comparison. None is samesong's own."""
-    name, *others = parse_methods(method or OWN)
-    kind, *more = parse_chromas(chroma or CHROMAS[0])
+def parse_verifier(name: str | None, chroma: str | None = None) -> Method:
+    """The method that judges the audio in a query or comparison. By default it is samesong's own."""
+    method, *others = parse_methods(name or OWN.name)
+    kind, *more = parse_chromas(chroma or method.chroma)
     if others or more:
         raise InputError("only `evaluate` takes several methods or chromas")
-    if name not in (OWN, *PAIRWISE_NAMES):
-        raise InputError(
-            f"{name} ranks a whole set, so it is for `evaluate`: use one of {', '.join(PAIRWISE_NAMES)}"
-        )
-    if chroma and not (name != OWN and Baseline(name).reads_chroma):
-        raise InputError(f"the method {name} takes no chroma")
-    return None if name == OWN else Baseline(name, kind)
+    if not method.verifier:
+        names = ", ".join(verifier_names())
+        raise InputError(f"{method.name} ranks a whole set, so it is for `evaluate`: use one of {names}")
+    if chroma and not method.reads_chroma:
+        raise InputError(f"the method {method.name} takes no chroma")
+    return replace(method, chroma=kind)

@@ -1,16 +1,17 @@
 """What users choose, checked in one place for every interface."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from samesong._util.arguments import parse_names
 from samesong.errors import InputError
-from samesong.matching.methods import Baseline
+from samesong.matching.methods import OWN, Method
 from samesong.types import SIGNALS, Decision, Signal
 
 DEFAULT_CATALOG = "samesong.catalog"
 DEFAULT_TOP = 10
 MAX_TOP = 10_000
+MAX_SIZE = 10**12
 
 _DECISIONS: dict[str, Decision | None] = {
     **dict.fromkeys(("confirm", "confirmed", "accept", "accepted", "yes"), "confirm"),
@@ -23,24 +24,29 @@ _DECISIONS: dict[str, Decision | None] = {
 
 @dataclass(frozen=True, slots=True)
 class QueryOptions:
-    """`min_score` None leaves out the matches whose verdict is `none`. `baseline` None is the own method."""
+    """`min_score` None leaves out the matches whose verdict is `none`.
+
+    `as_size` judges as in a catalog of that many tracks, whatever the real size.
+    """
 
     use: tuple[Signal, ...] = SIGNALS
     top: int = DEFAULT_TOP
     min_score: float | None = None
-    baseline: Baseline | None = None
+    method: Method = OWN
+    as_size: int | None = None
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= MAX_TOP:
             raise InputError(f"top must be from 1 to {MAX_TOP:,}")
         if self.min_score is not None and not 0 <= self.min_score <= 1:
             raise InputError("the least score must be from 0 to 1")
-        check_heard(self.use, self.baseline)
+        self.method.check_signals(self.use)
+        check_size(self.as_size)
 
 
-def check_heard(use: Collection[Signal], baseline: Baseline | None) -> None:
-    if baseline and "audio" not in use:
-        raise InputError(f"the method {baseline.name} compares audio, so the signals must include it")
+def check_size(as_size: int | None) -> None:
+    if as_size is not None and not 1 <= as_size <= MAX_SIZE:
+        raise InputError(f"the catalog size to judge at must be from 1 to {MAX_SIZE:,}")
 
 
 def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:

@@ -12,7 +12,7 @@ from samesong.errors import InputError
 from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.validation import validate
-from samesong.matching.methods import Baseline
+from samesong.matching.methods import OWN, Method
 from samesong.matching.subject import Subject
 from samesong.types import Signal, Track
 
@@ -22,21 +22,17 @@ if TYPE_CHECKING:  # comparing two files has no need of a database
 _log = logging.getLogger(__name__)
 
 
-def sets_for(use: Collection[Signal], baseline: Baseline | None = None) -> tuple[str, ...]:
+def sets_for(use: Collection[Signal], method: Method = OWN) -> tuple[str, ...]:
     """The descriptor sets that every comparison on these signals reads."""
-    return (
-        (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use) + (baseline.sets if baseline else ())
-    )
+    return (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use) + method.sets
 
 
 def record_subject(store: "Store", record: "Record") -> Subject:
     return Subject(record.track, record.sets, partial(store.descriptor, record.content))
 
 
-def stored_subject(
-    store: "Store", id: str, use: Collection[Signal], baseline: Baseline | None = None
-) -> Subject:
-    record = store.record(id, sets_for(use, baseline))
+def stored_subject(store: "Store", id: str, use: Collection[Signal], method: Method = OWN) -> Subject:
+    record = store.record(id, sets_for(use, method))
     if record.content and "audio" in use and TONAL not in record.sets:
         raise InputError(f"the descriptors of {id!r} are of another version: run `samesong reindex`")
     return record_subject(store, record)

@@ -61,12 +61,10 @@ class Search:
     def __init__(
         self, searcher: Searcher, query: Subject, options: QueryOptions, leave_out: str | None
     ) -> None:
-        query.check(options.baseline)
+        query.check(options.method)
         self._searcher, self._store, self._query, self._options = searcher, searcher.store, query, options
         self._listens = "audio" in options.use and TONAL in query.sets
-        self._sets = sets_for(
-            [one for one in options.use if one != "audio" or self._listens], options.baseline
-        )
+        self._sets = sets_for([one for one in options.use if one != "audio" or self._listens], options.method)
         self._own = (
             {record.key for record in self._store.by_id([leave_out])} if leave_out is not None else set()
         )
@@ -85,8 +83,8 @@ class Search:
 
     def find_recordings(self) -> None:
         """Verify the shortlist, with one track or a few for each recording."""
-        options, baseline = self._options, self._options.baseline
-        places = max((baseline and baseline.shortlist) or self._searcher.breadth, options.top + 1)
+        options, method = self._options, self._options.method
+        places = max(method.candidates or self._searcher.breadth, options.top + 1)
         asked = ShortlistQuery(self._searcher.shards, self._query, options.use)
         decided = {record.key for record in self._store.by_id(self._decisions)} if self._decisions else set()
         passed: set[int] = set()
@@ -103,10 +101,10 @@ class Search:
             passed |= found.keys() | self.copies.keys()
             if not self._listens or spent <= _CROWDED * len(listed) or len(passed) >= self.size:
                 break
-        if baseline and any(
-            one.content and not baseline.finds_all(one.sets) for one in self.records.values()
+        if method.sets and any(
+            one.content and not method.can_judge(one.sets) for one in self.records.values()
         ):
-            names = ",".join(baseline.sets)
+            names = ",".join(method.sets)
             self.warnings.append(
                 f"the audio of some tracks was not compared: add them with --features {names}"
             )
@@ -159,11 +157,11 @@ class Search:
             self._query,
             [record_subject(self._store, record) for record in records],
             use=options.use,
-            size=self.size,
+            size=options.as_size or self.size,
             top=options.top,
             min_score=POSSIBLE if options.min_score is None else options.min_score,
             hints=hints,
-            baseline=options.baseline,
+            method=options.method,
         )
         findings = (
             [one._replace(recording=self._recording(one)) for one in findings] if self.copies else findings

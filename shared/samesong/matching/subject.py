@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from samesong.errors import InputError
 from samesong.features.descriptors import IDENTITY, TONAL
 from samesong.features.transcript import heard_words
-from samesong.matching.methods import Baseline
+from samesong.matching.methods import Method
 from samesong.text.lyrics import Words
 from samesong.types import Track
 
@@ -28,10 +28,10 @@ class Subject:
     def words(self) -> Words:
         return Words(self.track.lyrics, heard_words(self.sets))
 
-    def check(self, baseline: Baseline | None) -> None:
+    def check(self, method: Method) -> None:
         """Raises `InputError` unless the method can judge this track."""
-        if baseline and not baseline.finds_all(self.sets):
-            lack = f"stored features: add them with --features {','.join(baseline.sets)}"
+        if not method.can_judge(self.sets):
+            lack = f"stored features: add them with --features {','.join(method.sets)}"
             raise InputError(
-                f"for {baseline.name}, {self.track.id!r} needs {lack if TONAL in self.sets else 'audio'}"
+                f"for {method.name}, {self.track.id!r} needs {lack if TONAL in self.sets else 'audio'}"
             )

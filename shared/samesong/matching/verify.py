@@ -12,8 +12,8 @@ from samesong._util.ties import lot
 from samesong.catalog.evidence import PairEvidence
 from samesong.features.descriptors import TONAL
 from samesong.matching import fusion, verdicts
-from samesong.matching.methods import Baseline
-from samesong.matching.options import check_heard
+from samesong.matching.methods import OWN, Method
+from samesong.matching.options import check_size
 from samesong.matching.subject import Subject
 from samesong.text.index import TextSignal, blend
 from samesong.text.lyrics import heard_similarities, words_similarities
@@ -98,14 +98,14 @@ def verify(
     top: int,
     min_score: float,
     hints: Hints | None = None,
-    baseline: Baseline | None = None,
+    method: Method = OWN,
 ) -> tuple[list[Finding], int]:
     """The candidates that reach `min_score` in a catalog of `size` tracks, and how many were distinct audio.
 
-    At least the best `top` are judged. A `baseline` judges the audio in place of samesong's own method.
+    At least the best `top` are judged. `method` judges the audio.
     """
     hints, signals = hints or Hints(), _Signals(len(candidates), size)
-    hearing = _listen(query, candidates, baseline) if "audio" in use else None
+    hearing = _listen(query, candidates, method) if "audio" in use else None
     marked = np.array([one.track.id in hints.landmarks for one in candidates], bool)
     read = np.ones(len(candidates), bool)
     if hearing:
@@ -134,30 +134,29 @@ def best(findings: Iterable[Finding], top: int) -> list[Finding]:
 
 
 def verify_pair(
-    query: Subject, other: Subject, use: Collection[Signal], size: int, baseline: Baseline | None = None
+    query: Subject, other: Subject, use: Collection[Signal], size: int, method: Method = OWN
 ) -> Finding:
     hints = Hints(landmarks=[other.track.id])
-    return verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, baseline=baseline)[0][
-        0
-    ]
+    return verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, method=method)[0][0]
 
 
 def compare_subjects(
-    query: Subject, other: Subject, use: Collection[Signal], baseline: Baseline | None = None
+    query: Subject, other: Subject, use: Collection[Signal], method: Method = OWN, as_size: int | None = None
 ) -> Match:
-    """`other` as a match of `query`, judged as in a catalog of 1,000 tracks."""
-    check_heard(use, baseline)
+    """`other` as a match of `query`, judged as in a catalog of `as_size` tracks, or else of 1,000."""
+    method.check_signals(use)
+    check_size(as_size)
     for subject in (query, other):
-        subject.check(baseline)
-    return verify_pair(query, other, use, fusion.COMPARE_SIZE, baseline).match()
+        subject.check(method)
+    return verify_pair(query, other, use, as_size or fusion.COMPARE_SIZE, method).match()
 
 
-def _listen(query: Subject, candidates: Sequence[Subject], baseline: Baseline | None) -> "Hearing | None":
+def _listen(query: Subject, candidates: Sequence[Subject], method: Method) -> "Hearing | None":
     if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
         return None
     from samesong.matching.hearing import Hearing  # text alone has no need of numba
 
-    return Hearing(query, candidates, baseline)
+    return Hearing(query, candidates, method)
 
 
 def _compare_text(

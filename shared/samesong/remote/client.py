@@ -151,7 +151,7 @@ class Client:
             top=top,
             min_score=min_score,
             allow_partial=self._allow_partial,
-            verifier=convert.verifier_to_proto(asked.baseline),
+            verifier=convert.verifier_to_proto(asked.method),
         )
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
-from samesong.matching.methods import Baseline, parse_verifier
+from samesong.matching.methods import Method, parse_verifier
 from samesong.matching.options import parse_signals
 from samesong.remote.v1 import types_pb2 as proto
 from samesong.remote.v1 import verification_pb2 as api
@@ -49,13 +49,11 @@ def signals_from_proto(use: Iterable[int]) -> tuple[Signal, ...]:
         raise InputError("the request names a signal that this server does not know") from None
 
 
-def verifier_to_proto(baseline: Baseline | None) -> api.Verifier:
-    if baseline is None:
-        return api.Verifier()
-    return api.Verifier(method=baseline.name, chroma=baseline.chroma * baseline.reads_chroma)
+def verifier_to_proto(method: Method) -> api.Verifier:
+    return api.Verifier(method=method.name, chroma=method.chroma * method.reads_chroma)
 
 
-def verifier_from_proto(message: api.Verifier) -> Baseline | None:
+def verifier_from_proto(message: api.Verifier) -> Method:
     return parse_verifier(message.method, message.chroma)
 
 

@@ -15,7 +15,7 @@ from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
 from samesong.matching.comparing import file_subjects
-from samesong.matching.methods import Baseline, parse_verifier
+from samesong.matching.methods import Method, parse_verifier
 from samesong.matching.options import parse_signals
 from samesong.matching.queries import stored_subject
 from samesong.matching.subject import Subject
@@ -44,16 +44,14 @@ def plot_comparison(
     settings: FeatureSettings | None = None,
 ) -> Match:
     """`compare` two audio files, or two ids in `catalog`, and draw the match in a PNG, SVG or PDF file."""
-    signals, baseline = parse_signals(use), parse_verifier(method, chroma)
+    signals, verifier = parse_signals(use), parse_verifier(method, chroma)
     subjects = []
     if "audio" not in signals:
         raise InputError("a plot shows the audio, so the signals must include it")
     if catalog is None:
         check_target(file, PLOT, (a, b))
-        subjects = file_subjects(
-            (a, b), signals, Recipe.of(transcribe, baseline.sets if baseline else (), settings)
-        )
-        match = compare_subjects(subjects[0], subjects[1], signals, baseline)
+        subjects = file_subjects((a, b), signals, Recipe.of(transcribe, verifier.sets, settings))
+        match = compare_subjects(subjects[0], subjects[1], signals, verifier)
         first, second = (Recording.of(one.track, one.sets.get(TONAL)) for one in subjects)
     else:
         if transcribe:
@@ -62,10 +60,10 @@ def plot_comparison(
         check_target(file, PLOT, (one.file() for one in found.values()))
         match = catalog.compare(str(a), str(b), use=signals, method=method, chroma=chroma)
         first, second = found[str(a)], found[str(b)]
-        if baseline and isinstance(catalog, Catalog):
-            subjects = [stored_subject(catalog.store, str(id), signals, baseline) for id in (a, b)]
+        if verifier.measure and isinstance(catalog, Catalog):
+            subjects = [stored_subject(catalog.store, str(id), signals, verifier) for id in (a, b)]
     picture = picture_of(match, first, second)
-    draw(_by_method(picture, baseline, subjects) if baseline else picture, file)
+    draw(_by_method(picture, verifier, subjects) if verifier.measure else picture, file)
     return match
 
 
@@ -87,12 +85,12 @@ def picture_of(match: Match, first: Recording, second: Recording) -> Picture:
     )
 
 
-def _by_method(picture: Picture, baseline: Baseline, subjects: Sequence[Subject]) -> Picture:
+def _by_method(picture: Picture, verifier: Method, subjects: Sequence[Subject]) -> Picture:
     """With the method's own cross-recurrence and path, where it has them."""
     from samesong.research.baselines.verifier import view_of
 
-    picture = replace(picture, title=f"{picture.title} by {baseline.name}")
-    view = view_of(baseline, *(one.sets for one in subjects)) if subjects else None
+    picture = replace(picture, title=f"{picture.title} by {verifier.name}")
+    view = view_of(verifier, *(one.sets for one in subjects)) if subjects else None
     if not (view and view.matches.size):
         return picture
     middles = view.query_spans.mean(axis=1), view.match_spans.mean(axis=1)

@@ -106,3 +106,6 @@ def _fused(a: _Song, b: _Song, kernels: list[np.ndarray]) -> np.ndarray:
         view[:n, :n], view[n:, n:], view[:n, n:], view[n:, :n] = ours, theirs, between, transposed(between)
     fused = snf.fuse_views(views, both, ROUNDS)
     return np.asarray(fused[:n, n:] + transposed(fused[n:, :n].copy()))
+
+
+ssm, early_fusion, early_fusion_snf = BlockMethod("none"), BlockMethod("mean"), BlockMethod("snf")

@@ -47,3 +47,6 @@ def _invert_distances(cosines: np.ndarray) -> None:
     for at in range(len(flat)):
         distance = np.sqrt(max(np.float32(2) * (one - flat[at]), zero))
         flat[at] = one / (distance + np.float32(NEARLY_ZERO)) if flat[at] > zero else zero
+
+
+ftm2d = Ftm2d()

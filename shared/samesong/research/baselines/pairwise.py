@@ -6,6 +6,7 @@ is one over it. A frame of zeros is silence.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from samesong._util.parallel import one_blas_thread, share
 from samesong.da_tacos.featureset import FRAME_RATE, Frames
 from samesong.errors import InputError
 from samesong.features.spans import even_edges
+from samesong.matching.methods import METHODS, Method
 
 HOP = 1 / FRAME_RATE  # seconds; the papers count frames of this length
 GRID = 0.5  # seconds between beats, where none were tracked
@@ -81,6 +83,15 @@ class Pairwise(ABC):
     def view(self, query: Reduced, match: Reduced) -> View | None:
         """None for a method that aligns nothing."""
         return None
+
+
+def pairwise_of(method: Method) -> Pairwise:
+    pairwise: Pairwise = resolve_name(method.measure)
+    return pairwise
+
+
+def pairwise_methods() -> dict[str, Pairwise]:
+    return {name: pairwise_of(one) for name, one in METHODS.items() if one.verifier and one.measure}
 
 
 def check_count(count: int, least: int, most: int | None, what: str) -> None:

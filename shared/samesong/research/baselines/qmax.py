@@ -46,3 +46,6 @@ class Traced(Pairwise):
         ours, theirs = ((np.arange(len(one) - STACK + 1)[:, None] + [0, STACK]) * FRAME for one in (a, b))
         cells = unpadded(matches, len(ours), len(theirs))
         return View(cells, trace_path(matches, self._rule), ours, theirs, transposition(a, b))
+
+
+qmax, dmax = Traced(QMAX), Traced(DMAX)

@@ -138,3 +138,6 @@ def _profiles(
 @njit(nogil=True, cache=True)
 def _score(sums: np.ndarray) -> float:
     return 1 / (max(2 * LENGTH - 2 * np.median(sums), 0) + NEARLY_ZERO)
+
+
+simple = Simple()

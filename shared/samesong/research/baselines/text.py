@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from samesong._util.ties import lot
 from samesong.errors import InputError
@@ -24,46 +26,51 @@ _KEYWORD = re.compile(
 _BRACKETS = re.compile(r"\([^()]*\)")
 
 
-def rank_text(
-    method: str,
-    tracks: Sequence[Track],
-    queries: Sequence[int],
-    *,
-    bags: Bags | None = None,
-    qmax_distances: Callable[[int, np.ndarray], np.ndarray] | None = None,
-    top: int = TOP,
-) -> Iterator[Hits]:
-    """For each query, its best rows of `tracks` and their scores, which descend. Rows are indices.
+class Corpus(NamedTuple):
+    """A search gives each query's `top` rows of `tracks`, with scores that descend. Queries are rows too.
 
-    Only rows that share a word with the query come back, and never the query. `qmax_distances(query, rows)`
-    is NaN where there is no audio. Raises `InputError` at once where no track has what the method reads.
+    Only rows that share a word with the query come back, and never the query. A search raises `InputError`
+    at once where no track has what it reads.
     """
-    lots = np.array([lot(track.id) for track in tracks], np.uint64)
 
-    def by_title() -> Iterator[Hits]:
-        titles = [track.title or "" for track in tracks]
-        if not any(titles):
-            raise InputError(f"{method} needs titles, and no track has one: give them with --tracks")
-        words = map(tokens, map(without_notes, titles) if method.startswith("pre-") else titles)
-        return Index(count_words(words), lots).search(queries, top)
+    tracks: Sequence[Track]
+    queries: Sequence[int]
+    bags: Bags | None = None
+    top: int = TOP
 
-    def by_lyrics() -> Iterator[Hits]:
-        counts = lyrics_counts(tracks, bags)
-        if not counts.nnz:
-            raise InputError(f"{method} needs lyrics, and no track has any: give a column, or --musixmatch")
-        return Index(counts, lots).search(queries, top, LYRICS_WORDS)
+    def search(self, counts: csr_array, words: int | None = None) -> Iterator[Hits]:
+        lots = np.array([lot(track.id) for track in self.tracks], np.uint64)
+        return Index(counts, lots).search(self.queries, self.top, words)
 
-    if method == "lyrics":
-        return by_lyrics()
-    hits = map(_lyrics_first, by_title(), by_lyrics()) if "lyrics" in method else by_title()
-    if "audio" not in method:
-        return hits
-    if qmax_distances is None:
-        raise InputError(f"{method} needs audio")
-    return (
-        _to_front(found, qmax_distances(query, found[0]) < QMAX_UNDER) if len(found[0]) else found
-        for query, found in zip(queries, hits, strict=True)
-    )
+
+def by_title(corpus: Corpus, clean: Callable[[str], str] = str) -> Iterator[Hits]:
+    if not any(track.title for track in corpus.tracks):
+        raise InputError("the method needs titles, and no track has one: give them with --tracks")
+    return corpus.search(count_words(tokens(clean(track.title or "")) for track in corpus.tracks))
+
+
+def by_bare_title(corpus: Corpus) -> Iterator[Hits]:
+    return by_title(corpus, without_notes)
+
+
+def by_lyrics(corpus: Corpus) -> Iterator[Hits]:
+    counts = lyrics_counts(corpus.tracks, corpus.bags)
+    if not counts.nnz:
+        raise InputError("the method needs lyrics, and no track has any: give a column, or --musixmatch")
+    return corpus.search(counts, LYRICS_WORDS)
+
+
+def by_title_and_lyrics(corpus: Corpus) -> Iterator[Hits]:
+    return map(_lyrics_first, by_title(corpus), by_lyrics(corpus))
+
+
+def by_bare_title_and_lyrics(corpus: Corpus) -> Iterator[Hits]:
+    return map(_lyrics_first, by_bare_title(corpus), by_lyrics(corpus))
+
+
+def audio_first(hits: Hits, qmax_distances: np.ndarray) -> Hits:
+    """The hits, with those first that Qmax finds close. A distance is NaN where there is no audio."""
+    return _to_front(hits, qmax_distances < QMAX_UNDER)
 
 
 def without_notes(title: str) -> str:

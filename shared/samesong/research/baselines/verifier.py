@@ -5,7 +5,7 @@ A method's measure becomes a strength by how far it stands above unrelated music
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
 
@@ -18,13 +18,10 @@ from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import nearest_shift
-from samesong.matching.audio import AudioVerifier
-from samesong.matching.methods import Baseline
-from samesong.research.baselines.pairwise import Inputs, Reduced, View
-from samesong.research.baselines.registry import PAIRWISE
+from samesong.matching.hearing import own_verifier
+from samesong.matching.methods import Method, Sets
+from samesong.research.baselines.pairwise import Inputs, Reduced, View, pairwise_of
 from samesong.types import Segment
-
-Sets = Mapping[str, bytes]
 
 _HUNDREDTH = 1.35  # the strength that one unrelated pair in 100 reaches by samesong's own method
 _STEP = 0.55  # of strength, for as much as lies between one unrelated pair in 10 and one in 100
@@ -33,25 +30,22 @@ _log = logging.getLogger(__name__)
 
 
 class BaselineVerifier:
-    """As `AudioVerifier`, which still picks out the copies, and explains what the method does not align."""
+    """A `Verifier`. samesong's own still finds the copies, and explains what the method does not align."""
 
-    def __init__(
-        self, baseline: Baseline, own: AudioVerifier, query: Sets, candidates: Sequence[Sets]
-    ) -> None:
-        self._baseline, self._own, self._query, self._candidates = baseline, own, query, candidates
+    def __init__(self, method: Method, query: Sets, candidates: Sequence[Sets]) -> None:
+        self._method, self._query, self._candidates = method, query, candidates
+        self._own = own_verifier(method, query, candidates)
         self.strength = np.full(len(candidates), np.nan)
-        *slopes, spread = _nulls()[null_name(baseline)]
-        usable, refusals = [at for at, sets in enumerate(candidates) if baseline.finds_all(sets)], []
+        *slopes, spread = _nulls()[null_name(method)]
+        usable, refusals = [at for at, sets in enumerate(candidates) if method.can_judge(sets)], []
         for tracked in sorted({on_beats(query, candidates[at]) for at in usable}):
             theirs = {}
             for at in (at for at in usable if on_beats(query, candidates[at]) == tracked):
                 try:
-                    theirs[at] = reduce_sets(baseline, candidates[at], tracked)
+                    theirs[at] = reduce_sets(method, candidates[at], tracked)
                 except InputError as error:
                     refusals.append(error)
-            measures = PAIRWISE[baseline.name].against(
-                reduce_sets(baseline, query, tracked), [*theirs.values()]
-            )
+            measures = pairwise_of(method).against(reduce_sets(method, query, tracked), [*theirs.values()])
             terms = null_terms(length(query), np.array([length(candidates[at]) for at in theirs]))
             self.strength[list(theirs)] = (
                 _HUNDREDTH + _STEP * (np.log(measures + 1e-3) - terms @ slopes) / spread
@@ -69,9 +63,7 @@ class BaselineVerifier:
 
     def alignment(self, at: int) -> Alignment | None:
         view = (
-            None
-            if np.isnan(self.strength[at])
-            else view_of(self._baseline, self._query, self._candidates[at])
+            None if np.isnan(self.strength[at]) else view_of(self._method, self._query, self._candidates[at])
         )
         if view is None:
             return self._own.alignment(at)
@@ -91,9 +83,9 @@ def aligned_times(view: View, edge: int) -> np.ndarray:
     )
 
 
-def view_of(baseline: Baseline, query: Sets, match: Sets) -> View | None:
-    return PAIRWISE[baseline.name].view(
-        *(reduce_sets(baseline, one, on_beats(query, match)) for one in (query, match))
+def view_of(method: Method, query: Sets, match: Sets) -> View | None:
+    return pairwise_of(method).view(
+        *(reduce_sets(method, one, on_beats(query, match)) for one in (query, match))
     )
 
 
@@ -102,22 +94,22 @@ def on_beats(query: Sets, match: Sets) -> bool:
     return bool(query.get("beats") and match.get("beats"))
 
 
-def reduce_sets(baseline: Baseline, sets: Sets, tracked: bool) -> Reduced:
+def reduce_sets(method: Method, sets: Sets, tracked: bool) -> Reduced:
     """A catalog's CREMA is the band of its tonal frames: what stands above each frame's mean."""
-    held = from_sets(sets, baseline.sets)
-    chroma = getattr(held, baseline.chroma)
-    if baseline.chroma == "crema":
+    held = from_sets(sets, method.sets)
+    chroma = getattr(held, method.chroma)
+    if method.chroma == "crema":
         band = tonal.unpack(tonal.Tonal.from_bytes(sets[TONAL]).frames)[:, tonal.CHORDS]
         chroma = Frames(np.maximum(band, 0), tonal.FRAME_RATE)
-    return PAIRWISE[baseline.name].reduce(Inputs(chroma, held.mfcc, held.beats if tracked else None))
+    return pairwise_of(method).reduce(Inputs(chroma, held.mfcc, held.beats if tracked else None))
 
 
 def length(sets: Sets) -> int:
     return len(sets[TONAL]) // tonal.FRAME_BYTES
 
 
-def null_name(baseline: Baseline) -> str:
-    return f"{baseline.name} {baseline.chroma}" if baseline.reads_chroma else baseline.name
+def null_name(method: Method) -> str:
+    return f"{method.name} {method.chroma}" if method.reads_chroma else method.name
 
 
 def null_terms(query: int, matches: np.ndarray) -> np.ndarray:

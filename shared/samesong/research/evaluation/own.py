@@ -16,10 +16,9 @@ import numpy as np
 from samesong._util.parallel import cores
 from samesong._util.workers import run_in_order
 from samesong.api import Catalog
-from samesong.catalog.database import Location
 from samesong.errors import InputError
 from samesong.ingest.job import Recipe
-from samesong.matching.methods import OWN
+from samesong.matching.methods import OWN, Method
 from samesong.matching.options import QueryOptions
 from samesong.matching.queries import stored_subject
 from samesong.matching.search import Searcher
@@ -31,10 +30,9 @@ from samesong.types import AddResult, Signal
 _BATCH = 250  # queries
 
 
-def score_own(
-    trial: Trial, source: Path, use: tuple[Signal, ...], model: str | None, kept: Location | None
-) -> Scored:
+def score_queries(trial: Trial, method: Method) -> Scored:
     """The tracks go into `kept`, whose others count as unrelated, or else into a catalog of their own."""
+    source, use, model, kept = trial.source, trial.use, trial.model, trial.catalog
     if trial.labelled.bags:
         raise InputError("samesong's own method reads lyrics, not bags of words: choose a text --method")
     tracks = trial.tracks
@@ -70,7 +68,13 @@ def score_own(
         queries = trial.queries(ids)
         cache = trial.settings.cache_folder if listens and "audio" in use else None
         return survey(
-            catalog, ids, queries, use, cache, trial.jobs, lambda done: trial.step(OWN, len(queries), done)
+            catalog,
+            ids,
+            queries,
+            use,
+            cache,
+            trial.jobs,
+            lambda done: trial.step(OWN.name, len(queries), done),
         )
 
 
@@ -90,7 +94,7 @@ def survey(
     searcher, jobs = catalog.searcher(), jobs or cores()
     if cache:
         state = fingerprint([ascii((catalog.store.counters(), use, queries)).encode()])
-        journal = cache / "scores" / f"{OWN}-{state}.sqlite"
+        journal = cache / "scores" / f"{OWN.name}-{state}.sqlite"
         found = resumed(journal, len(queries), lambda at: _search(searcher, queries[at], use), jobs)
     elif jobs > 1 and len(queries) > 8 * _BATCH:
         found = _in_processes(catalog.store.engine.url.render_as_string(False), queries, use, jobs)
@@ -101,7 +105,9 @@ def survey(
         ids, scores = json.loads(bytes(data))
         rows.append((np.array([places.setdefault(id, len(places)) for id in ids], int), np.array(scores)))
         progress(len(rows))
-    return Scored(OWN, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1)
+    return Scored(
+        OWN.name, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1
+    )
 
 
 def _search(searcher: Searcher, id: str, use: tuple[Signal, ...]) -> bytes:

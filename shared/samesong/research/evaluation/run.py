@@ -1,22 +1,26 @@
 """Evaluates methods on a labelled set."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import cast
 
-from samesong._util.inputs import FilePath
+from samesong._util.inputs import FilePath, is_precomputed
+from samesong._util.paths import local_path
 from samesong.catalog.database import Location
+from samesong.da_tacos.featureset import Name
+from samesong.da_tacos.loading import load_many, require
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.ingest.options import parse_model
 from samesong.ingest.tables import Layout
-from samesong.matching.methods import OWN, TEXT, Baseline, parse_chromas, parse_methods, reads_audio
-from samesong.matching.options import parse_signals
+from samesong.matching.methods import CHROMAS, OWN, Method, parse_chromas, parse_methods
+from samesong.matching.options import check_size, parse_signals
 from samesong.research.evaluation import export
 from samesong.research.evaluation.datasets import read_labelled
 from samesong.research.evaluation.metrics import Metrics, summarise
-from samesong.research.evaluation.own import score_own
-from samesong.research.evaluation.published import Published
 from samesong.research.evaluation.scored import Scored
 from samesong.research.evaluation.trial import Trial, with_versions
 from samesong.types import SIGNALS, AddResult
@@ -25,9 +29,10 @@ from samesong.types import SIGNALS, AddResult
 def evaluate(
     manifest: FilePath,
     *,
-    method: str | Iterable[str] = OWN,
+    method: str | Iterable[str] = OWN.name,
     chroma: str | Iterable[str] | None = None,
     use: str | Iterable[str] = SIGNALS,
+    as_size: int | None = None,
     transcribe: bool | str = False,
     sample: int | None = None,
     catalog: Location | None = None,
@@ -48,6 +53,7 @@ def evaluate(
     """
     methods, signals = parse_methods(method), parse_signals(use)
     chromas = None if chroma is None else parse_chromas(chroma)
+    check_size(as_size)
     if sample is not None and sample < 1:
         raise InputError("a sample is of one query or more")
     labelled = read_labelled(
@@ -60,52 +66,61 @@ def evaluate(
             told.add((result.id, result.message))
             report(result)
 
-    trial = Trial(labelled, sample, settings or FeatureSettings(), jobs, tell, progress or (lambda *_: None))
+    trial = Trial(
+        Path(manifest),
+        labelled,
+        sample,
+        signals,
+        as_size,
+        parse_model(transcribe),
+        catalog,
+        settings or FeatureSettings(),
+        jobs,
+        tell,
+        progress or (lambda *_: None),
+    )
     for item in labelled.items:
         if isinstance(item, AddResult):
             tell(item)
     runs = list(_runs(trial, methods, chromas))
-    if OWN in methods:
-        runs.insert(
-            0, (OWN, partial(score_own, trial, Path(manifest), signals, parse_model(transcribe), catalog))
-        )
     if output is not None:
         export.prepare(Path(output), [manifest, *tracks, *musixmatch])
 
     results: dict[tuple[str, str], Metrics] = {}
-    for name, run in runs:
+    for one in runs:
         try:
-            scored = run()
+            scored = resolve_name(one.evaluator)(trial, one)
         except InputError as error:
             if len(runs) == 1:
                 raise
-            tell(AddResult(name, "failed", str(error)))
+            tell(AddResult(one.name, "failed", str(error)))
             continue
-        results[name, scored.features] = _measure(scored, trial)
+        results[one.name, scored.features] = _measure(scored, trial)
         if output is not None:
             export.write(Path(output), scored, list(results.values()))
         del scored  # before the next one's matrix is made
-    return sorted(results.values(), key=lambda result: methods.index(result.method))
+    return [result for one in methods for result in results.values() if result.method == one.name]
 
 
-def _runs(
-    trial: Trial, methods: list[str], chromas: list[str] | None
-) -> Iterator[tuple[str, Callable[[], Scored]]]:
-    """The published methods, the quick ones first. A missing extra is found before any of them runs."""
-    published = Published(trial)
-    yield from ((name, partial(published.text, name)) for name in methods if not reads_audio(name))
-    heard = [name for name in methods if reads_audio(name) and name != OWN]
-    for number, kind in enumerate(chromas or [published.usual_chroma] if heard else ()):
-        for name in heard:
-            baseline = Baseline(name, kind)
-            if baseline.reads_chroma or not number:
-                published.require(baseline)
-                yield (
-                    name,
-                    partial(published.text, name, kind)
-                    if name in TEXT
-                    else partial(published.audio, baseline),
-                )
+def _runs(trial: Trial, methods: list[Method], chromas: list[str] | None) -> Iterator[Method]:
+    """Each method on each chroma, the quick ones first. A missing extra is found before any of them runs."""
+    yield from (method for method in methods if not method.features)
+    methods = [method for method in methods if method.features]
+    for number, kind in enumerate(chromas or [_usual_chroma(trial)] if methods else ()):
+        for method in (replace(one, chroma=kind) for one in methods if one.reads_chroma or not number):
+            if any(track.path and not is_precomputed(track.path) for track in trial.tracks):
+                require(cast(Sequence[Name], method.reads), trial.settings)
+            yield method
+
+
+def _usual_chroma(trial: Trial) -> str:
+    """CREMA, unless the set is precomputed and holds only another kind."""
+    paths = []
+    for track in trial.tracks[:10]:
+        with suppress(InputError):
+            paths += [local_path(track.path)] if track.path and is_precomputed(track.path) else []
+    loaded = load_many(paths, cast(Sequence[Name], CHROMAS), trial.settings)
+    return next((kind for one in loaded for kind in CHROMAS if getattr(one, kind, None)), CHROMAS[0])
 
 
 def _measure(scored: Scored, trial: Trial) -> Metrics:

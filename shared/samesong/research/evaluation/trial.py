@@ -2,29 +2,41 @@
 
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
+
+from samesong.catalog.database import Location
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.ingest.sources import failure
 from samesong.research.evaluation.datasets import LabelledSet
-from samesong.types import AddResult, Track
+from samesong.types import AddResult, Signal, Track
 
+T = TypeVar("T")
 Works = Mapping[str, str | None]  # by id
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`report` hears of tracks that fail, and `step` of (phase, total, done)."""
+    """The arguments of `evaluate`. `report` hears of tracks that fail, and `step` of (phase, total, done)."""
 
+    source: Path
     labelled: LabelledSet
     sample: int | None
+    use: tuple[Signal, ...]
+    as_size: int | None
+    model: str | None
+    catalog: Location | None
     settings: FeatureSettings
     jobs: int | None
     report: Callable[[AddResult], None]
     step: Callable[[str, int, int], None]
+    shared: dict[Hashable, tuple[dict[str, tuple[np.ndarray, ...]], str]] = field(default_factory=dict)
 
     @cached_property
     def tracks(self) -> list[Track]:
@@ -46,6 +58,12 @@ class Trial:
             raise InputError("no work has two usable tracks, so there is nothing to find")
         few = self.sample and self.sample < len(queries)
         return random.Random(0).sample(queries, self.sample or 0) if few else queries
+
+    def counted(self, phase: str, total: int, items: Iterable[T]) -> Iterator[T]:
+        """The items, each reported as a step."""
+        for done, item in enumerate(items, 1):
+            self.step(phase, total, done)
+            yield item
 
     def fail(self, id: str, reason: str) -> None:
         self.report(failure(id, reason, self.labelled.origins.get(id, "")))
