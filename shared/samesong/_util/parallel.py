@@ -1,14 +1,15 @@
-"""Shares compiled work, which holds no GIL, among the cores."""
+"""Shares work among threads, and takes the results of threads or processes in order."""
 
 import os
 import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from itertools import count
-from typing import Any, TypeVar
+from itertools import chain, count
+from math import inf
+from typing import Any, Protocol, TypeVar
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -77,20 +78,49 @@ def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int
             helper.result()
 
 
+class Started(Protocol):
+    """Work that is under way, such as a `Future`."""
+
+    def done(self) -> bool: ...
+
+    def result(self) -> object: ...
+
+
+def in_order(
+    entries: Iterable[tuple[T, Started | None]], *, ahead: int, held: float = inf, batch: int = 1
+) -> Iterator[list[T]]:
+    """Gives items in order, each once the work that comes with it is done. Drawing an entry starts its work.
+
+    Entries are drawn until more than `ahead` with work are waiting, or `held` in all. Then the first is
+    waited for, and given with those behind it that are ready too, `batch` at most.
+    """
+    queue: deque[tuple[T, Started | None]] = deque()
+    running = 0
+    for entry in chain(entries, [None]):
+        if entry:
+            queue.append(entry)
+            running += entry[1] is not None
+        while queue and (not entry or running > ahead or len(queue) >= held):
+            if first := queue[0][1]:
+                first.result()
+            ready: list[T] = []
+            while queue and len(ready) < batch and ((work := queue[0][1]) is None or work.done()):
+                ready.append(queue.popleft()[0])
+                running -= work is not None
+            yield ready
+
+
 def in_threads(work: Callable[[T], R], items: Iterable[T], threads: int | None = None) -> Iterator[R]:
     """`map`, on threads that fill the cores between them. It runs only a little ahead of its reader."""
     threads = threads or cores()
     if threads == 1:
         yield from map(work, items)
         return
-    pool, running = ThreadPoolExecutor(threads, initializer=work_alone), deque[Future[R]]()
+    pool = ThreadPoolExecutor(threads, initializer=work_alone)
     try:
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > 8 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        futures = (pool.submit(work, item) for item in items)
+        for [future] in in_order(((one, one) for one in futures), ahead=8 * threads):
+            yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -5,21 +5,21 @@ import os
 import signal
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import closing
-from typing import Any, Generic, Protocol
+from contextlib import closing, suppress
+from typing import Any, Generic, Protocol, Self, cast
 
 from loky import ProcessPoolExecutor
 from typing_extensions import TypeVar
 
+from samesong._util.parallel import in_order
 from samesong.errors import InputError
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 _IDLE_SECONDS = 20  # after which a worker leaves
 _AHEAD = 3  # results for each worker that may wait in memory
-_PLANNED = 256  # jobs looked at before their turn, to find some for the workers
+_PLANNED = 256  # tasks looked at before their turn, to find some for the workers
 
 T = TypeVar("T", default=Any, covariant=True)
 
@@ -29,102 +29,91 @@ class Task(Protocol[T]):
 
 
 class Pending(Generic[T]):
-    """A task's result, on its way."""
+    """A task's outcome, on its way. With no `future`, the task runs here when that is asked for."""
 
-    def __init__(self, future: "Future[T] | None", alone: Callable[[], T]) -> None:
-        self._future, self._alone = future, alone
-        self._result: T | None = None
+    def __init__(self, task: Task[T], future: "Future[T] | None" = None) -> None:
+        self._task, self._future = task, future
+        self._outcome: T | InputError | None = None
 
     def done(self) -> bool:
-        return self._result is not None or (self._future is not None and self._future.done())
+        return self._outcome is not None or (self._future is not None and self._future.done())
 
-    def result(self) -> T:
-        """Raises `InputError`."""
-        if self._result is None:
+    def result(self) -> T | InputError:
+        if self._outcome is None:
             try:
-                self._result = self._future.result() if self._future else self._alone()
-            except BrokenExecutor:  # some worker died, and maybe not over this file
-                self._result = self._alone()
-        return self._result
+                self._outcome = self._wait()
+            except InputError as error:
+                self._outcome = InputError(str(error))  # without the traceback, whose frames hold the samples
+        return self._outcome
+
+    def _wait(self) -> T:
+        try:
+            return self._future.result() if self._future else self._task.run()
+        except BrokenExecutor:  # some worker died, and maybe not over this file
+            with closing(WorkerPool(1)) as alone:
+                return alone.run(self._task, attempts=1)
 
 
-class Child:
-    """One process that stays warm. It has one task at a time, so a crash is put down to the right file."""
+class WorkerPool:
+    """Processes that start on first use, and again after a crash. For one thread at a time, `close` aside."""
 
-    def __init__(self) -> None:
-        self.pool, self._closed = _pool(1), False
+    def __init__(self, processes: int, idle_seconds: int | None = None) -> None:
+        self._processes, self._idle_seconds = processes, idle_seconds
+        self._executor: ProcessPoolExecutor | None = None
+        self._closed = False
 
-    def run(self, job: Task[T], attempts: int) -> T:
-        """Raises `InputError` if every attempt kills the process, and `RuntimeError` once that is closed."""
+    @classmethod
+    def for_batch(cls, jobs: int) -> Self:
+        """With one job there is no process: `start` leaves each task to the caller."""
+        # A worker of `multiprocessing.Pool` is a daemon, which may have no children.
+        return cls(0 if jobs == 1 or multiprocessing.current_process().daemon else jobs, _IDLE_SECONDS)
+
+    def start(self, task: Task[T]) -> Pending[T]:
+        return Pending(task, self.submit(task.run) if self._processes else None)
+
+    def run(self, task: Task[T], attempts: int) -> T:
+        """Raises `InputError` if every attempt kills the process. In a pool of one, the task is to blame."""
         for _ in range(attempts):
-            try:
-                result: T = self.pool.submit(job.run).result()
-            except BrokenExecutor:
-                if self._closed:
-                    raise
-                self.pool = _pool(1)
-            else:
-                return result
+            with suppress(BrokenExecutor):
+                return self.submit(task.run).result()
         raise InputError("the decoder crashed on this file, or ran out of memory")
+
+    def submit(self, call: Callable[..., T], *arguments: object) -> "Future[T]":
+        """Raises `RuntimeError` once the pool is closed."""
+        while not self._closed:
+            self._executor = self._executor or _pool(self._processes, self._idle_seconds)
+            try:
+                return cast("Future[T]", self._executor.submit(call, *arguments))
+            except BrokenExecutor:
+                self._executor = None
+        raise RuntimeError("the worker pool is closed")
 
     def close(self) -> None:
         self._closed = True
-        self.pool.shutdown(kill_workers=True)
+        if executor := self._executor:
+            executor.shutdown(kill_workers=True)
 
 
-class Workers:
-    """With one job, extraction runs in this process, when its result is asked for."""
-
-    def __init__(self, jobs: int) -> None:
-        # A worker of `multiprocessing.Pool` is a daemon, which may have no children.
-        self.jobs = 1 if multiprocessing.current_process().daemon else jobs
-        self._pool: ProcessPoolExecutor | None = None
-
-    def start(self, job: Task[T]) -> Pending[T]:
-        if self.jobs == 1:
-            return Pending(None, job.run)
-        self._pool = self._pool or _pool(self.jobs, _IDLE_SECONDS)
-        try:
-            return Pending(self._pool.submit(job.run), lambda: _run_apart(job))
-        except BrokenExecutor:
-            self._pool = None
-            return self.start(job)
-
-    def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
+class Child(WorkerPool):
+    def __init__(self) -> None:
+        super().__init__(1)
+        self.pool = self
 
 
 def run_in_order(planned: Iterable[tuple[Task[T], bool]], jobs: int) -> Iterator[T | InputError]:
-    """Each job comes with whether it is worth a worker. The others run here, in their turn."""
-    queue: deque[tuple[Pending[T], bool]] = deque()
-    running = 0
-    with closing(Workers(jobs)) as workers:
-        for job, heavy in planned:
-            queue.append((workers.start(job) if heavy else Pending(None, job.run), heavy))
-            running += heavy
-            while queue and (not running or running > _AHEAD * jobs or len(queue) > _PLANNED):
-                running -= queue[0][1]
-                yield _outcome(queue.popleft()[0])
-        while queue:
-            yield _outcome(queue.popleft()[0])
+    """Each task comes with whether it is worth a worker. The others run here, in their turn."""
+    with closing(WorkerPool.for_batch(jobs)) as pool:
+        entries = (
+            (started := pool.start(task), started) if heavy else (Pending(task), None)
+            for task, heavy in planned
+        )
+        for [pending] in in_order(entries, ahead=_AHEAD * jobs, held=_PLANNED):
+            yield pending.result()
 
 
-def _outcome(pending: Pending[T]) -> T | InputError:
-    try:
-        return pending.result()
-    except InputError as error:
-        return InputError(str(error))  # without the traceback, whose frames hold the samples
-
-
-def _run_apart(job: Task[T]) -> T:
-    with closing(Child()) as child:
-        return child.run(job, attempts=1)
-
-
-def _pool(jobs: int, idle_seconds: int | None = None) -> ProcessPoolExecutor:
+def _pool(processes: int, idle_seconds: int | None) -> ProcessPoolExecutor:
     return ProcessPoolExecutor(
-        jobs, timeout=idle_seconds, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
+        processes, timeout=idle_seconds, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
     )
 
 

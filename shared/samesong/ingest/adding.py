@@ -1,15 +1,14 @@
 """Adds tracks to a store. Each result is given only once its track is committed."""
 
-from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import cast
 
 from samesong._util.inputs import is_precomputed
-from samesong._util.parallel import cores
+from samesong._util.parallel import cores, in_order
 from samesong._util.paths import local_path
-from samesong._util.workers import Pending, Workers
+from samesong._util.workers import Pending, WorkerPool
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
@@ -67,24 +66,23 @@ def _add(
     recipe: Recipe,
 ) -> Generator[AddResult, None, None]:
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
+    jobs = max(1, min(jobs or cores(), files))
     running: dict[str, Pending] = {}  # by content
-    queue: deque[_Plan | AddResult] = deque()
-    with closing(Workers(max(1, min(jobs or cores(), files)))) as workers:
+
+    def plans(pool: WorkerPool) -> Iterator[tuple[_Plan | AddResult, Pending | None]]:
+        """Each with the extraction that it started. A later copy of the same content waits for that one."""
         for start in range(0, len(items), _BATCH):
             batch = items[start : start + _BATCH]
-            stored = {
-                r.track.id: r for r in store.by_id([item.id for item in batch if isinstance(item, Track)])
-            }
+            stored = {r.track.id: r for r in store.by_id([one.id for one in batch if isinstance(one, Track)])}
             for item in batch:
-                queue.append(
-                    _plan(store, item, stored.get(item.id), seen.get(item.id), workers, running, recipe)
-                    if isinstance(item, Track)
-                    else item
-                )
-                while len(running) > _AHEAD * workers.jobs or len(queue) >= _BATCH:
-                    yield from _commit(store, queue, running)
-        while queue:
-            yield from _commit(store, queue, running)
+                if isinstance(item, Track):
+                    yield _plan(store, item, stored.get(item.id), seen.get(item.id), pool, running, recipe)
+                else:
+                    yield item, None
+
+    with closing(WorkerPool.for_batch(jobs)) as pool:
+        for ready in in_order(plans(pool), ahead=_AHEAD * jobs, held=_BATCH, batch=_BATCH):
+            yield from _commit(store, ready, running)
 
 
 def _plan(
@@ -92,17 +90,17 @@ def _plan(
     track: Track,
     stored: Record | None,
     seen: Sighting | None,
-    workers: Workers,
+    pool: WorkerPool,
     running: dict[str, Pending],
     recipe: Recipe,
-) -> _Plan | AddResult:
+) -> tuple[_Plan | AddResult, Pending | None]:
     if stored and isinstance(track, LyricsUnread):
         track = track.over(stored.track)
     if isinstance(track, AudioUnread):
         text, warning = track.settle(bool(stored and stored.content))
-        return _Plan(text, warning=warning) if isinstance(text, Track) else text
+        return _Plan(text, warning=warning) if isinstance(text, Track) else text, None
     if track.path is None:
-        return _Plan(track)
+        return _Plan(track), None
     try:
         path = local_path(track.path)
         if is_precomputed(path):
@@ -112,23 +110,16 @@ def _plan(
         else:
             content, stamp = sight(path, stored, seen)
     except InputError as error:
-        return unusable(track, error)
-    features: Features | Pending | None = running.get(content)
-    if features is None:
-        job = Job(path, stamp.partition(" ")[0], store.features(content), recipe)
-        features = job.ready or running.setdefault(content, workers.start(job))
-    return _Plan(track, content, stamp, features)
+        return unusable(track, error), None
+    if content in running:
+        return _Plan(track, content, stamp, running[content]), None
+    job = Job(path, stamp.partition(" ")[0], store.features(content), recipe)
+    features = job.ready or running.setdefault(content, pool.start(job))
+    return _Plan(track, content, stamp, features), running.get(content)
 
 
-def _commit(
-    store: Store, queue: deque[_Plan | AddResult], running: dict[str, Pending]
-) -> Iterator[AddResult]:
-    """Wait for the first in the queue, and write it with all those behind it that are ready."""
-    plans = [queue.popleft()]
-    ready = [_finish(plans[0], running)]
-    while queue and not _waiting(queue[0]):
-        plans.append(queue.popleft())
-        ready.append(_finish(plans[-1], running))
+def _commit(store: Store, plans: list[_Plan | AddResult], running: dict[str, Pending]) -> Iterator[AddResult]:
+    ready = [_finish(plan, running) for plan in plans]
     puts = [item for item in ready if isinstance(item, Put)]
     effects = iter(store.write(puts) if puts else ())
     for plan, item in zip(plans, ready, strict=True):
@@ -140,18 +131,13 @@ def _commit(
             yield item
 
 
-def _waiting(plan: _Plan | AddResult) -> bool:
-    return isinstance(plan, _Plan) and isinstance(plan.features, Pending) and not plan.features.done()
-
-
 def _finish(plan: _Plan | AddResult, running: dict[str, Pending]) -> Put | AddResult:
     if isinstance(plan, AddResult):
         return plan
     if plan.content is None:
         return Put(plan.track)
     running.pop(plan.content, None)
-    try:
-        features = plan.features.result() if isinstance(plan.features, Pending) else plan.features
-    except InputError as error:
-        return unusable(plan.track, error)
+    features = plan.features.result() if isinstance(plan.features, Pending) else plan.features
+    if isinstance(features, InputError):
+        return unusable(plan.track, features)
     return Put(plan.track, audio=Audio(plan.content, features, plan.stamp))
