@@ -4,12 +4,13 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 from cluster import Cluster
 from servers import wait_until
 
 from samesong import Catalog, InputError, Track, TrackNotFoundError
-from samesong.catalog.checks import UNIT, unchecked_units
+from samesong.catalog.checks import unchecked_units
 from samesong.types import SIGNALS
 
 COPIES = 13  # of each recording, so that there are several units
@@ -49,14 +50,14 @@ def test_a_run_is_shared_outlives_a_kill_and_equals_the_embedded_one(cluster, ma
         wait_until(lambda one=replica: one.metric("samesong_consumer_ready"), "the replica to join")
 
     with cluster.client() as client, Catalog(cluster.catalog) as catalog, ThreadPoolExecutor() as pool:
-        run = pool.submit(client.dedup, progress=lambda *counts: seen.append(counts))
-        wait_until(
-            lambda: len(unchecked_units(catalog.store, SIGNALS, 10**9)) <= len(many) // UNIT,
-            "a unit",
-            every=0.02,
-        )
-        cluster.verification.kill()
-        assert unchecked_units(catalog.store, SIGNALS, 10**9)
+        with psycopg.connect(cluster.catalog) as holder:
+            # Each replica stores the links of its first unit, and then waits to mark that unit as checked.
+            holder.execute("LOCK TABLE checks IN SHARE MODE")
+            run = pool.submit(client.dedup, progress=lambda *counts: seen.append(counts))
+            waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'checks'::regclass AND NOT granted"
+            wait_until(lambda: holder.execute(waiting).fetchone() == (2,), "both replicas to be mid-unit")
+            cluster.verification.kill()
+            assert sum(unit.unchecked for unit in unchecked_units(catalog.store, SIGNALS, 10**9)) == len(many)
         cluster.start(cluster.verification)
         assert shapes(run.result(120)) == expected
     assert seen[-1] == (len(many), len(many))

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from itertools import count
+from random import Random
 
 import pytest
 from cluster import Cluster
@@ -66,7 +67,7 @@ class Stream:
             change = (
                 self.waiting.pop(0)
                 if self.waiting
-                else Track(f"text-{number}", title=f"{hash(str(number)):x}")
+                else Track(f"text-{number}", title=Random(number).randbytes(8).hex())
             )
             send(self.client, change)
             self.sent.append(change)
