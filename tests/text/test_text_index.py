@@ -1,6 +1,4 @@
 import random
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -10,8 +8,8 @@ from sklearn.utils import murmurhash3_32
 
 from samesong.text import index as index_module
 from samesong.text import weighting
-from samesong.text.hashing import hash_strings
 from samesong.text.index import TextIndex, blend, query_terms, weigh
+from samesong.text.weighting import hash_strings
 from samesong.types import Track
 
 SYLLABLES = ["ka", "lom", "ri", "sten", "du", "mar", "po", "thi", "wen", "gal"]
@@ -52,15 +50,7 @@ def find(shards, track, k=10):
 @given(st.lists(st.text()))
 def test_hashes_are_those_of_scikit_learn(strings):
     expected = [murmurhash3_32(string, positive=True) for string in strings]
-    assert hash_strings(strings) == hash_strings(strings, bulk=True) == expected
-
-
-def test_a_query_does_not_import_scikit_learn():
-    code = (
-        "import sys; from samesong.text.index import query_terms; from samesong.types import Track;"
-        "query_terms('title', Track('a', title='Blue Road')); sys.exit('sklearn' in sys.modules)"
-    )
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+    assert hash_strings(strings) == expected
 
 
 @both_signals

@@ -18,7 +18,7 @@ from samesong.remote.v1.candidate_pb2 import Scope
 from samesong_services.runtime.broker import Broker, assign_all
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import INDEX_LAG
-from samesong_services.runtime.retries import PASSING, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.runtime.settings import Settings
 
 _UNPROMPTED_SECONDS = 1  # for changes that are written straight into the catalog
@@ -54,7 +54,7 @@ class Follower:
         return self._index
 
     def follow(self) -> None:
-        persist = retrying("catalog", PASSING, self._stopping)
+        persist = retrying("catalog", TRANSIENT_ERRORS, self._stopping)
         snapshots = persist(self._load)
         save_at = 0.0
         while not self._stopping.wait(_REST_SECONDS * self._built):
@@ -67,7 +67,7 @@ class Follower:
         self._save(snapshots)
 
     def listen(self) -> None:
-        retrying("announcements", PASSING, self._stopping)(self._listen)
+        retrying("announcements", TRANSIENT_ERRORS, self._stopping)(self._listen)
 
     def _listen(self) -> None:
         broker = Broker(self._settings)

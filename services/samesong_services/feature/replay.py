@@ -10,8 +10,8 @@ from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
 from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
 from samesong.remote.v1.events_pb2 import DeadLetter
-from samesong_services.feature.changes import decode
-from samesong_services.runtime.broker import Broker, Publisher, Record, assign_all
+from samesong_services.feature.decoding import decode
+from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher, assign_all
 
 
 class Replayed(NamedTuple):
@@ -44,7 +44,7 @@ def replay(
                 consumer.commit({partition: OffsetAndMetadata(records[-1].offset + 1)}, broker.timeout_ms)
 
 
-def _until_now(consumer: KafkaConsumer, topic: str) -> Iterator[tuple[TopicPartition, list[Record]]]:
+def _until_now(consumer: KafkaConsumer, topic: str) -> Iterator[tuple[TopicPartition, list[KafkaRecord]]]:
     ends = consumer.end_offsets(assign_all(consumer, topic))
     while any((consumer.position(partition) or 0) < end for partition, end in ends.items()):
         for partition, records in consumer.poll(500).items():

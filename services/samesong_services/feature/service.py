@@ -9,15 +9,15 @@ from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackIndexed
-from samesong_services.feature.changes import decode
+from samesong_services.feature.decoding import decode
 from samesong_services.runtime.audio import AudioFiles, StorageError
-from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, Publisher, Record
+from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, KafkaRecord, Publisher
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.group import Member
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import DEAD_LETTERS
 from samesong_services.runtime.process import Process
-from samesong_services.runtime.retries import PASSING, Stopping, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
 
 _MAX_KEY_BYTES = 4000
 _MAX_REASON = 1000
@@ -26,7 +26,7 @@ _MAX_REASON = 1000
 class Failure(NamedTuple):
     """`id` is empty where the record could not be read."""
 
-    record: Record
+    record: KafkaRecord
     id: str
     revision: int
     reason: str
@@ -55,7 +55,7 @@ class FeatureWorker:
         self._files, self._extractor = audio, extractor
         self._retry = retrying("audio", (StorageError,), stopping, retry_seconds)
 
-    def prepare(self, record: Record) -> Prepared:
+    def prepare(self, record: KafkaRecord) -> Prepared:
         id, revision = "", 0
         try:
             change, revision = decode(record.value)
@@ -70,7 +70,7 @@ class FeatureWorker:
             return Put(track, revision, self._retry(self._audio, track.path))
         except (InputError, StorageError) as error:
             reason = str(error)
-        except (*PASSING, Stopping):
+        except (*TRANSIENT_ERRORS, Stopping):
             raise
         except Exception as error:  # one track must not hold up its partition for ever
             log.exception("a track crashed the worker", id=id)

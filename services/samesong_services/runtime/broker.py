@@ -18,7 +18,7 @@ MAX_RECORD_BYTES = 900_000  # above the largest valid change, and below Kafka's 
 _KEPT_FOREVER: tuple[Topic, ...] = ("tracks", "dead-letters")
 
 
-class Record(Protocol):
+class KafkaRecord(Protocol):
     """What the services read of a consumed record."""
 
     topic: str

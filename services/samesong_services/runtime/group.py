@@ -10,11 +10,12 @@ from typing import Generic, Protocol, TypeVar
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError
+from tenacity import RetryCallState, Retrying
 
-from samesong_services.runtime.broker import Broker, Record, Topic
+from samesong_services.runtime.broker import Broker, KafkaRecord, Topic
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import CONSUMER_LAG, CONSUMER_READY, RECORD_SECONDS
-from samesong_services.runtime.retries import PASSING, back_off, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, back_off, retrying
 
 T = TypeVar("T")
 
@@ -25,9 +26,9 @@ _BRIEF_MS = 2000
 
 
 class Handler(Protocol[T]):
-    """After a passing fault in either step, the records go through both again."""
+    """After a transient error in either step, the records go through both again."""
 
-    def prepare(self, record: Record) -> T:
+    def prepare(self, record: KafkaRecord) -> T:
         """The slow part. It runs for several records at once, and changes nothing."""
 
     def finish(self, prepared: list[T]) -> None:
@@ -71,9 +72,9 @@ class Member(Generic[T]):
         self._handler, self._stopping = handler, stopping
         self._pool = ThreadPoolExecutor(threads)
         self._assignment = _Assignment()
-        self._pending: deque[tuple[Record, Future[T]]] = deque()
+        self._pending: deque[tuple[KafkaRecord, Future[T]]] = deque()
         self._finished: dict[int, int] = {}  # for each partition, the offset that is yet to be committed
-        self._faults = 0
+        self._faults: RetryCallState | None = None  # the run of failed attempts, while it lasts
         self._retry_at: float | None = None
         self._measured_at = 0.0
         self._connected = False
@@ -119,7 +120,7 @@ class Member(Generic[T]):
             self._start([record for record in records if record.offset > last.get(record.partition, -1)])
         self._keep(self._assignment.partitions)
 
-    def _start(self, records: list[Record]) -> None:
+    def _start(self, records: list[KafkaRecord]) -> None:
         self._pending += [(record, self._pool.submit(self._handler.prepare, record)) for record in records]
 
     def _keep(self, partitions: frozenset[int]) -> None:
@@ -147,14 +148,18 @@ class Member(Generic[T]):
         try:
             if good:
                 self._handler.finish([future.result() for _, future in good])
-        except PASSING as error:
-            self._faults += 1
-            self._retry_at = time.monotonic() + back_off(self._group, self._faults, error)
+        except (
+            TRANSIENT_ERRORS
+        ) as error:  # tenacity's own loop would sleep, and this thread must go on polling
+            self._faults = self._faults or RetryCallState(Retrying(), None, (), {})
+            self._faults.set_exception((type(error), error, None))
+            self._retry_at = time.monotonic() + back_off(self._group, self._faults)
+            self._faults.prepare_for_next_attempt()
             for _, future in self._pending:
                 future.cancel()
             return
         if good or not self._pending:
-            self._faults = 0
+            self._faults = None
         for record, _ in good:
             self._pending.popleft()
             self._finished[record.partition] = record.offset + 1

@@ -20,7 +20,7 @@ CONSUMER_READY = Gauge("samesong_consumer_ready", "1 while in the group and free
 RECORD_SECONDS = Histogram(
     "samesong_record_seconds", "From a record's timestamp until it is finished", ["topic"], buckets=_SLOW
 )
-RETRIES = Counter("samesong_retries", "Passing faults, each followed by another try", ["task"])
+RETRIES = Counter("samesong_retries", "Transient errors, each followed by another try", ["task"])
 EXTRACTIONS = Counter("samesong_extractions", "Audio files that descriptors were extracted from")
 DEAD_LETTERS = Counter("samesong_dead_letters", "Records sent to the dead-letter topic")
 INDEX_LAG = Gauge("samesong_index_lag", "Changes to the catalog that this shard has not read")

@@ -18,7 +18,7 @@ from samesong.errors import SamesongError
 from samesong_services.runtime.calls import Guard, authorised
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import READY, serving_metrics
-from samesong_services.runtime.retries import PASSING, Stopping, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
 from samesong_services.runtime.settings import METRICS_PORT_OFFSET, PORTS, Settings
 
 
@@ -73,7 +73,7 @@ class Process:
 
     def connect(self, task: str, open: Callable[[], T]) -> T:
         """Try until it opens, with back-off, and close it at shutdown."""
-        return self.resources.enter_context(closing(retrying(task, PASSING, self.stopping)(open)))
+        return self.resources.enter_context(closing(retrying(task, TRANSIENT_ERRORS, self.stopping)(open)))
 
     def open_store(self) -> Store:
         return self.connect("catalog", lambda: Store(self.settings.catalog.get_secret_value(), create=True))
@@ -142,7 +142,7 @@ class Process:
         while not self.stopping.is_set():
             try:
                 is_ready = ready()
-            except PASSING:
+            except TRANSIENT_ERRORS:
                 is_ready = False
             if is_ready != was_ready:
                 log.info("ready" if is_ready else "not ready")

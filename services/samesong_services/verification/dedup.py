@@ -16,10 +16,9 @@ from samesong.remote import convert
 from samesong.remote.status import ServerError
 from samesong.remote.v1.events_pb2 import DedupUnit
 from samesong.types import Signal
-from samesong_services.runtime.broker import Broker, Publisher, Record
-from samesong_services.runtime.logs import log
-from samesong_services.runtime.metrics import DEDUP_TRACKS, UNMATCHED
-from samesong_services.runtime.retries import PASSING
+from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher
+from samesong_services.runtime.metrics import DEDUP_TRACKS
+from samesong_services.runtime.retries import skipping_errors
 from samesong_services.verification.shards import Fleet
 
 
@@ -42,18 +41,13 @@ class UnitWorker:
     def __init__(self, store: Store, fleet: Fleet) -> None:
         self._store, self._fleet = store, fleet
 
-    def prepare(self, record: Record) -> int:
-        try:
+    def prepare(self, record: KafkaRecord) -> int:
+        with skipping_errors(record):
             unit = DedupUnit.FromString(record.value or b"")
             return check_unit(
                 self._fleet.searcher(self._store), unit.first, convert.signals_from_proto(unit.use)
             )
-        except PASSING:
-            raise
-        except Exception:  # one record must not hold up its partition for ever
-            UNMATCHED.inc()
-            log.exception("cannot check a unit", partition=record.partition, offset=record.offset)
-            return 0
+        return 0
 
     def finish(self, prepared: list[int]) -> None:
         DEDUP_TRACKS.inc(sum(prepared))

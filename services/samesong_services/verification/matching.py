@@ -15,10 +15,8 @@ from samesong.matching.queries import sets_for
 from samesong.remote.convert import check_id, match_to_proto
 from samesong.remote.v1.events_pb2 import TrackIndexed, TrackMatched
 from samesong.types import SIGNALS
-from samesong_services.runtime import broker
-from samesong_services.runtime.logs import log
-from samesong_services.runtime.metrics import UNMATCHED
-from samesong_services.runtime.retries import PASSING
+from samesong_services.runtime.broker import MAX_RECORD_BYTES, KafkaRecord, Publisher
+from samesong_services.runtime.retries import skipping_errors
 from samesong_services.verification.shards import Fleet
 
 
@@ -29,27 +27,20 @@ class Checked(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, store: Store, fleet: Fleet, publisher: broker.Publisher) -> None:
+    def __init__(self, store: Store, fleet: Fleet, publisher: Publisher) -> None:
         self._store, self._fleet, self._publisher = store, fleet, publisher
         self._submissions = Submissions(store)
 
-    def prepare(self, announcement: broker.Record) -> Checked | None:
+    def prepare(self, announcement: KafkaRecord) -> Checked | None:
         """The track is checked as it is now, so a late or repeated announcement does no harm."""
-        try:
+        with skipping_errors(announcement):
             id = check_id(TrackIndexed.FromString(announcement.value or b"").id)
             for record in self._store.by_id([id], sets_for(SIGNALS)):
                 found = find_links(self._fleet.searcher(self._store), record)
                 return Checked(Version(id, record.revision, record.sequence, False), found, record)
             removed = (version for version in self._submissions.versions([id]) if version.removed)
             return next((Checked(version, []) for version in removed), None)
-        except PASSING:
-            raise
-        except Exception:  # one record must not hold up its partition for ever
-            UNMATCHED.inc()
-            log.exception(
-                "cannot check a track", partition=announcement.partition, offset=announcement.offset
-            )
-            return None
+        return None
 
     def finish(self, prepared: list[Checked | None]) -> None:
         checks = {one.version.id: one for one in prepared if one}
@@ -73,7 +64,7 @@ class Matcher:
             removed=version.removed,
             matches=map(match_to_proto, matches),
         )
-        while message.ByteSize() > broker.MAX_RECORD_BYTES:
+        while message.ByteSize() > MAX_RECORD_BYTES:
             message.matches.pop()
         message.truncated = len(message.matches) < len(matches)
         return message

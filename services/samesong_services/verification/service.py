@@ -13,7 +13,7 @@ from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.group import Member
 from samesong_services.runtime.process import Api, Process
-from samesong_services.runtime.retries import PASSING, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.verification.dedup import UnitWorker
 from samesong_services.verification.matching import Matcher
 from samesong_services.verification.relay import ingestion_relay
@@ -58,4 +58,4 @@ def _dedup(process: Process, store: Store, fleet: Fleet) -> None:
 
 def _publisher(process: Process, broker: Broker) -> closing[Publisher]:
     """Consumers wait for the broker and its topics by themselves, since queries do not need them."""
-    return closing(retrying("broker", PASSING, process.stopping)(Publisher, broker))
+    return closing(retrying("broker", TRANSIENT_ERRORS, process.stopping)(Publisher, broker))

@@ -78,12 +78,8 @@ class FanOut:
     def __init__(
         self, fleet: Fleet, counters: Counters, context: Context | None = None, *, allow_partial: bool = False
     ) -> None:
-        self._fleet, self._counters, self._context, self._allow_partial = (
-            fleet,
-            counters,
-            context,
-            allow_partial,
-        )
+        self._fleet, self._counters, self._context = fleet, counters, context
+        self._allow_partial = allow_partial
         self._turn = next(fleet.turn)
         self.missing: dict[int, str] = {}
 

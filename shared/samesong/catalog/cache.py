@@ -1,8 +1,9 @@
 """Keeps recently read descriptors in memory, to spare fetching them from a database server again."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Iterable
+
+from cachetools import LRUCache
 
 from samesong._util.forking import renew_after_fork
 
@@ -11,8 +12,7 @@ class DescriptorCache:
     """By content hash, which never names other audio, so nothing here goes stale. Safe to share."""
 
     def __init__(self, fetch: Callable[[list[str]], Iterable[tuple[str, bytes]]], limit: int) -> None:
-        self._fetch, self._room = fetch, limit
-        self._held: OrderedDict[str, bytes] = OrderedDict()
+        self._fetch, self._held = fetch, LRUCache[str, bytes](limit, getsizeof=len)
         self._lock = threading.Lock()
         renew_after_fork(self, lambda cache: DescriptorCache.__init__(cache, cache._fetch, limit))
 
@@ -20,11 +20,10 @@ class DescriptorCache:
         with self._lock:
             found = {content: self._held[content] for content in contents if content in self._held}
         if missing := contents - found.keys():
-            found.update(self._fetch(list(missing)))
-        with self._lock:
-            for content, data in found.items():
-                self._room += len(self._held.pop(content, b"")) - len(data)
-                self._held[content] = data
-            while self._room < 0:
-                self._room += len(self._held.popitem(last=False)[1])
+            fetched = dict(self._fetch(list(missing)))
+            with self._lock:
+                self._held.update(
+                    {key: data for key, data in fetched.items() if len(data) <= self._held.maxsize}
+                )
+            found |= fetched
         return found

@@ -4,7 +4,6 @@ import os
 import shutil
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -148,16 +147,15 @@ def _connect_sqlite(path: Path, *, pooled: bool) -> sqlite3.Connection:
 
 def _prepare_sqlite(connection: sa.Connection) -> None:
     """The settings that a new database keeps. SQLite does not wait by itself to change the journal."""
+    import tenacity
+
     connection.exec_driver_sql("PRAGMA page_size=8192")
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
-            return
-        except sa.exc.OperationalError as error:
-            if "locked" not in str(error.orig) or time.monotonic() > deadline:
-                raise
-            time.sleep(0.02)
+    tenacity.Retrying(
+        retry=tenacity.retry_if_exception_message(match=".*locked"),
+        wait=tenacity.wait_fixed(0.02),
+        stop=tenacity.stop_after_delay(BUSY_SECONDS),
+        reraise=True,
+    )(lambda: connection.exec_driver_sql("PRAGMA journal_mode=WAL").all())
 
 
 def _fetch_binary(_: object, cursor: Any, *rest: Any) -> None:

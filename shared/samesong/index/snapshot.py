@@ -41,7 +41,9 @@ class SnapshotManager:
     def __init__(self, store: Store, path: Path | None, shard: int = 0, shards: int = 1) -> None:
         self._store, self._path, self._shard = store, path, (shard, shards)
         self._identity, latest, _ = store.counters()
-        self._forget()
+        self._index: CandidateIndex | None = None
+        self._saved = 0  # the last change that this object read from the file, or wrote to it
+        self._lock = threading.RLock()
         renew_after_fork(self, SnapshotManager._forget)  # another thread may have been changing the index
         # A snapshot that has outlived a restore from backup would look right once new changes had passed it.
         if path and self._file_sequence() > latest:
@@ -97,9 +99,7 @@ class SnapshotManager:
         return True
 
     def _forget(self) -> None:
-        self._index: CandidateIndex | None = None
-        self._saved = 0  # the last change that this object read from the file, or wrote to it
-        self._lock = threading.RLock()
+        self._index, self._lock = None, threading.RLock()
 
     def _label(self) -> str:
         versions = _VERSION, VERSIONS[SEGMENTS], VERSIONS[TRANSCRIPT], TEXT_VERSION, LANDMARKS_VERSION

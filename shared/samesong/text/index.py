@@ -8,17 +8,15 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from samesong.text.hashing import hash_strings
 from samesong.text.segment import COLUMNS, MAX_DOCUMENTS, MAX_POSTINGS, Segment
-from samesong.text.weighting import SHORTLIST, TextSignal, blend, query_terms, weigh
+from samesong.text.weighting import SHORTLIST, TextSignal, blend, hash_strings, query_terms, weigh
 from samesong.types import Track
 
 __all__ = ["SHORTLIST", "VERSION", "TextIndex", "TextSignal", "blend", "query_terms", "weigh"]
 
-VERSION = 2  # of the terms and the arrays: a snapshot of another version must be rebuilt
+VERSION = 3  # of the terms and the arrays: a snapshot of another version must be rebuilt
 
-_BULK = 1000  # tracks in one call, from which compiled hashing repays its import
-_LOT_MASK = 2**10 - 1  # the low bits of a float32 relevance, which break ties
+_TIE_BREAK_MASK = 2**10 - 1  # the low bits of a float32 relevance, which break ties
 _BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 
 
@@ -47,16 +45,15 @@ class TextIndex:
 
         batch: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         postings = 0
-        bulk = len(tracks) >= _BULK
         for row, track in enumerate(tracks):
-            terms, weights = query_terms(self.signal, track, bulk=bulk)
+            terms, weights = query_terms(self.signal, track)
             if len(terms):
                 batch[row] = terms, weights
                 postings += len(terms)
             if batch and (len(batch) == MAX_DOCUMENTS or postings >= MAX_POSTINGS or row == len(tracks) - 1):
-                hashes = hash_strings((tracks[i].id for i in batch), bulk=bulk)
-                lots = (np.array(hashes) & _LOT_MASK).astype(np.uint16)
-                self._segments.append(Segment.build(slots[list(batch)], lots, list(batch.values())))
+                hashes = hash_strings(tracks[i].id for i in batch)
+                tie_breaks = (np.array(hashes) & _TIE_BREAK_MASK).astype(np.uint16)
+                self._segments.append(Segment.build(slots[list(batch)], tie_breaks, list(batch.values())))
                 batch, postings = {}, 0
         self._settle()
 
@@ -88,14 +85,14 @@ class TextIndex:
         for segment in self._segments if k > 0 else ():
             cosines = segment.cosines(terms, weights)
             rows = np.flatnonzero(cosines >= floor)
-            bits = np.minimum(cosines[rows], _BELOW_ONE).view(np.int32) & ~_LOT_MASK
+            bits = np.minimum(cosines[rows], _BELOW_ONE).view(np.int32) & ~_TIE_BREAK_MASK
             slots = np.concatenate([slots, segment.slots[rows]])
-            relevance = np.concatenate([relevance, (bits | segment.lots[rows]).view(np.float32)])
+            relevance = np.concatenate([relevance, (bits | segment.tie_breaks[rows]).view(np.float32)])
             if len(slots) >= k:
                 cut = np.partition(relevance, -k)[-k]
                 best = relevance >= cut
                 slots, relevance = slots[best], relevance[best]
-                floor = (cut.view(np.int32) & ~_LOT_MASK).view(np.float32)
+                floor = (cut.view(np.int32) & ~_TIE_BREAK_MASK).view(np.float32)
         order = np.argsort(-relevance, kind="stable")
         return slots[order], relevance[order]
 

@@ -20,17 +20,17 @@ class Segment:
     # One entry a posting: the document's row, and the term's weight in it, quantised.
     rows: np.ndarray
     levels: np.ndarray
-    # One entry a document. `scales` brings its levels to unit length; `lots` breaks its ties.
+    # One entry a document. `scales` brings its levels to unit length; `tie_breaks` come from its id.
     slots: np.ndarray
     scales: np.ndarray
-    lots: np.ndarray
+    tie_breaks: np.ndarray
     live: np.ndarray
     # The positions of the postings of removed documents, in order.
     dead: np.ndarray
 
     @classmethod
     def build(
-        cls, slots: np.ndarray, lots: np.ndarray, documents: Sequence[tuple[np.ndarray, np.ndarray]]
+        cls, slots: np.ndarray, tie_breaks: np.ndarray, documents: Sequence[tuple[np.ndarray, np.ndarray]]
     ) -> "Segment":
         """Index documents, each given as its distinct terms (at least one) and their weights."""
         terms, weights = (np.concatenate(column) for column in zip(*documents, strict=True))
@@ -39,7 +39,7 @@ class Segment:
         peaks = np.maximum.reduceat(weights, np.cumsum(sizes) - sizes)
         levels = np.ceil(weights / peaks[rows] * _LEVELS)
         scales = (np.bincount(rows, levels**2) ** -0.5).astype(np.float32)
-        return cls._invert(terms, rows, levels.astype(np.uint8), slots, scales, lots)
+        return cls._invert(terms, rows, levels.astype(np.uint8), slots, scales, tie_breaks)
 
     @classmethod
     def merge(cls, segments: Sequence["Segment"]) -> "Segment":
@@ -51,7 +51,7 @@ class Segment:
             kept = live[segment.rows]
             terms = np.repeat(segment.terms, np.diff(segment.ends, prepend=0))[kept]
             rows = (np.cumsum(live) + first_row - 1).astype(np.uint16)[segment.rows[kept]]
-            documents = segment.slots[live], segment.scales[live], segment.lots[live]
+            documents = segment.slots[live], segment.scales[live], segment.tie_breaks[live]
             parts.append((terms, rows, segment.levels[kept], *documents))
             first_row += segment.count
         return cls._invert(*(np.concatenate(column) for column in zip(*parts, strict=True)))
@@ -64,7 +64,7 @@ class Segment:
         levels: np.ndarray,
         slots: np.ndarray,
         scales: np.ndarray,
-        lots: np.ndarray,
+        tie_breaks: np.ndarray,
     ) -> "Segment":
         # Sorting packed postings is several times quicker than sorting by index.
         packed = terms.astype(np.uint64) << 24 | rows.astype(np.uint64) << 8 | levels
@@ -73,7 +73,7 @@ class Segment:
         ends = np.append(np.flatnonzero(terms[1:] != terms[:-1]) + 1, len(terms)).astype(np.int32)
         rows, levels = (packed >> 8).astype(np.uint16), packed.astype(np.uint8)
         live, dead = np.ones(len(slots), bool), np.empty(0, np.int32)
-        return cls(terms[ends - 1], ends, rows, levels, slots, scales, lots, live, dead)
+        return cls(terms[ends - 1], ends, rows, levels, slots, scales, tie_breaks, live, dead)
 
     @property
     def count(self) -> int:

@@ -1,10 +1,11 @@
 """The terms of a track, their weights in a query, and the order of the matches."""
 
+from collections.abc import Iterable
 from typing import Literal
 
+import mmh3
 import numpy as np
 
-from samesong.text.hashing import hash_strings
 from samesong.text.lyrics import lyrics_blend, lyrics_terms
 from samesong.text.titles import title_terms
 from samesong.types import Track
@@ -20,13 +21,15 @@ _POSTINGS = 1_500_000  # that one query may read; past it, the commonest terms g
 _ALWAYS_KEPT = 16  # of the rarest terms
 
 
-def query_terms(signal: TextSignal, track: Track, *, bulk: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """A track's distinct uint32 term hashes, and their float32 weights before IDF.
+def hash_strings(strings: Iterable[str]) -> list[int]:
+    """The uint32 MurmurHash3 of each, so that no vocabulary is kept and shards agree."""
+    return [mmh3.mmh3_32_uintdigest(string.encode(errors="replace")) for string in strings]
 
-    `bulk` gives the same result, sooner for many tracks and later for a few.
-    """
+
+def query_terms(signal: TextSignal, track: Track) -> tuple[np.ndarray, np.ndarray]:
+    """A track's distinct uint32 term hashes, and their float32 weights before IDF."""
     weighted = title_terms(track) if signal == "title" else lyrics_terms(track)
-    by_hash = dict(zip(hash_strings(weighted, bulk=bulk), weighted.values(), strict=True))
+    by_hash = dict(zip(hash_strings(weighted), weighted.values(), strict=True))
     return np.array(list(by_hash), np.uint32), np.array(list(by_hash.values()), np.float32)
 
 
