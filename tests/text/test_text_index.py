@@ -103,7 +103,7 @@ def test_any_history_equals_a_fresh_index_of_what_is_left(signal, steps):
 @both_signals
 @pytest.mark.parametrize("postings", [10**6, 100], ids=["all terms", "rare terms"])
 def test_shards_and_small_segments_rank_exactly_as_one_index(signal, postings, monkeypatch):
-    monkeypatch.setattr(weighting, "_POSTINGS", postings)
+    monkeypatch.setattr(weighting, "_MAX_QUERY_POSTINGS", postings)
     tracks = invent(300)
     whole = build(signal, tracks)
     monkeypatch.setattr(index_module, "MAX_DOCUMENTS", 16)

@@ -21,8 +21,8 @@ from samesong_services.runtime.metrics import INDEX_LAG
 from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.runtime.settings import Settings
 
-_UNPROMPTED_SECONDS = 1  # for changes that are written straight into the catalog
-_REST_SECONDS = 0.2  # lets changes gather; a query that needs them sooner fetches them itself
+_POLL_SECONDS = 1  # for changes that are written straight into the catalog
+_DEBOUNCE_SECONDS = 0.2  # lets changes gather; a query that needs them sooner fetches them itself
 
 
 class Follower:
@@ -54,16 +54,16 @@ class Follower:
         return self._index
 
     def follow(self) -> None:
-        persist = retrying("catalog", TRANSIENT_ERRORS, self._stopping)
-        snapshots = persist(self._load)
+        retry = retrying("catalog", TRANSIENT_ERRORS, self._stopping)
+        snapshots = retry(self._load)
         save_at = 0.0
-        while not self._stopping.wait(_REST_SECONDS * self._built):
+        while not self._stopping.wait(_DEBOUNCE_SECONDS * self._built):
             self._announced.clear()
-            persist(self._catch_up)
+            retry(self._catch_up)
             if time.monotonic() > save_at:
                 self._save(snapshots)
                 save_at = time.monotonic() + self._settings.snapshot_seconds
-            self._announced.wait(_UNPROMPTED_SECONDS)
+            self._announced.wait(_POLL_SECONDS)
         self._save(snapshots)
 
     def listen(self) -> None:
@@ -74,7 +74,7 @@ class Follower:
         broker.create_topics()
         with closing(broker.consumer(None)) as consumer:
             assign_all(consumer, broker.name("indexed"))
-            while not self._stopping.wait(_REST_SECONDS):
+            while not self._stopping.wait(_DEBOUNCE_SECONDS):
                 if consumer.poll(500, 100_000):
                     self._announced.set()
         self._announced.set()

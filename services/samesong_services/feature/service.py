@@ -13,7 +13,7 @@ from samesong_services.feature.decoding import decode
 from samesong_services.runtime.audio import AudioFiles, StorageError
 from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, KafkaRecord, Publisher
 from samesong_services.runtime.extraction import Extractor
-from samesong_services.runtime.group import Member
+from samesong_services.runtime.group import GroupConsumer
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import DEAD_LETTERS
 from samesong_services.runtime.process import Process
@@ -129,6 +129,6 @@ def start(process: Process) -> None:
     extractor.warm_up(settings.jobs)
     worker = FeatureWorker(store, publisher, audio, extractor, settings.retry_seconds, stopping)
     # One thread more than extractors, so that the next file is fetched and hashed meanwhile.
-    member = Member(broker, "tracks", "feature", worker, settings.jobs + 1, stopping)
-    process.spawn(member.run)
-    process.serve(member.ready)
+    consumer = GroupConsumer(broker, "tracks", "feature", worker, settings.jobs + 1, stopping)
+    process.spawn(consumer.run)
+    process.serve(consumer.ready)

@@ -39,7 +39,7 @@ class Intake:
                 self._emit(accepted)
             except KafkaError as error:
                 raise CatalogError(f"Kafka did not acknowledge the change: {error}") from error
-            with _despite_the_catalog():
+            with _tolerating_catalog_errors():
                 self._submissions.queue([(receipt.id, receipt.revision) for receipt, _ in accepted])
         return receipts
 
@@ -53,7 +53,7 @@ class Intake:
 
     def _emit(self, accepted: list[tuple[Receipt, TrackChange]]) -> None:
         latest = {}
-        with _despite_the_catalog():  # a track's last change may come from a clock that is ahead
+        with _tolerating_catalog_errors():  # a track's last change may come from a clock that is ahead
             known = self._submissions.statuses({receipt.id for receipt, _ in accepted})
             latest = {id: status.revision for id, status in known.items()}
         sent = []
@@ -67,7 +67,7 @@ class Intake:
 
 
 @contextmanager
-def _despite_the_catalog() -> Iterator[None]:
+def _tolerating_catalog_errors() -> Iterator[None]:
     """Kafka is what keeps a change, so changes are taken while the database is away."""
     try:
         yield

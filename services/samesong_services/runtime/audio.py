@@ -19,7 +19,7 @@ from samesong_services.runtime.settings import Settings
 
 
 class StorageError(SamesongError):
-    """Audio could not be read or written, for a cause that may pass."""
+    """Audio could not be read or written, for a cause that may be transient."""
 
 
 class S3Object(NamedTuple):

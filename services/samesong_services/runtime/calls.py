@@ -82,7 +82,7 @@ class Turns:
                 first.set()
 
 
-class Guard(grpc.ServerInterceptor):
+class AdmissionControl(grpc.ServerInterceptor):
     """Admits at most `limits[service]` calls to each service. Health checks need no token and no place."""
 
     def __init__(self, token: SecretStr | None, limits: Mapping[str, int]) -> None:

@@ -19,10 +19,10 @@ from samesong_services.runtime.retries import TRANSIENT_ERRORS, back_off, retryi
 
 T = TypeVar("T")
 
-_WINDOW = 500  # no more is fetched while this many records are unfinished
-_GATHER_SECONDS = 0.5  # under load, results wait this long for others to share a transaction with
+_MAX_IN_FLIGHT = 500  # no more is fetched while this many records are unfinished
+_LINGER_SECONDS = 0.5  # under load, results wait this long for others to share a transaction with
 _LAG_SECONDS = 2
-_BRIEF_MS = 2000
+_TIMEOUT_MS = 2000
 
 
 class Handler(Protocol[T]):
@@ -56,7 +56,7 @@ class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
         log.info("joined the group", partitions=len(assigned))
 
 
-class Member(Generic[T]):
+class GroupConsumer(Generic[T]):
     """The handler works on other threads while this one keeps polling, so slow work never evicts it."""
 
     def __init__(
@@ -105,15 +105,15 @@ class Member(Generic[T]):
         finally:
             self._connected = False
             self._keep(frozenset())
-            consumer.close(autocommit=False, timeout_ms=_BRIEF_MS)
+            consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
 
     def _fetch(self, consumer: KafkaConsumer) -> None:
-        if len(self._pending) >= _WINDOW:
+        if len(self._pending) >= _MAX_IN_FLIGHT:
             consumer.pause(*consumer.assignment())
         else:
             consumer.resume(*consumer.paused())
         busy = self._pending and self._assignment.joined
-        fetched = consumer.poll(1 if busy else 500, _WINDOW)
+        fetched = consumer.poll(1 if busy else 500, _MAX_IN_FLIGHT)
         # A rebalance rewinds to the committed offsets, and so brings back records that are under way.
         last = {record.partition: record.offset for record, _ in self._pending}
         for records in fetched.values():
@@ -141,7 +141,7 @@ class Member(Generic[T]):
             self._retry_at = None
             self._start(records)
         # A rebalance moves on only during polls, so it is not kept waiting.
-        wait([future for _, future in self._pending], _GATHER_SECONDS * self._assignment.joined)
+        wait([future for _, future in self._pending], _LINGER_SECONDS * self._assignment.joined)
         done = list(takewhile(lambda entry: entry[1].done(), self._pending))
         # Those before a fault are finished first, so that frequent faults cannot stop all progress.
         good = list(takewhile(lambda entry: not entry[1].exception(), done)) or done
@@ -169,14 +169,16 @@ class Member(Generic[T]):
         offsets = {TopicPartition(self._topic, p): OffsetAndMetadata(o) for p, o in self._finished.items()}
         if offsets and self._assignment.joined:
             with suppress(KafkaError):  # tried again on the next round
-                consumer.commit(offsets, _BRIEF_MS)
+                consumer.commit(offsets, _TIMEOUT_MS)
                 self._finished.clear()
 
     def _measure(self, consumer: KafkaConsumer) -> None:
         self._measured_at = time.monotonic()
         try:
-            ends = consumer.end_offsets(list(consumer.assignment()), _BRIEF_MS)
-            unread = sum(max(0, end - (consumer.position(one, _BRIEF_MS) or 0)) for one, end in ends.items())
+            ends = consumer.end_offsets(list(consumer.assignment()), _TIMEOUT_MS)
+            unread = sum(
+                max(0, end - (consumer.position(one, _TIMEOUT_MS) or 0)) for one, end in ends.items()
+            )
         except KafkaError:
             self._connected = False
         else:

@@ -8,10 +8,10 @@ from structlog.typing import EventDict, Processor, WrappedLogger
 
 log: structlog.stdlib.BoundLogger = structlog.get_logger("samesong")
 
-_HUSH_SECONDS = 10
+_REPEAT_SECONDS = 10
 
 
-class _Hush(logging.Filter):
+class _RateLimit(logging.Filter):
     """Kafka's client complains at every reconnection, so each of its lines gets through only now and then."""
 
     def __init__(self) -> None:
@@ -20,7 +20,7 @@ class _Hush(logging.Filter):
     def filter(self, record: logging.LogRecord) -> bool:
         if record.name.startswith("kafka"):
             line = record.pathname, record.lineno
-            if record.created < self._last.get(line, 0) + _HUSH_SECONDS:
+            if record.created < self._last.get(line, 0) + _REPEAT_SECONDS:
                 return False
             self._last[line] = record.created
         return True
@@ -48,7 +48,7 @@ def configure_logs(service: str, level: str, secrets: Sequence[str]) -> None:
         structlog.processors.JSONRenderer(),
     ]
     handler = logging.StreamHandler()
-    handler.addFilter(_Hush())
+    handler.addFilter(_RateLimit())
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=processors))
     # The libraries stay at WARNING: below it they print requests, and with them credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)

@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha import reflection
 
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong_services.runtime.calls import Guard, authorised
+from samesong_services.runtime.calls import AdmissionControl, authorised
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import READY, serving_metrics
 from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
@@ -93,7 +93,7 @@ class Process:
         threads = sum(limits.values()) + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads),
-            interceptors=[Guard(settings.token, limits)],
+            interceptors=[AdmissionControl(settings.token, limits)],
             options=(*_OPTIONS, ("grpc.max_receive_message_length", max_message_bytes)),
             maximum_concurrent_rpcs=4 * threads,
         )

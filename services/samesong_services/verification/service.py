@@ -11,7 +11,7 @@ from samesong.remote.v1.verification_pb2_grpc import add_VerificationServiceServ
 from samesong.types import SIGNALS, Track
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.extraction import Extractor
-from samesong_services.runtime.group import Member
+from samesong_services.runtime.group import GroupConsumer
 from samesong_services.runtime.process import Api, Process
 from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.verification.dedup import UnitWorker
@@ -47,13 +47,15 @@ def start(process: Process) -> None:
 def _match(process: Process, store: Store, fleet: Fleet) -> None:
     broker = Broker(process.settings)
     with _publisher(process, broker) as publisher:
-        Member(broker, "indexed", "matching", Matcher(store, fleet, publisher), 1, process.stopping).run()
+        GroupConsumer(
+            broker, "indexed", "matching", Matcher(store, fleet, publisher), 1, process.stopping
+        ).run()
 
 
 def _dedup(process: Process, store: Store, fleet: Fleet) -> None:
     broker, jobs = Broker(process.settings), process.settings.dedup_jobs
     with _publisher(process, broker):
-        Member(broker, "dedup-units", "dedup", UnitWorker(store, fleet), jobs, process.stopping).run()
+        GroupConsumer(broker, "dedup-units", "dedup", UnitWorker(store, fleet), jobs, process.stopping).run()
 
 
 def _publisher(process: Process, broker: Broker) -> closing[Publisher]:

@@ -24,7 +24,7 @@ BUSY_SECONDS = 120  # that a writer waits for another, on SQLite
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _MIGRATION_LOCK = 0x73616D65  # a PostgreSQL advisory lock
 _MIGRATING = threading.Lock()  # Alembic keeps its state in globals
-_LEAST_ROOM = 1 << 16  # bytes; even to read, SQLite makes a file of half this size
+_MIN_FREE_BYTES = 1 << 16  # bytes; even to read, SQLite makes a file of half this size
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 PAGE = 5000  # rows; well within what one statement can bind
 
@@ -52,7 +52,7 @@ def describe(url: sa.URL) -> str:
 
 @contextmanager
 def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A connection whose operational faults come out as `CatalogError`. They may pass."""
+    """A connection whose operational faults come out as `CatalogError`. They are transient."""
     try:
         with connect(engine) as connection:
             yield connection
@@ -69,16 +69,16 @@ def _cause(engine: sa.Engine, error: Exception) -> str:
         return f"it is damaged ({said}): restore a backup, or add the tracks to a new catalog"
     if code == sqlite3.SQLITE_BUSY:
         return f"another process has been writing it for {BUSY_SECONDS} s"
-    return (code and _hindrance(Path(str(engine.url.database)))) or said
+    return (code and _write_obstacle(Path(str(engine.url.database)))) or said
 
 
-def _hindrance(database: Path) -> str | None:
+def _write_obstacle(database: Path) -> str | None:
     """Why a SQLite database cannot be written now."""
     if not all(os.access(path, os.W_OK) for path in (database.parent, database) if os.access(path, os.F_OK)):
         return "it is read-only"
     with suppress(OSError):
         usage = shutil.disk_usage(database.parent)
-        if usage.total and usage.free < _LEAST_ROOM:
+        if usage.total and usage.free < _MIN_FREE_BYTES:
             return "the disk is full"
     return None
 
@@ -112,7 +112,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
             raise CatalogError(f"cannot open a catalog at {location}: {error.strerror}") from error
         note_database(path)
         # With no pool, each use of a catalog that cannot be written looks afresh for other writers.
-        pool = sa.NullPool if _hindrance(path) else SqlitePool
+        pool = sa.NullPool if _write_obstacle(path) else SqlitePool
         engine = sa.create_engine(
             url, creator=lambda: _connect_sqlite(path, pooled=pool is SqlitePool), poolclass=pool
         )
@@ -130,7 +130,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
 
 def _connect_sqlite(path: Path, *, pooled: bool) -> sqlite3.Connection:
     mode = "mode=rwc"
-    if not pooled and _hindrance(path):
+    if not pooled and _write_obstacle(path):
         # With no log beside it, nobody has the database open, and SQLite cannot make the files that it locks.
         mode = "mode=ro" if os.access(f"{path}-wal", os.F_OK) else "mode=ro&immutable=1"
     connection = sqlite3.connect(

@@ -9,7 +9,7 @@ import numpy as np
 
 from samesong.text.spelling import BREAK, skeleton, spell, sung
 
-_GRAM = 7  # characters of skeleton: two or three words
+_GRAM_LENGTH = 7  # characters of skeleton: two or three words
 _MAX_CHARACTERS = 200_000  # of one text, so that positions fit their bits
 _POSITION_BITS = 24
 _SIEVE_BITS = 16
@@ -31,7 +31,7 @@ class Grams(NamedTuple):
         first = np.zeros(len(keys), bool)
         breaks = np.flatnonzero(letters == BREAK)
         for before, after in pairwise(breaks.tolist()):
-            start, stop = before + 2, after - _GRAM  # a space stands on either side of a break
+            start, stop = before + 2, after - _GRAM_LENGTH  # a space stands on either side of a break
             if start < stop:
                 own = keys[start:stop]
                 own |= order[: len(own)]
@@ -61,21 +61,21 @@ def shared_in_order(one: Grams, many: Grams, floor: int) -> np.ndarray:
     for text, (start, stop) in enumerate(pairwise(np.searchsorted(theirs, many.bounds).tolist())):
         if stop - start > floor:
             met = their_positions[start:stop][my_positions[start:stop].argsort()]
-            shared[text] = max(_longest_rise(met.tolist()) - floor, 0)
+            shared[text] = max(_longest_increasing_subsequence(met.tolist()) - floor, 0)
     return shared
 
 
 def _rolling_hash(letters: np.ndarray) -> np.ndarray:
     """A hash of the gram that starts at each place. Its high bits are the good ones."""
     wide = letters.astype(np.uint64)
-    codes = np.zeros(max(len(wide) - _GRAM + 1, 0), np.uint64)
-    for offset in range(_GRAM):
+    codes = np.zeros(max(len(wide) - _GRAM_LENGTH + 1, 0), np.uint64)
+    for offset in range(_GRAM_LENGTH):
         codes += wide[offset : offset + len(codes)]
         codes *= _MIX
     return codes
 
 
-def _longest_rise(values: list[int]) -> int:
+def _longest_increasing_subsequence(values: list[int]) -> int:
     """The length of the longest increasing subsequence, by patience sorting."""
     tops: list[int] = []
     for value in values:

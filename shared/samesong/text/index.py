@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from samesong.text.segment import COLUMNS, MAX_DOCUMENTS, MAX_POSTINGS, Segment
+from samesong.text.segment import COLUMNS, MAX_DOCUMENTS, MAX_POSTINGS, IndexSegment
 from samesong.text.weighting import SHORTLIST, TextSignal, blend, hash_strings, query_terms, weigh
 from samesong.types import Track
 
@@ -28,7 +28,7 @@ class TextIndex:
 
     def __init__(self, signal: TextSignal) -> None:
         self.signal = signal
-        self._segments: list[Segment] = []
+        self._segments: list[IndexSegment] = []
 
     @property
     def nbytes(self) -> int:
@@ -53,7 +53,9 @@ class TextIndex:
             if batch and (len(batch) == MAX_DOCUMENTS or postings >= MAX_POSTINGS or row == len(tracks) - 1):
                 hashes = hash_strings(tracks[i].id for i in batch)
                 tie_breaks = (np.array(hashes) & _TIE_BREAK_MASK).astype(np.uint16)
-                self._segments.append(Segment.build(slots[list(batch)], tie_breaks, list(batch.values())))
+                self._segments.append(
+                    IndexSegment.build(slots[list(batch)], tie_breaks, list(batch.values()))
+                )
                 batch, postings = {}, 0
         self._settle()
 
@@ -113,24 +115,24 @@ class TextIndex:
         columns = {name: np.asarray(arrays[name]) for name in COLUMNS}
         columns["live"] = columns["live"].copy()
         pieces = [np.split(columns[name], ends[:, i])[:-1] for i, name in enumerate(COLUMNS)]
-        index._segments = [Segment(*parts) for parts in zip(*pieces, strict=True)]
+        index._segments = [IndexSegment(*parts) for parts in zip(*pieces, strict=True)]
         return index
 
     def _settle(self) -> None:
         """Merge neighbours of like size, and rewrite a segment once a quarter of it is removed."""
-        settled: list[Segment] = []
+        settled: list[IndexSegment] = []
         for segment in self._segments:
             if not segment.count:
                 continue
             if 4 * segment.count <= 3 * len(segment.slots):
-                segment = Segment.merge([segment])
+                segment = IndexSegment.merge([segment])
             while settled and _should_merge(settled[-1], segment):
-                segment = Segment.merge([settled.pop(), segment])
+                segment = IndexSegment.merge([settled.pop(), segment])
             settled.append(segment)
         self._segments = settled
 
 
-def _should_merge(older: Segment, newer: Segment) -> bool:
+def _should_merge(older: IndexSegment, newer: IndexSegment) -> bool:
     return (
         older.count <= 2 * newer.count
         and older.count + newer.count <= MAX_DOCUMENTS

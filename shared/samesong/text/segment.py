@@ -11,7 +11,7 @@ _LEVELS = 255
 
 
 @dataclass(slots=True)
-class Segment:
+class IndexSegment:
     """Postings sorted by term, then by document."""
 
     # One entry a term: its hash, and where its postings end.
@@ -31,7 +31,7 @@ class Segment:
     @classmethod
     def build(
         cls, slots: np.ndarray, tie_breaks: np.ndarray, documents: Sequence[tuple[np.ndarray, np.ndarray]]
-    ) -> "Segment":
+    ) -> "IndexSegment":
         """Index documents, each given as its distinct terms (at least one) and their weights."""
         terms, weights = (np.concatenate(column) for column in zip(*documents, strict=True))
         sizes = np.array([len(document[0]) for document in documents])
@@ -42,7 +42,7 @@ class Segment:
         return cls._invert(terms, rows, levels.astype(np.uint8), slots, scales, tie_breaks)
 
     @classmethod
-    def merge(cls, segments: Sequence["Segment"]) -> "Segment":
+    def merge(cls, segments: Sequence["IndexSegment"]) -> "IndexSegment":
         """Join segments that are in slot order, leaving out their removed documents."""
         parts = []
         first_row = 0
@@ -65,7 +65,7 @@ class Segment:
         slots: np.ndarray,
         scales: np.ndarray,
         tie_breaks: np.ndarray,
-    ) -> "Segment":
+    ) -> "IndexSegment":
         # Sorting packed postings is several times quicker than sorting by index.
         packed = terms.astype(np.uint64) << 24 | rows.astype(np.uint64) << 8 | levels
         packed.sort()
@@ -123,7 +123,7 @@ class Segment:
         return self.ends[at - 1] * (found & (at > 0)), self.ends[at] * found
 
 
-COLUMNS = tuple(field.name for field in fields(Segment))
+COLUMNS = tuple(field.name for field in fields(IndexSegment))
 
 
 def _locate(haystack: np.ndarray, needles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

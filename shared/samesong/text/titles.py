@@ -20,7 +20,7 @@ _TYPO, _TYPO_LETTERS = 0.88, 9  # the least for one slip in a name of so many le
 _OTHER_NUMBER = 0.48
 _OTHER_COMPOSER = 0.7
 # Weights of index terms, where those of the song's name have about 1.
-_LEAST_WEIGHT = 0.3
+_MIN_WEIGHT = 0.3
 _WRITTEN_WEIGHT = 0.5
 _PIECE_WEIGHT = 2.0
 
@@ -66,7 +66,7 @@ def title_terms(track: Track) -> dict[str, float]:
         padded = f"^{text.replace(' ', '')}$"
         found = [padded, *(padded[i : i + 3] for i in range(len(padded) - 2))]
         found += [" " + word for word in text.split() + IDEOGRAPH.findall(text)]
-        terms.update(dict.fromkeys(found, _LEAST_WEIGHT + (1 - _LEAST_WEIGHT) * chance))
+        terms.update(dict.fromkeys(found, _MIN_WEIGHT + (1 - _MIN_WEIGHT) * chance))
     if title.piece:
         terms.update(dict.fromkeys(piece_terms(title.piece), _PIECE_WEIGHT))
     return terms

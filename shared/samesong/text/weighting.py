@@ -17,8 +17,8 @@ SHORTLIST: dict[TextSignal, int] = {"title": 150, "lyrics": 80}
 # Documents carry no IDF, so the query may carry it more than once.
 _IDF_POWER = {"title": 1.0, "lyrics": 2.5}
 _RELEVANCE_SHARE = {"title": 0.5, "lyrics": 0.7}
-_POSTINGS = 1_500_000  # that one query may read; past it, the commonest terms go
-_ALWAYS_KEPT = 16  # of the rarest terms
+_MAX_QUERY_POSTINGS = 1_500_000  # that one query may read; past it, the commonest terms go
+_MIN_QUERY_TERMS = 16  # of the rarest terms
 
 
 def hash_strings(strings: Iterable[str]) -> list[int]:
@@ -41,7 +41,9 @@ def weigh(
     weights /= np.linalg.norm(weights) or 1
     rarest = np.argsort(frequencies, kind="stable")
     rarest = rarest[frequencies[rarest] > 0]
-    kept = rarest[: max(np.count_nonzero(np.cumsum(frequencies[rarest]) <= _POSTINGS), _ALWAYS_KEPT)]
+    kept = rarest[
+        : max(np.count_nonzero(np.cumsum(frequencies[rarest]) <= _MAX_QUERY_POSTINGS), _MIN_QUERY_TERMS)
+    ]
     return terms[kept], weights[kept].astype(np.float32)
 
 
