@@ -1,5 +1,6 @@
 import json
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import average_precision_score
 
 import samesong
+from samesong.matching.options import QueryOptions
+from samesong.matching.queries import stored_subject
 from samesong.research.evaluation import own
 from samesong.research.evaluation.metrics import Ranking, average_precision, first_rank, interval, summarise
 from samesong.research.evaluation.scored import Scored
@@ -108,6 +111,52 @@ def test_several_methods_give_one_table_and_their_matrices(cli, songs, tmp_path)
     )
     few = ("--method", "dmax,qmax-star", "--sample", 3, "--json")
     assert [one["queries"] for one in cli("evaluate", tmp_path / "m.csv", *few, *where, status=1)] == [3, 3]
+
+
+def test_cover_precision_and_recall_of_a_worked_example():
+    rows = [([1, 3, 2], [0.9, 0.85, 0.2]), ([0, 2], [1, 0.8]), ([0, 1], [0.7, 0.1])]
+    scored = Scored("", "", "abcd", range(3), [tuple(map(np.array, row)) for row in rows], 3, 0.8)
+    works = {"a": "x", "b": "x", "c": "x", "d": None}
+    metrics = summarise(scored.rankings(works))
+    assert (metrics.cover_precision, metrics.cover_recall, metrics.false_covers) == (3 / 4, 3 / 6, 1)
+    assert summarise(replace(scored, cover_score=None).rankings(works)).cover_recall is None
+    assert summarise(replace(scored, cover_score=2).rankings(works)).cover_precision is None
+
+
+@pytest.fixture
+def labelled(songs, tmp_path):
+    rows = (f"{name},{path},{name[:3]}\n" for name, path in songs.items())
+    (tmp_path / "m.csv").write_text("id,path,work\n" + "".join(rows))
+    return "evaluate", tmp_path / "m.csv", "--cache", tmp_path / "cache", "--jobs", 1, "--json"
+
+
+def test_verdicts_at_a_size_are_those_of_queries(cli, catalog, labelled):
+    recalls = []
+    for size in (100, 10**12):
+        (result,) = cli(*labelled, "--use", "audio", "--as-size", size)
+        options = QueryOptions(("audio",), as_size=size)
+        found = [
+            match.id[:3] == id[:3]
+            for id in ("one", "one-cover", "two", "two-cover")
+            for match in catalog.searcher()
+            .query(stored_subject(catalog.store, id, ["audio"]), options, id)
+            .matches
+            if match.verdict == "cover"
+        ]
+        assert (result["cover_recall"], result["false_covers"]) == (sum(found) / 4, found.count(False))
+        recalls.append(result["cover_recall"])
+    assert recalls[0] > recalls[1]
+    cli(*labelled, "--as-size", 0, status=2)
+    cli(*labelled, "--as-size", 100, "--method", "qmax,shortlist", status=2)
+
+
+def test_the_shortlist_is_ranked_without_verification(cli, labelled, tmp_path, monkeypatch):
+    monkeypatch.delattr("samesong.matching.search.verify")
+    (result,) = cli(*labelled, "--method", "shortlist", "--output", tmp_path / "out")
+    assert (result["queries"], result["shortlist_recall"], result["cover_recall"]) == (4, 1, None)
+    ids = json.loads((tmp_path / "out/shortlist.audio.json").read_text())
+    row = scipy.sparse.load_npz(tmp_path / "out/shortlist.audio.npz").toarray()[ids["rows"].index("one")]
+    assert (ids["columns"][row.argmax()], row[ids["columns"].index("one")]) == ("one-cover", 0)
 
 
 def test_audio_moves_a_namesake_back(tmp_path):

@@ -1,11 +1,16 @@
 """Published methods in queries and comparisons, and the features that a catalog stores for them."""
 
+import subprocess
+import sys
+from pkgutil import resolve_name
+
 import numpy as np
 import pytest
 from extras import needs
 
 import samesong
 from samesong.da_tacos import computing
+from samesong.matching.methods import METHODS, Method
 from samesong.research.synthesis import perform, write_wav
 
 LIBROSA = samesong.FeatureSettings(beats="librosa")
@@ -21,6 +26,41 @@ def test_a_method_on_chroma_ranks_any_catalog(catalog, songs, method):
     pair = catalog.compare("one", "one-cover", method=method)
     assert pair.evidence.audio == pytest.approx(best.evidence.audio, rel=1e-4)
     assert pair.evidence.audio != catalog.compare("one", "one-cover").evidence.audio
+
+
+class SameLength:
+    """A toy verifier, to which tracks of one length are covers."""
+
+    def __init__(self, method, query, candidates):
+        self.strength = np.array([4.0 * (len(one["tonal"]) == len(query["tonal"])) for one in candidates])
+
+    def refine(self, chosen):
+        pass
+
+    def lookalikes(self):
+        return []
+
+    def alignment(self, at):
+        return None
+
+
+def test_a_new_verifier_takes_one_entry(cli, catalog, songs, tmp_path, monkeypatch):
+    monkeypatch.setitem(METHODS, "length", Method("length", f"{__name__}:SameLength"))
+    matches = catalog.query(id="one", method="length", use="audio").matches
+    assert {"two", "three"} <= {one.id for one in matches if one.verdict == "cover"}
+    assert "one-cover" not in {one.id for one in matches}
+    assert cli("compare", songs["one"], songs["two"], "--method", "length", "--json")[0]["verdict"] == "cover"
+    rows = (f"{songs[name]},{work}\n" for name, work in (("one", 1), ("two", 1), ("one-cover", 2)))
+    (tmp_path / "m.csv").write_text("path,work\n" + "".join(rows))
+    (result,) = samesong.evaluate(tmp_path / "m.csv", method="length", jobs=1)
+    assert (result.method, result.map, result.cover_recall) == ("length", 1, 1)
+
+
+def test_the_table_names_code_without_importing_it():
+    code = "import sys, samesong.matching.methods; print({'numba', 'faiss', 'scipy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+    for method in METHODS.values():
+        assert all(map(resolve_name, filter(None, (method.verifier, method.evaluator, method.measure))))
 
 
 def test_ftm2d_finds_a_cover_at_the_same_tempo_and_is_explained(catalog, tmp_path):

@@ -13,7 +13,17 @@ _COVERS, _OTHERS = "#0072b2", "#a0a0a0"
 
 
 def draw(studies: Iterable[Study]) -> Figure:
-    """Those that were not run are left out."""
+    """Plot each study's covers over its non-covers, as histograms.
+
+    Args:
+        studies: From `samesong.analyze`. Those that were not run are left out.
+
+    Returns:
+        A matplotlib figure with a panel for each study.
+
+    Examples:
+        >>> draw(samesong.analyze("tracks.csv").values()).savefig("analysis.png")  # doctest: +SKIP
+    """
     done = [study for study in studies if not study.not_run]
     columns = 3 if len(done) > 4 else min(2, max(1, len(done)))
     rows = max(1, -(-len(done) // columns))

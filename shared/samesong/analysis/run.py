@@ -6,15 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from samesong._util.inputs import FilePath, is_precomputed
-from samesong._util.paths import local_path
 from samesong.analysis.profile import Profile, essentia_fault, profiles
 from samesong.analysis.studies import STUDIES, Study
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.ingest.sources import failure
 from samesong.ingest.tables import Layout
 from samesong.research.evaluation.datasets import read_labelled
-from samesong.types import AddResult
+from samesong.types import AddResult, Track
 
 
 def analyze(
@@ -26,26 +24,37 @@ def analyze(
     layout: Layout | None = None,
     progress: Callable[[AddResult, int], None] | None = None,
 ) -> dict[str, Study]:
-    """How covers differ in key, tempo, structure, timing and tags, beside how non-covers do.
+    """Study how covers differ in key, tempo, structure, timing and tags, beside how non-covers do.
 
-    A track with no label could be a cover of any other, so it is not read. Tracks that fail are left
-    out. `progress` is given what became of each, and their number.
+    A track with no label could be a cover of any other, so it is not read. Tracks that fail are left out.
+
+    Args:
+        manifest: A manifest with a `work` column, a SecondHandSongs list, or a Da-TACOS folder.
+        tracks: Files that give the paths of the labelled ids.
+        settings: Describes precomputed chroma, and chooses the beat tracker, the tagger and the cache.
+        jobs: The number of cores to use. The default is all.
+        layout: The manifest's encoding and column names.
+        progress: Called with what became of each track, and the number of tracks.
+
+    Returns:
+        The studies by name. One whose features are missing says so in `not_run`.
+
+    Raises:
+        InputError: The usable tracks hold no pair of covers, or no pair of non-covers.
+
+    Examples:
+        >>> settings = samesong.FeatureSettings(beats="librosa")
+        >>> tempo = samesong.analyze("tracks.csv", settings=settings, jobs=1)["tempo"]
+        >>> len(tempo.covers), len(tempo.non_covers)
+        (2, 8)
     """
     settings = settings or FeatureSettings()
     labelled = read_labelled(Path(manifest), layout or Layout(), tracks=[Path(file) for file in tracks])
-    paths: dict[str, Path] = {}
-    works: dict[str, str] = {}
-    faults = []
-    for item, work in zip(labelled.items, labelled.works, strict=True):
-        if isinstance(item, AddResult):
-            faults.append(item)
-        elif work:
-            try:
-                if item.path is None:
-                    raise InputError("there is no audio or feature file to analyze")
-                paths[item.id], works[item.id] = local_path(item.path), work
-            except InputError as error:
-                faults.append(failure(item.id, str(error), labelled.origins[item.id]))
+    faults = [item for item in labelled.items if isinstance(item, AddResult)]
+    listed = zip(labelled.items, labelled.works, strict=True)
+    chosen = [(item, work) for item, work in listed if work and isinstance(item, Track)]
+    paths = labelled.files((track for track, _ in chosen), faults.append)
+    works = {track.id: work for track, work in chosen if track.id in paths}
     if not paths:
         raise InputError(
             "no labelled track has a local audio or feature file: give paths here or in --tracks"
@@ -61,7 +70,7 @@ def analyze(
     found: dict[str, Profile] = {}
     for id, profile in profiles(paths, settings, jobs):
         if isinstance(profile, InputError):
-            report(failure(id, str(profile), labelled.origins[id]))
+            report(labelled.failure(id, profile))
         else:
             found[id] = profile
             report(AddResult(id, "added"))

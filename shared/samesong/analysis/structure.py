@@ -26,9 +26,8 @@ def shape_dna(similarity: np.ndarray) -> np.ndarray:
     weights = similarity.astype(np.float64) + similarity.T
     np.fill_diagonal(weights, 0)
     scale = np.maximum(weights.sum(axis=1), 1e-30) ** -0.5
-    laplacian = (
-        np.eye(len(weights)) - scale[:, None] * weights * scale
-    )  # symmetric, with the same eigenvalues
+    # The symmetric Laplacian has the same eigenvalues.
+    laplacian = np.eye(len(weights)) - scale[:, None] * weights * scale
     return np.linalg.eigvalsh(laplacian)[1 : EIGENVALUES + 1]
 
 

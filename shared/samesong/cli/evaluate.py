@@ -10,6 +10,7 @@ import samesong
 from samesong.cli import dataset_options, feature_options, options, output
 from samesong.errors import InputError
 from samesong.matching import methods
+from samesong.matching.options import check_evaluation_size
 from samesong.types import AddResult
 
 _NAMES = ", ".join(methods.METHODS)
@@ -28,6 +29,9 @@ def evaluate(
         typer.Option(metavar="KINDS", help="One or more of crema, hpcp, cens.  [default: crema]"),
     ] = None,
     use: options.Use = options.ALL_SIGNALS,
+    as_size: Annotated[
+        int | None, typer.Option(metavar="N", help="Give verdicts as in a catalog of this many tracks.")
+    ] = None,
     transcribe: options.Transcribe = False,
     model: options.Model = None,
     sample: Annotated[
@@ -56,11 +60,12 @@ def evaluate(
     with options.usage():
         chosen = methods.parse_methods(method or methods.OWN.name)
         kinds = methods.parse_chromas(chroma) if chroma else None
-    if all(one.measure for one in chosen):
-        if transcribe or catalog:
-            raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
-        if "audio" not in use and (heard := [one.name for one in chosen if "audio" in one.signals]):
-            raise typer.BadParameter(f"{heard[0]} compares audio, so --use must include it")
+        check_evaluation_size(chosen, as_size)
+    if (transcribe or catalog) and all(one.measure for one in chosen):
+        raise typer.BadParameter("--transcribe and --catalog are for the method samesong")
+    heard = [one.name for one in chosen if "audio" in one.signals]
+    if heard and "audio" not in use and not any(one.gives_verdicts for one in chosen):
+        raise typer.BadParameter(f"{heard[0]} compares audio, so --use must include it")
     if kinds and not any(one.features for one in chosen):
         raise typer.BadParameter("--chroma is for the published audio methods: name one with --method")
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, cache=cache)
@@ -78,6 +83,7 @@ def evaluate(
                 method=[one.name for one in chosen],
                 chroma=kinds,
                 use=use,
+                as_size=as_size,
                 transcribe=options.transcription(transcribe, model),
                 sample=sample,
                 catalog=catalog,

@@ -28,10 +28,23 @@ def is_collection(path: FilePath) -> bool:
 
 
 def read_collection(path: FilePath) -> Iterator[tuple[Track, str | None]]:
-    """Each track with its work. Its id is its performance's, and its path is one of its feature files.
+    """List the tracks of a Da-TACOS collection.
 
-    A folder gives the tracks that have files. Metadata gives all that it lists, each with its file where
-    that lies near by. Raises `InputError`.
+    Args:
+        path: A folder, which gives the tracks that have files. Or a metadata file, which gives all that it
+            lists, each with its file where that lies near by.
+
+    Yields:
+        Each track with its work. Its id is its performance's, and its path is one of its feature files.
+
+    Raises:
+        InputError: There are no tracks, or the metadata is not valid.
+
+    Examples:
+        >>> metadata = {"W_1": {"P_7": {"perf_title": "Paper Moon"}}}
+        >>> _ = Path("mine_metadata.json").write_text(json.dumps(metadata))
+        >>> [(track.id, track.title, work) for track, work in read_collection("mine_metadata.json")]
+        [('P_7', 'Paper Moon', 'W_1')]
     """
     path = _absolute(path)
     if path.is_dir():

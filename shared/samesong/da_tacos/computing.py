@@ -24,10 +24,9 @@ _LIBRARIES: dict[Name, str] = {
     "cens": "librosa",
     "tempogram": "librosa",
     "crema": "onnxruntime",
-    "tags": "onnxruntime",
 }
 # Raise a feature's number when its values change, so that cached ones are computed again.
-_REVISIONS: dict[Name, int] = dict.fromkeys((*_LIBRARIES, *_RHYTHM), 1) | {"crema": 2}
+_REVISIONS: dict[Name, int] = dict.fromkeys((*_LIBRARIES, *_RHYTHM, "tags"), 1) | {"crema": 2}
 
 
 def recipes(names: Collection[Name], settings: FeatureSettings) -> dict[Name, str]:
@@ -37,7 +36,6 @@ def recipes(names: Collection[Name], settings: FeatureSettings) -> dict[Name, st
     a library is missing or the tagger is unusable.
     """
     libraries = {name: library for name, library in _LIBRARIES.items() if name in names}
-    libraries.pop("tags", None)
     if any(name in names for name in _RHYTHM):
         libraries |= dict.fromkeys(_RHYTHM, settings.tracker)
     found = {name: f"{name} {_REVISIONS[name]} {_release(library)}" for name, library in libraries.items()}
@@ -45,7 +43,7 @@ def recipes(names: Collection[Name], settings: FeatureSettings) -> dict[Name, st
         from samesong.da_tacos.tagger import open_tagger
 
         model = open_tagger(settings.tagger).content
-        found["tags"] = f"tags {_REVISIONS['tags']} {_release(_LIBRARIES['tags'])} {model}"
+        found["tags"] = f"tags {_REVISIONS['tags']} {_release('onnxruntime')} {model}"
     return found
 
 
@@ -73,7 +71,7 @@ def compute(path: FilePath, names: Collection[Name], settings: FeatureSettings) 
             found[name] = open_tagger(settings.tagger)(samples)
         elif name in _RHYTHM and name not in found:
             found["beats"], found["tempi"] = _adapter(settings.tracker).rhythm(samples)
-        elif name in _LIBRARIES and name != "tags":
+        elif name in _LIBRARIES:
             found[name] = getattr(_adapter(_LIBRARIES[name]), name)(samples)
     return FeatureSet(**found, warning=warning)
 

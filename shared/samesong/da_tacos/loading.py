@@ -36,10 +36,14 @@ def _state_tracker(tracker: str) -> None:
 
 
 def load(path: FilePath, names: Collection[Name], settings: FeatureSettings) -> FeatureSet:
-    """Raises `InputError` for a file that cannot be used.
+    """One file's features, as `load_many` gives them.
 
-    What a precomputed file lacks stays None, as do tags without a tagger. Chroma of no stated kind is
-    given as `chroma`, whichever kind is asked for.
+    Raises:
+        InputError: The file cannot be used.
+
+    Examples:
+        >>> load("Music/original.wav", ["crema"], FeatureSettings()).crema.values.shape[1]
+        12
     """
     (features,) = load_many([path], names, settings)
     if isinstance(features, InputError):
@@ -50,7 +54,27 @@ def load(path: FilePath, names: Collection[Name], settings: FeatureSettings) -> 
 def load_many(
     paths: Iterable[FilePath], names: Collection[Name], settings: FeatureSettings, jobs: int | None = None
 ) -> Iterator[FeatureSet | InputError]:
-    """`load` for each path, in order, on `jobs` cores. Only a few results are held at a time."""
+    """Read the features of precomputed files, and compute and cache those of audio.
+
+    Args:
+        paths: Audio, Da-TACOS, NumPy or HDF5 files.
+        names: Any of "hpcp", "cens", "crema", "mfcc", "tempogram", "key", "beats", "tempi" and "tags".
+        settings: Describes precomputed chroma, and chooses the beat tracker, the tagger and the cache.
+        jobs: The number of cores to use. The default is all.
+
+    Returns:
+        For each path in order, its features or the `InputError` that it gave. Only a few are held at a time.
+        Frames are (time, bins), chroma bin 0 is C, and times are seconds. What a precomputed file lacks is
+        None. Chroma of no stated kind is given as `chroma`, whichever kind is asked for.
+
+    Raises:
+        SamesongError: A feature needs an extra that is not installed, or the tagger is unusable.
+
+    Examples:
+        >>> good, bad = load_many(["Music/original.wav", "missing.wav"], ["crema"], FeatureSettings(), jobs=1)
+        >>> round(good.crema.rate, 1), type(bad).__name__
+        (10.8, 'InputError')
+    """
     files = [Path(path) for path in paths]
     if not all(map(is_precomputed, files)):
         require(names, settings)

@@ -17,10 +17,24 @@ _NATURALS = {"C": 0, "D": 2, "E": 4, "F": 5, "G": 7, "A": 9, "B": 11}
 
 @dataclass(frozen=True, slots=True)
 class FeatureSettings:
-    """`frame_rate` and `first_pitch` describe precomputed chroma, where its file does not.
+    """How features are read from precomputed files, or computed from audio.
 
-    `beats` is madmom if that is installed, or else librosa. `tagger` is an ONNX model. `cache` is a
-    folder, by default in the user's cache.
+    Args:
+        frame_rate: Frames a second of precomputed chroma, where its file does not say.
+        first_pitch: The pitch of its bin 0, such as "A" or "F#", where its file does not say. The default
+            is C, but HPCP has none.
+        beats: The beat tracker. The default is "madmom" if that is installed, and otherwise "librosa".
+        tagger: An ONNX model that tags audio. Without one there are no tags.
+        cache: The folder that keeps computed features. The default is in the user's cache.
+
+    Raises:
+        InputError: The frame rate is not above 0, or the pitch or the tracker is unknown.
+
+    Examples:
+        >>> np.save("chroma.npy", np.random.default_rng(0).random((600, 12)))
+        >>> settings = samesong.FeatureSettings(frame_rate=10, first_pitch="A")
+        >>> samesong.compare("chroma.npy", "chroma.npy", settings=settings).semitones
+        0
     """
 
     frame_rate: float | None = None

@@ -26,14 +26,39 @@ def compare(
     transcribe: bool | str = False,
     settings: FeatureSettings | None = None,
 ) -> Match:
-    """File `b` as a match of file `a`, judged as in a catalog of 1,000 tracks."""
+    """Say whether two files are versions of one song, with no catalog.
+
+    Args:
+        a: The query: an audio file, or precomputed chroma.
+        b: The file that is judged as a match of `a`.
+        use: The signals to compare: "audio", "title" and "lyrics". Text comes from tags and lyrics files.
+        method: A published method, such as "qmax", to judge the audio in place of samesong's own.
+        chroma: The kind that such a method reads: "crema" (the default), "hpcp" or "cens".
+        as_size: Judge as in a catalog of this many tracks. The default is 1,000.
+        transcribe: Transcribe the sung words too. A string names the Whisper model.
+        settings: Describes precomputed chroma, and chooses the beat tracker.
+
+    Returns:
+        The match, whatever its verdict. Its semitones and tempo ratio are those of `b` relative to `a`.
+
+    Raises:
+        InputError: A file cannot be used, or an option is not valid.
+        SamesongError: An option needs an extra that is not installed.
+
+    Examples:
+        >>> match = samesong.compare("Music/original.wav", "Music/cover.wav")
+        >>> match.semitones, round(match.tempo_ratio, 1)
+        (2, 1.1)
+        >>> samesong.compare("Music/original.wav", "Music/unrelated.wav").verdict
+        'none'
+    """
     signals, verifier = parse_signals(use), parse_verifier(method, chroma)
     first, second = file_subjects((a, b), signals, Recipe.of(transcribe, verifier.sets, settings))
     return compare_subjects(first, second, signals, verifier, as_size)
 
 
 def file_subjects(files: Iterable[FilePath], use: Collection[Signal], recipe: Recipe) -> list[Subject]:
-    """Side by side, unless the recipe asks for more: not all the libraries for that can share threads."""
+    """Extract the files in parallel threads, or in turn for transcripts and Da-TACOS features."""
     with one_blas_thread:
         threads = 1 if recipe.model or recipe.features else None
         return list(in_threads(partial(file_subject, use=use, recipe=recipe), files, threads))

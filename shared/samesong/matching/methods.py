@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 Sets = Mapping[str, bytes]  # a track's descriptor sets, by name
 CHROMAS = ("crema", "hpcp", "cens")
+_BY_QUERIES = "samesong.research.evaluation.own:score_queries"
 
 
 class Verifier(Protocol):
@@ -57,12 +58,17 @@ class Method:
 
     name: str
     verifier: str = ""
-    evaluator: str = "samesong.research.evaluation.own:score_queries"
+    evaluator: str = _BY_QUERIES
     measure: str = ""
     signals: tuple[Signal, ...] = ("audio",)
     features: tuple[str, ...] = ()
     candidates: int | None = None
     chroma: str = CHROMAS[0]
+
+    @property
+    def gives_verdicts(self) -> bool:
+        """Whether `evaluate` takes it through the query path, which judges as well as ranks."""
+        return self.evaluator == _BY_QUERIES
 
     @property
     def reads_chroma(self) -> bool:
@@ -108,11 +114,12 @@ def _text(name: str, measure: str, *signals: Signal) -> Method:
     return Method(name, "", _PUBLISHED + "score_text", f"{_BASELINES}text:{measure}", signals, features)
 
 
-OWN = Method("samesong", "samesong.matching.hearing:own_verifier", signals=())
+OWN = Method("samesong", "samesong.matching.candidate_audio:own_verifier", signals=())
 METHODS = {
     method.name: method
     for method in (
         OWN,
+        Method("shortlist", evaluator="samesong.research.evaluation.own:score_shortlists"),
         _pairwise("ftm2d", "ftm2d:ftm2d", ("chroma", "beats")),
         _pairwise("simple", "simple:simple"),
         _pairwise("qmax", "qmax:qmax"),

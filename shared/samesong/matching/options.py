@@ -49,6 +49,12 @@ def check_size(as_size: int | None) -> None:
         raise InputError(f"the catalog size to judge at must be from 1 to {MAX_SIZE:,}")
 
 
+def check_evaluation_size(methods: Iterable[Method], as_size: int | None) -> None:
+    check_size(as_size)
+    if as_size and not any(method.gives_verdicts for method in methods):
+        raise InputError(f"only the method {OWN.name} is evaluated with verdicts, which the size decides")
+
+
 def parse_signals(use: str | Iterable[str]) -> tuple[Signal, ...]:
     names = parse_names(use, "signal", SIGNALS)
     return tuple(signal for signal in SIGNALS if signal in names)

@@ -41,14 +41,14 @@ class Searcher:
         """The query's matches. `leave_out` is its own id, where it is a track of the catalog."""
         search = Search(self, query, options, leave_out)
         if leave_out is not None:
-            search.heed_reviewers()
+            search.load_decisions()
         search.find_recordings()
         search.find_copies(options.top)
         matches = tuple(finding.match() for finding in best(search.findings, options.top))
         return QueryResult(query.track.id, matches, warnings=tuple(search.warnings))
 
     def survey(self, query: Subject, options: QueryOptions, leave_out: str) -> list[Finding]:
-        """Everything that was judged, best first, by the evidence alone: it heeds no reviewer."""
+        """Everything that was judged, best first, by the evidence alone: no decision counts."""
         search = Search(self, query, options, leave_out)
         search.find_recordings()
         search.find_copies(search.size)
@@ -63,8 +63,10 @@ class Search:
     ) -> None:
         query.check(options.method)
         self._searcher, self._store, self._query, self._options = searcher, searcher.store, query, options
-        self._listens = "audio" in options.use and TONAL in query.sets
-        self._sets = sets_for([one for one in options.use if one != "audio" or self._listens], options.method)
+        self._uses_audio = "audio" in options.use and TONAL in query.sets
+        self._sets = sets_for(
+            [one for one in options.use if one != "audio" or self._uses_audio], options.method
+        )
         self._own = (
             {record.key for record in self._store.by_id([leave_out])} if leave_out is not None else set()
         )
@@ -76,7 +78,7 @@ class Search:
         self.copies: dict[int, list[int]] = {}
         self.warnings: list[str] = []
 
-    def heed_reviewers(self) -> None:
+    def load_decisions(self) -> None:
         for key in self._own:
             self._decisions, lapsed = decisions_about(self._store, key)
             self.warnings += lapsed
@@ -94,12 +96,12 @@ class Search:
                 note = f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
                 self.warnings.append(note)
             listed = found.keys() - self._own
-            self.copies |= known_copies(self._store, listed) if self._listens else {}
+            self.copies |= known_copies(self._store, listed) if self._uses_audio else {}
             chosen = self._representatives(found)
             findings, distinct = self._verify(chosen | decided, found)
             spent = len(listed) - distinct + sum(one.verdict in ("duplicate", "cover") for one in findings)
             passed |= found.keys() | self.copies.keys()
-            if not self._listens or spent <= _CROWDED * len(listed) or len(passed) >= self.size:
+            if not self._uses_audio or spent <= _CROWDED * len(listed) or len(passed) >= self.size:
                 break
         if method.sets and any(
             one.content and not method.can_judge(one.sets) for one in self.records.values()

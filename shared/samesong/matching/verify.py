@@ -21,13 +21,13 @@ from samesong.text.titles import title_similarities
 from samesong.types import Decision, Match, Signal, Track, Verdict
 
 if TYPE_CHECKING:
-    from samesong.matching.hearing import Hearing
+    from samesong.matching.candidate_audio import CandidateAudio
 
 _ALWAYS_REFINED = 2  # the best so many get the fine pass
-_REFINED = 20  # and so many, if it could lift them to the least score asked for
-_LIFT = 7.0  # the most that it usually adds to the log odds
-_READ = 30  # the best so many by audio always have their text compared
-_OWN = object()  # stands for the query's own recording
+_MAYBE_REFINED = 20  # and so many, if it could lift them to the least score asked for
+_FINE_GAIN = 7.0  # the most that the fine pass usually adds to the log odds
+_TEXT_COMPARED = 30  # the best so many by audio always have their text compared
+_QUERY_RECORDING = object()  # `Finding.recording` of the query's own copies
 _TIERS = {"duplicate": 0, "cover": 0, "possible": 1, "none": 2}
 
 
@@ -53,40 +53,17 @@ class Finding(NamedTuple):
     verdict: Verdict
     recording: Hashable
     order: tuple[float, bool, float, int]
-    heard: "tuple[Hearing, int] | None"
+    audio: "tuple[CandidateAudio, int] | None"
 
     def explained(self) -> PairEvidence:
         """The evidence with the key, tempo and segments, which take another alignment."""
-        if self.heard is None:
+        if self.audio is None:
             return self.evidence
-        hearing, at = self.heard
-        return hearing.explained(at, self.evidence, related=self.verdict != "none")
+        audio, at = self.audio
+        return audio.explained(at, self.evidence, related=self.verdict != "none")
 
     def match(self) -> Match:
         return verdicts.as_match(self.track, self.explained(), self.score, self.verdict)
-
-
-class _Signals:
-    """Each candidate's evidence by each signal. NaN: missing, or not compared."""
-
-    def __init__(self, count: int, size: int) -> None:
-        self.audio, self.title, self.lyrics, self.heard = (np.full(count, np.nan) for _ in range(4))
-        self._size = size
-
-    def log_odds(self, **replaced: np.ndarray) -> np.ndarray:
-        title, lyrics = replaced.get("title", self.title), replaced.get("lyrics", self.lyrics)
-        return fusion.log_odds(self.audio, title, lyrics, self._size, self.heard)
-
-    def upper_bound(self) -> np.ndarray:
-        """The scores, if the fine pass goes well."""
-        return fusion.probability(self.log_odds() + _LIFT)
-
-    def evidence(self, at: int, overlap: PairEvidence | None) -> PairEvidence:
-        values = (one.item(at) for one in (self.audio, self.title, self.lyrics, self.heard))
-        audio, title, lyrics, heard = (None if math.isnan(value) else value for value in values)
-        if overlap is None:
-            return PairEvidence(audio, title, lyrics, heard)
-        return replace(overlap, audio=audio, title=title, lyrics=lyrics, heard=heard)
 
 
 def verify(
@@ -104,23 +81,13 @@ def verify(
 
     At least the best `top` are judged. `method` judges the audio.
     """
-    hints, signals = hints or Hints(), _Signals(len(candidates), size)
-    hearing = _listen(query, candidates, method) if "audio" in use else None
-    marked = np.array([one.track.id in hints.landmarks for one in candidates], bool)
-    read = np.ones(len(candidates), bool)
-    if hearing:
-        # Text is compared only where it can matter: an index found it alike, or the audio has a chance.
-        signals.audio = hearing.strength
-        decided = np.array([one.track.id in hints.decisions for one in candidates], float)
-        read = marked | (sum(hints.relevance.values(), decided) > 0) | np.isnan(signals.audio)
-        read |= signals.upper_bound() >= fusion.POSSIBLE
-        read |= hearing.rank < max(_READ, top if min_score < fusion.POSSIBLE else 0)
-    places = np.flatnonzero(read).tolist()
-    _compare_text(query, candidates, places, use, signals)
-    if hearing:
-        _listen_closely(hearing, signals, marked, min_score)
-    findings = _judge(query, candidates, places, signals, hearing, hints, "title" in use, min_score)
-    return findings, len(set(hearing.sounds.tolist())) if hearing else len(candidates)
+    steps = _Verification(query, candidates, use, size, min_score, hints or Hints())
+    audio = steps.align_coarsely(method)
+    chosen = steps.worth_judging(audio, top) if audio else range(len(candidates))
+    steps.compare_text(chosen)
+    if audio:
+        steps.align_finely(audio)
+    return steps.judge(chosen, audio), len(set(audio.audio_ids.tolist())) if audio else len(candidates)
 
 
 def best(findings: Iterable[Finding], top: int) -> list[Finding]:
@@ -137,7 +104,8 @@ def verify_pair(
     query: Subject, other: Subject, use: Collection[Signal], size: int, method: Method = OWN
 ) -> Finding:
     hints = Hints(landmarks=[other.track.id])
-    return verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, method=method)[0][0]
+    (finding,), _ = verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, method=method)
+    return finding
 
 
 def compare_subjects(
@@ -151,66 +119,95 @@ def compare_subjects(
     return verify_pair(query, other, use, as_size or fusion.COMPARE_SIZE, method).match()
 
 
-def _listen(query: Subject, candidates: Sequence[Subject], method: Method) -> "Hearing | None":
-    if TONAL not in query.sets or not any(TONAL in one.sets for one in candidates):
-        return None
-    from samesong.matching.hearing import Hearing  # text alone has no need of numba
+class _Verification:
+    """The steps of `verify`. They fill in each candidate's evidence. NaN: missing, or not compared."""
 
-    return Hearing(query, candidates, method)
+    def __init__(
+        self,
+        query: Subject,
+        candidates: Sequence[Subject],
+        use: Collection[Signal],
+        size: int,
+        min_score: float,
+        hints: Hints,
+    ) -> None:
+        self._query, self._candidates, self._use = query, candidates, use
+        self._size, self._min_score, self._hints = size, min_score, hints
+        self._has_landmarks = np.array([one.track.id in hints.landmarks for one in candidates], bool)
+        self._strength, self._title, self._lyrics, self._heard = np.full((4, len(candidates)), np.nan)
 
+    def align_coarsely(self, method: Method) -> "CandidateAudio | None":
+        """None where there is no audio to compare."""
+        both = TONAL in self._query.sets and any(TONAL in one.sets for one in self._candidates)
+        if not (both and "audio" in self._use):
+            return None
+        from samesong.matching.candidate_audio import CandidateAudio  # text alone has no need of numba
 
-def _compare_text(
-    query: Subject,
-    candidates: Sequence[Subject],
-    places: list[int],
-    use: Collection[Signal],
-    signals: _Signals,
-) -> None:
-    if "title" in use:
-        tracks = [candidates[at].track for at in places]
-        signals.title[places] = np.array(title_similarities(query.track, tracks), float)
-    if "lyrics" in use:
-        ours, theirs = query.words(), [candidates[at].words() for at in places]
-        signals.lyrics[places] = np.array(words_similarities(ours, theirs), float)
-        signals.heard[places] = np.array(heard_similarities(ours, theirs), float)
+        audio = CandidateAudio(self._query, self._candidates, method)
+        self._strength = audio.strength
+        return audio
 
+    def worth_judging(self, audio: "CandidateAudio", top: int) -> list[int]:
+        """The candidates that another index or a reviewer named, and those whose audio has a chance."""
+        decided = np.array([one.track.id in self._hints.decisions for one in self._candidates], float)
+        named = self._has_landmarks | (sum(self._hints.relevance.values(), decided) > 0)
+        possible = np.isnan(self._strength) | (self._upper_bound() >= fusion.POSSIBLE)
+        leading = audio.rank < max(_TEXT_COMPARED, top if self._min_score < fusion.POSSIBLE else 0)
+        return list(np.flatnonzero(named | possible | leading).tolist())
 
-def _listen_closely(hearing: "Hearing", signals: _Signals, marked: np.ndarray, min_score: float) -> None:
-    """Any that could become a cover is refined, so that this verdict does not depend on its rivals."""
-    bound, rank = signals.upper_bound(), hearing.rank
-    hopeful = (rank < _ALWAYS_REFINED) | ((rank < _REFINED) & (bound >= min_score)) | (bound >= fusion.COVER)
-    hearing.refine(hopeful | marked)
-    signals.audio = hearing.strength
-    hearing.find_overlaps(marked | (hopeful & (fusion.probability(signals.log_odds()) >= fusion.POSSIBLE)))
-    signals.audio = hearing.strength
+    def compare_text(self, chosen: Sequence[int]) -> None:
+        others = [self._candidates[at] for at in chosen]
+        if "title" in self._use:
+            tracks = [one.track for one in others]
+            self._title[chosen] = np.array(title_similarities(self._query.track, tracks), float)
+        if "lyrics" in self._use:
+            ours, theirs = self._query.words(), [one.words() for one in others]
+            self._lyrics[chosen] = np.array(words_similarities(ours, theirs), float)
+            self._heard[chosen] = np.array(heard_similarities(ours, theirs), float)
 
+    def align_finely(self, audio: "CandidateAudio") -> None:
+        """Any that could become a cover is refined, so that this verdict does not depend on its rivals."""
+        bound, rank = self._upper_bound(), audio.rank
+        leading = (rank < _ALWAYS_REFINED) | ((rank < _MAYBE_REFINED) & (bound >= self._min_score))
+        refined = leading | (bound >= fusion.COVER)
+        audio.refine(refined | self._has_landmarks)
+        self._strength = audio.strength
+        possible = fusion.probability(self._log_odds()) >= fusion.POSSIBLE
+        audio.find_overlaps((refined & possible) | self._has_landmarks)
+        self._strength = audio.strength
 
-def _judge(
-    query: Subject,
-    candidates: Sequence[Subject],
-    places: list[int],
-    signals: _Signals,
-    hearing: "Hearing | None",
-    hints: Hints,
-    titled: bool,
-    min_score: float,
-) -> list[Finding]:
-    ranked = signals.log_odds(
-        **{name: blend(name, getattr(signals, name), found) for name, found in hints.relevance.items()}
-    )
-    scores = fusion.scores(signals.log_odds(), ranked).tolist()
-    findings = []
-    for at in places:
-        track = candidates[at].track
-        titles = (query.track.title, track.title) if titled else (None, None)
-        overlap = hearing.overlap(at, titles) if hearing else None
-        relation = overlap.relation if overlap else None
-        score, verdict = verdicts.conclude(scores[at], relation, hints.decisions.get(track.id))
-        if score >= min_score:
-            heard = (hearing, at) if hearing and TONAL in candidates[at].sets else None
-            recording = _OWN if relation == "copy" else hearing.sound(at) if hearing and heard else track.id
-            order = (-score, verdict != "duplicate", -ranked.item(at), lot(track.id))  # not by arrival
-            findings.append(
-                Finding(track, signals.evidence(at, overlap), score, verdict, recording, order, heard)
-            )
-    return findings
+    def judge(self, chosen: Sequence[int], audio: "CandidateAudio | None") -> list[Finding]:
+        """Fuse the evidence. The text index's relevance orders the findings, within their verdicts."""
+        ranked = self._log_odds(self._hints.relevance)
+        scores = fusion.scores(self._log_odds(), ranked).tolist()
+        findings = []
+        for at in chosen:
+            track = self._candidates[at].track
+            titles = (self._query.track.title, track.title) if "title" in self._use else (None, None)
+            overlap = audio.overlap(at, titles) if audio else None
+            relation = overlap.relation if overlap else None
+            score, verdict = verdicts.conclude(scores[at], relation, self._hints.decisions.get(track.id))
+            if score >= self._min_score:
+                aligned = (audio, at) if audio and TONAL in self._candidates[at].sets else None
+                identity = audio.identity(at) if audio and aligned else track.id
+                recording = _QUERY_RECORDING if relation == "copy" else identity
+                order = (-score, verdict != "duplicate", -ranked.item(at), lot(track.id))  # not by arrival
+                evidence = self._evidence(at, overlap)
+                findings.append(Finding(track, evidence, score, verdict, recording, order, aligned))
+        return findings
+
+    def _log_odds(self, relevance: Mapping[TextSignal, np.ndarray] | None = None) -> np.ndarray:
+        text = {"title": self._title, "lyrics": self._lyrics}
+        text |= {name: blend(name, text[name], found) for name, found in (relevance or {}).items()}
+        return fusion.log_odds(self._strength, text["title"], text["lyrics"], self._size, self._heard)
+
+    def _upper_bound(self) -> np.ndarray:
+        """The scores, if the fine pass goes well."""
+        return fusion.probability(self._log_odds() + _FINE_GAIN)
+
+    def _evidence(self, at: int, overlap: PairEvidence | None) -> PairEvidence:
+        values = (one.item(at) for one in (self._strength, self._title, self._lyrics, self._heard))
+        audio, title, lyrics, heard = (None if math.isnan(value) else value for value in values)
+        if overlap is None:
+            return PairEvidence(audio, title, lyrics, heard)
+        return replace(overlap, audio=audio, title=title, lyrics=lyrics, heard=heard)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from samesong._util.inputs import content_hash, is_precomputed
 from samesong._util.parallel import cores
-from samesong._util.paths import as_text, local_path
+from samesong._util.paths import as_text
 from samesong._util.workers import run_in_order
 from samesong.da_tacos.cache import entry_key
 from samesong.da_tacos.collection import is_collection, read_collection
@@ -21,6 +21,7 @@ from samesong.errors import InputError, SamesongError
 from samesong.ingest.manifest import is_manifest
 from samesong.ingest.sources import read_rows, read_sources
 from samesong.ingest.tables import Layout
+from samesong.research.evaluation import datasets
 from samesong.types import AddResult, Outcome, Track
 
 Row = tuple[Track | AddResult, str | None]  # a track and its work, or why there is none
@@ -48,9 +49,7 @@ def read_works(sources: Iterable[Path], layout: Layout, output: Path) -> Iterato
 
 
 def has_audio(rows: Iterable[Row]) -> bool:
-    return any(
-        isinstance(track, Track) and track.path and not is_precomputed(track.path) for track, _ in rows
-    )
+    return datasets.has_audio(track for track, _ in rows)
 
 
 def export(
@@ -72,10 +71,8 @@ def export(
                 yield track
             elif track.id in placed:
                 raise InputError("the id was already given")
-            elif track.path is None:
-                raise InputError("the track has no file")
             else:
-                placed[track.id] = local_path(track.path), listing.enter(track, work)
+                placed[track.id] = datasets.track_file(track), listing.enter(track, work)
         except InputError as error:
             yield AddResult(track.id, "failed", str(error))
     try:

@@ -9,20 +9,45 @@ from samesong.research.baselines.traces import DMAX, MAX_FRAMES, QMAX, trace_sco
 
 
 def qmax(a: ArrayLike, b: ArrayLike) -> float:
-    """The raw Qmax score of two chromagrams, after transposing `b` to the key of `a` (OTI).
+    """The raw Qmax score (Serrà et al., 2009) of two chromagrams, after transposing `b` to the key of `a`.
 
-    Each is (frames, 12), already pooled in time: about two frames a second is usual. Frames of zeros are
-    silence, and match nothing. The score is about the length, in frames, of the longest shared passage.
+    Args:
+        a: (frames, 12) chroma, already pooled in time: about two frames a second is usual. Frames of zeros
+            are silence, and match nothing.
+        b: The same, at the same frame rate.
 
-    >>> chroma = np.random.default_rng(0).random((100, 12))
-    >>> qmax(chroma, np.roll(chroma, 3, axis=1))
-    92.0
+    Returns:
+        About the length, in frames, of the longest shared passage. Tempi may differ by a factor of two.
+
+    Raises:
+        InputError: The shape is wrong, a value is not finite, or there are over 10,000 frames.
+
+    Examples:
+        >>> chroma = np.random.default_rng(0).random((100, 12))
+        >>> samesong.qmax(chroma, np.roll(chroma, 3, axis=1))
+        92.0
     """
     return float(trace_score(chroma_recurrence(_checked(a), _checked(b)), QMAX))
 
 
 def dmax(a: ArrayLike, b: ArrayLike) -> float:
-    """As `qmax`, by the rule of Chen et al. (2018), which allows tempo ratios of up to three."""
+    """The raw Dmax score (Chen et al., 2018): as `qmax`, but tempi may differ by a factor of three.
+
+    Args:
+        a: (frames, 12) chroma, as for `qmax`.
+        b: The same, at the same frame rate.
+
+    Returns:
+        About the length, in frames, of the longest shared passage.
+
+    Raises:
+        InputError: The shape is wrong, a value is not finite, or there are over 10,000 frames.
+
+    Examples:
+        >>> chroma, other = np.random.default_rng(0).random((2, 100, 12))
+        >>> samesong.dmax(chroma, np.roll(chroma, 3, axis=1)) > samesong.dmax(chroma, other)
+        True
+    """
     return float(trace_score(chroma_recurrence(_checked(a), _checked(b)), DMAX))
 
 

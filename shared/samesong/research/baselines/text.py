@@ -39,8 +39,8 @@ class Corpus(NamedTuple):
     top: int = TOP
 
     def search(self, counts: csr_array, words: int | None = None) -> Iterator[Hits]:
-        lots = np.array([lot(track.id) for track in self.tracks], np.uint64)
-        return Index(counts, lots).search(self.queries, self.top, words)
+        tie_breaks = np.array([lot(track.id) for track in self.tracks], np.uint64)
+        return Index(counts, tie_breaks).search(self.queries, self.top, words)
 
 
 def by_title(corpus: Corpus, clean: Callable[[str], str] = str) -> Iterator[Hits]:

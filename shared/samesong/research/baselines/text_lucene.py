@@ -43,10 +43,10 @@ def count_words(texts: Iterable[Iterable[str]]) -> sparse.csr_array:
 
 
 class Index:
-    """N counts the texts that have words. Of equal scores, the one with the lower `lots` comes first."""
+    """N counts the texts that have words. Of equal scores, the lower of `tie_breaks` comes first."""
 
-    def __init__(self, counts: sparse.csr_array, lots: np.ndarray) -> None:
-        self._counts, self._lots = counts, lots
+    def __init__(self, counts: sparse.csr_array, tie_breaks: np.ndarray) -> None:
+        self._counts, self._tie_breaks = counts, tie_breaks
         lengths, postings = counts.sum(axis=1), counts.tocsc()
         self._starts = postings.indptr.astype(np.int64)
         self._rows = postings.indices.astype(np.int32, copy=False)
@@ -62,7 +62,7 @@ class Index:
         asked = self._counts[queries]
         ends, words, times = (a.astype(np.int64) for a in (asked.indptr, asked.indices, asked.data))
         rows, scores = np.zeros((len(queries), top), np.int64), np.zeros((len(queries), top), np.float32)
-        index = self._starts, self._rows, self._weights, self._idf, self._lots
+        index = self._starts, self._rows, self._weights, self._idf, self._tie_breaks
 
         def work(part: slice) -> None:
             spans = ends[part.start : part.stop + 1]
@@ -84,12 +84,12 @@ def _score(
     rows: np.ndarray,
     weights: np.ndarray,
     idf: np.ndarray,
-    lots: np.ndarray,
+    tie_breaks: np.ndarray,
     top_rows: np.ndarray,
     top_scores: np.ndarray,
 ) -> None:
-    totals = np.zeros((len(lots), 2))  # each text's sum, and how many of the query's words it holds
-    touched = np.empty(len(lots) + 1, np.int32)
+    totals = np.zeros((len(tie_breaks), 2))  # each text's sum, and how many of the query's words it holds
+    touched = np.empty(len(tie_breaks) + 1, np.int32)
     for q in range(len(queries)):
         words, times = all_words[ends[q] : ends[q + 1]], all_times[ends[q] : ends[q + 1]]
         if best_words:
@@ -108,15 +108,14 @@ def _score(
         scale = 1 / (times.sum() * np.sqrt(squares)) if found else 0.0
         best_rows, best = top_rows[q], top_scores[q]
         for row in touched[:found]:
-            score = np.float32(
-                totals[row, 0] * totals[row, 1] * scale
-            )  # equal sums differ in their last bits
+            score = np.float32(totals[row, 0] * totals[row, 1] * scale)  # rounded, so that equal sums tie
             totals[row, 0] = totals[row, 1] = 0
             if score < best[-1] or row == queries[q]:
                 continue
             at = len(best)
             while at and (
-                score > best[at - 1] or (score == best[at - 1] and lots[row] < lots[best_rows[at - 1]])
+                score > best[at - 1]
+                or (score == best[at - 1] and tie_breaks[row] < tie_breaks[best_rows[at - 1]])
             ):
                 at -= 1
                 if at + 1 < len(best):

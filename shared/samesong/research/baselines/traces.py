@@ -68,9 +68,7 @@ def _accumulate(matches: np.ndarray, rule: int, table: np.ndarray, wrap: int) ->
                 )
                 across = add(larger(across, add(load(table, old + j - 3), load(matches, at - 2))), left)
             before = missed = larger(even, larger(down, across))
-            if (
-                rule == SMITH_WATERMAN
-            ):  # MATCH is the 0.2 by which opening a gap is cheaper than extending one
+            if rule == SMITH_WATERMAN:  # MATCH is the 0.2 that opening a gap saves over extending one
                 missed = larger(
                     add(even, load(matches, at - stride - 1)),
                     larger(

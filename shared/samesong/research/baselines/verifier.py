@@ -18,7 +18,7 @@ from samesong.errors import InputError
 from samesong.features import tonal
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import nearest_shift
-from samesong.matching.hearing import own_verifier
+from samesong.matching.candidate_audio import own_verifier
 from samesong.matching.methods import Method, Sets
 from samesong.research.baselines.pairwise import Inputs, Reduced, View, pairwise_of
 from samesong.types import Segment

@@ -1,12 +1,13 @@
 """Reads a labelled set from a manifest, a SecondHandSongs list or a Da-TACOS collection."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from samesong._util.paths import as_text
+from samesong._util.inputs import is_precomputed
+from samesong._util.paths import as_text, local_path
 from samesong.errors import InputError
 from samesong.ingest.manifest import SCHEMA, Row, read_manifest
 from samesong.ingest.sources import Origins, failure
@@ -27,6 +28,29 @@ class LabelledSet:
     works: list[str | None]
     bags: Bags | None = None
     origins: Origins = field(default_factory=dict)  # of the labelled file's tracks
+
+    def failure(self, id: str, reason: object) -> AddResult:
+        return failure(id, str(reason), self.origins.get(id, ""))
+
+    def files(self, tracks: Iterable[Track], report: Callable[[AddResult], None]) -> dict[str, Path]:
+        """The local file of each track, by id. One that has none is reported."""
+        files = {}
+        for track in tracks:
+            try:
+                files[track.id] = track_file(track)
+            except InputError as error:
+                report(self.failure(track.id, error))
+        return files
+
+
+def track_file(track: Track) -> Path:
+    if track.path is None:
+        raise InputError("there is no audio or feature file")
+    return local_path(track.path)
+
+
+def has_audio(tracks: Iterable[Track | AddResult]) -> bool:
+    return any(isinstance(one, Track) and one.path and not is_precomputed(one.path) for one in tracks)
 
 
 class _Entry(NamedTuple):

@@ -9,28 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from samesong._util.inputs import FilePath
-from samesong._util.outputs import check_folder, replacing
+from samesong._util.outputs import replacing
 from samesong.research.evaluation.metrics import Metrics
 from samesong.research.evaluation.scored import Scored
 
-_TABLES = ("results.csv", "results.md")
-
-
-def prepare(folder: Path, inputs: Sequence[FilePath]) -> None:
-    """Refuses, before the long wait, what could not be written after it."""
-    check_folder(folder, _TABLES, inputs)
+TABLES = ("results.csv", "results.md")
 
 
 def write(folder: Path, scored: Scored, results: Sequence[Metrics]) -> None:
     """One method's scores, and the table so far."""
     _write_scores(folder, scored)
     headers, *rows = table(results)
-    with replacing(folder / _TABLES[0]) as part, part.open("w", newline="") as file:
+    with replacing(folder / TABLES[0]) as part, part.open("w", newline="") as file:
         writer = csv.DictWriter(file, [field.name for field in fields(Metrics)])
         writer.writeheader()
         writer.writerows(map(asdict, results))
-    with replacing(folder / _TABLES[1]) as part:
+    with replacing(folder / TABLES[1]) as part:
         part.write_text(
             "".join(f"| {' | '.join(row)} |\n" for row in (headers, ["---"] * len(headers), *rows))
         )
@@ -51,7 +45,14 @@ def table(results: Sequence[Metrics]) -> list[list[str]]:
         "top 10": "{top_10}",
         "queries": "{queries}",
     }
-    return [list(columns), *([cell.format(**asdict(one)) for cell in columns.values()] for one in results)]
+    rows = [list(columns), *([cell.format(**asdict(one)) for cell in columns.values()] for one in results)]
+    if any(one.cover_recall is not None for one in results):
+        rows[0] += ["cover precision", "cover recall"]
+        for row, one in zip(rows[1:], results, strict=True):
+            row += [
+                "" if value is None else f"{value:.3f}" for value in (one.cover_precision, one.cover_recall)
+            ]
+    return rows
 
 
 def _write_scores(folder: Path, scored: Scored) -> None:

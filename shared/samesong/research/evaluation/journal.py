@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 
 def fingerprint(parts: Iterable[bytes]) -> str:
-    """Of all that a result depends on. That includes samesong's own code."""
+    """Of all that a result depends on. That includes samesong's own code and weights."""
     digest = hashlib.sha256(_code())
     for part in parts:
         digest.update(len(part).to_bytes(8) + part)
@@ -84,6 +84,8 @@ class _Saver:
 @cache
 def _code() -> bytes:
     files = sorted(
-        path for path in Path(samesong.__file__).parent.rglob("*") if path.suffix in (".py", ".npz")
+        path
+        for path in Path(samesong.__file__).parent.rglob("*")
+        if path.suffix in (".py", ".npz", ".onnx", ".json")
     )
     return hashlib.sha256(b"".join(path.read_bytes() for path in files)).digest()

@@ -4,7 +4,7 @@ Average precision divides by the number of other versions, so one that was not r
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ class Ranking(NamedTuple):
     versions: int
     others: int  # all the tracks that could have been retrieved
     work: int | None = None  # the same for the queries of one work
+    covers: int | None = None  # how many of the first tracks were called `cover` or `duplicate`
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,8 @@ class Metrics:
     """`top_1` and `top_10` count queries. `_low` and `_high` bound a 95% confidence interval.
 
     `skipped` counts the tracks that have no other version, and `failed` those that could not be used.
+    The last three count pairs of a query and a match called `cover` or `duplicate`. They are None for a
+    method that gives no verdicts, as is the precision where no pair was called so.
     """
 
     method: str
@@ -45,6 +48,9 @@ class Metrics:
     top_1: int
     top_10: int
     shortlist_recall: float
+    cover_precision: float | None = None
+    cover_recall: float | None = None
+    false_covers: int | None = None
 
 
 def average_precision(ranking: Ranking, depth: int | None = None) -> float:
@@ -79,7 +85,7 @@ def summarise(
     precision = np.array([average_precision(ranking) for ranking in rankings])
     works = np.array([-1 - at if one.work is None else one.work for at, one in enumerate(rankings)])
     (map_low, map_high), (mrr_low, mrr_high) = interval(precision, works), interval(reciprocal, works)
-    return Metrics(
+    metrics = Metrics(
         method=method,
         features=features,
         failed=failed,
@@ -97,4 +103,15 @@ def summarise(
         top_1=int((reciprocal == 1).sum()),
         top_10=int((reciprocal >= 0.1).sum()),
         shortlist_recall=float(np.mean(found / [ranking.versions for ranking in rankings])),
+    )
+    if any(ranking.covers is None for ranking in rankings):
+        return metrics
+    called = sum(ranking.covers or 0 for ranking in rankings)
+    true = sum(int(np.count_nonzero(ranking.hits[: ranking.covers])) for ranking in rankings)
+    recall = true / sum(ranking.versions for ranking in rankings)
+    return replace(
+        metrics,
+        cover_precision=true / called if called else None,
+        cover_recall=recall,
+        false_covers=called - true,
     )

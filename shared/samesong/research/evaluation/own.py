@@ -1,81 +1,106 @@
-"""Runs samesong's own method on a labelled set, through the same `add` and query path that users call."""
+"""The evaluators that go through the same `add` and query path that users call."""
 
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from samesong._util.parallel import cores
+from samesong._util.parallel import cores, in_threads
 from samesong._util.workers import run_in_order
 from samesong.api import Catalog
+from samesong.catalog.database import pages
 from samesong.errors import InputError
 from samesong.ingest.job import Recipe
+from samesong.matching.fusion import COVER
 from samesong.matching.methods import OWN, Method
 from samesong.matching.options import QueryOptions
 from samesong.matching.queries import stored_subject
 from samesong.matching.search import Searcher
+from samesong.matching.shortlist import ShortlistQuery
 from samesong.research.evaluation.journal import fingerprint, resumed
 from samesong.research.evaluation.scored import Scored
 from samesong.research.evaluation.trial import Trial
 from samesong.types import AddResult, Signal
 
+Row = tuple[list[str], list[float]]  # a query's matches, best first, and their scores
+
 _BATCH = 250  # queries
 
 
 def score_queries(trial: Trial, method: Method) -> Scored:
-    """The tracks go into `kept`, whose others count as unrelated, or else into a catalog of their own."""
-    source, use, model, kept = trial.source, trial.use, trial.model, trial.catalog
+    method.check_signals(trial.use)
+    with _catalog_of(trial, method, trial.use) as (catalog, ids):
+        queries, resumes = trial.queries(ids), "audio" in trial.use and any(one.path for one in trial.tracks)
+        return survey(
+            catalog,
+            ids,
+            queries,
+            trial.use,
+            trial.settings.cache_folder if resumes else None,
+            trial.jobs,
+            partial(trial.step, method.name, len(queries)),
+            method=method,
+            as_size=trial.as_size,
+        )
+
+
+def score_shortlists(trial: Trial, method: Method) -> Scored:
+    """The candidate stage alone, by audio. A candidate scores one over its rank."""
+    if not any(track.path for track in trial.tracks):
+        raise InputError(f"{method.name} needs audio, and no track has any")
+    with _catalog_of(trial, method, method.signals) as (catalog, ids):
+        searcher, queries = catalog.searcher(), trial.queries(ids)
+
+        def shortlist(id: str) -> Row:
+            asked = ShortlistQuery(searcher.shards, stored_subject(searcher.store, id, ["audio"]), ["audio"])
+            keys = asked.shortlist(searcher.breadth).audio
+            named = {one.key: one.track.id for page in pages(keys) for one in searcher.store.by_key(page)}
+            found = [named[key] for key in keys if named.get(key, id) != id]
+            return found, [1 / rank for rank in range(1, len(found) + 1)]
+
+        rows = trial.counted(method.name, len(queries), in_threads(shortlist, queries, trial.jobs))
+        return _scored(method, method.signals, catalog, ids, queries, rows)
+
+
+@contextmanager
+def _catalog_of(trial: Trial, method: Method, use: tuple[Signal, ...]) -> Iterator[tuple[Catalog, list[str]]]:
+    """The trial's catalog, whose other tracks count as unrelated, or else a new one. And the ids added."""
     if trial.labelled.bags:
         raise InputError("samesong's own method reads lyrics, not bags of words: choose a text --method")
-    tracks = trial.tracks
-    if not (kept or model or "audio" in use):
+    tracks, settings, kept = trial.tracks, trial.settings, trial.catalog
+    if not (kept or trial.model or "audio" in use):
         tracks = [replace(track, path=None) for track in tracks]  # spares extracting audio that is not used
-    listens, added = any(track.path for track in tracks), count(1)
+    cached, added = not kept and any(track.path for track in tracks), count(1)
 
     def progress(result: AddResult, total: int) -> None:
         trial.report(result)
         trial.step("Adding", total, next(added))
 
     with ExitStack() as stack:
-        if kept:
-            location = kept
-        elif listens:
-            recipe = ascii((source.resolve(), model, trial.settings.frame_rate, trial.settings.first_pitch))
-            location = (
-                trial.settings.cache_folder / "catalogs" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
-            )
-        else:
-            location = stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-"))
+        if cached:
+            recipe = ascii((trial.source.resolve(), trial.model, settings.frame_rate, settings.first_pitch))
+            kept = settings.cache_folder / "catalogs" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
+        location = kept or stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-"))
         catalog = stack.enter_context(Catalog(location))
         results = catalog.add_items(
             tracks,
-            Recipe(model, (), trial.settings),
+            Recipe(trial.model, method.sets, settings),
             jobs=trial.jobs,
             progress=progress,
             origins=trial.labelled.origins,
         )
         ids = [result.id for result in results if result.outcome != "failed"]
-        if listens and not kept:
+        if cached:
             catalog.remove(set(catalog.ids()) - set(ids))
-        queries = trial.queries(ids)
-        cache = trial.settings.cache_folder if listens and "audio" in use else None
-        return survey(
-            catalog,
-            ids,
-            queries,
-            use,
-            cache,
-            trial.jobs,
-            lambda done: trial.step(OWN.name, len(queries), done),
-        )
+        yield catalog, ids
 
 
 def survey(
@@ -86,40 +111,58 @@ def survey(
     cache: Path | None = None,
     jobs: int | None = 1,
     progress: Callable[[int], None] = lambda _: None,
+    *,
+    method: Method = OWN,
+    as_size: int | None = None,
 ) -> Scored:
     """The whole shortlist of each query, for tracks that are in the catalog.
 
     Audio is searched in threads, and resumes from `cache`. Text alone holds the GIL, so it takes processes.
     """
     searcher, jobs = catalog.searcher(), jobs or cores()
+    options = QueryOptions(use, top=100, min_score=0, method=method, as_size=as_size)
     if cache:
-        state = fingerprint([ascii((catalog.store.counters(), use, queries)).encode()])
-        journal = cache / "scores" / f"{OWN.name}-{state}.sqlite"
-        found = resumed(journal, len(queries), lambda at: _search(searcher, queries[at], use), jobs)
+        state = fingerprint([ascii((catalog.store.counters(), options, queries)).encode()])
+        journal = cache / "scores" / f"{method.name}-{state}.sqlite"
+        found = resumed(journal, len(queries), lambda at: _search(searcher, queries[at], options), jobs)
     elif jobs > 1 and len(queries) > 8 * _BATCH:
-        found = _in_processes(catalog.store.engine.url.render_as_string(False), queries, use, jobs)
+        found = _in_processes(catalog.store.engine.url.render_as_string(False), queries, options, jobs)
     else:
-        found = (_search(searcher, id, use) for id in queries)
-    places, rows = {id: at for at, id in enumerate(tracks)}, []
-    for data in found:
-        ids, scores = json.loads(bytes(data))
-        rows.append((np.array([places.setdefault(id, len(places)) for id in ids], int), np.array(scores)))
-        progress(len(rows))
+        found = (_search(searcher, id, options) for id in queries)
+
+    def rows() -> Iterator[Row]:
+        for done, data in enumerate(found, 1):
+            progress(done)
+            yield json.loads(bytes(data))
+
+    return replace(_scored(method, use, catalog, tracks, queries, rows()), cover_score=COVER)
+
+
+def _scored(
+    method: Method,
+    use: Sequence[Signal],
+    catalog: Catalog,
+    tracks: Sequence[str],
+    queries: Sequence[str],
+    found: Iterable[Row],
+) -> Scored:
+    places = {id: at for at, id in enumerate(tracks)}
+    rows = [
+        (np.array([places.setdefault(id, len(places)) for id in ids], int), np.array(scores))
+        for ids, scores in found
+    ]
     return Scored(
-        OWN.name, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1
+        method.name, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1
     )
 
 
-def _search(searcher: Searcher, id: str, use: tuple[Signal, ...]) -> bytes:
-    options = QueryOptions(use, top=100, min_score=0)
-    found = searcher.survey(stored_subject(searcher.store, id, use), options, id)
+def _search(searcher: Searcher, id: str, options: QueryOptions) -> bytes:
+    found = searcher.survey(stored_subject(searcher.store, id, options.use, options.method), options, id)
     return json.dumps([[one.track.id for one in found], [one.score for one in found]]).encode()
 
 
-def _in_processes(
-    location: str, queries: Sequence[str], use: tuple[Signal, ...], jobs: int
-) -> Iterator[bytes]:
-    batches = (_Batch(location, queries[at : at + _BATCH], use) for at in range(0, len(queries), _BATCH))
+def _in_processes(location: str, queries: Sequence[str], options: QueryOptions, jobs: int) -> Iterator[bytes]:
+    batches = (_Batch(location, queries[at : at + _BATCH], options) for at in range(0, len(queries), _BATCH))
     for outcome in run_in_order(((batch, True) for batch in batches), jobs):
         if isinstance(outcome, InputError):
             raise outcome
@@ -129,10 +172,10 @@ def _in_processes(
 class _Batch(NamedTuple):
     location: str
     queries: Sequence[str]
-    use: tuple[Signal, ...]
+    options: QueryOptions
 
     def run(self) -> list[bytes]:
-        return [_search(_searcher(self.location), id, self.use) for id in self.queries]
+        return [_search(_searcher(self.location), id, self.options) for id in self.queries]
 
 
 @lru_cache(1)

@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
 import numpy as np
 
-from samesong._util.paths import local_path
 from samesong._util.ties import lot
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.loading import load_many
@@ -92,14 +90,7 @@ def _reduce(trial: Trial, method: Method, tracks: Sequence[Track]) -> tuple[dict
     if (key := (type(pairwise), reads)) in trial.shared:
         return trial.shared[key]
     trial.shared.clear()
-    paths: dict[str, Path] = {}
-    for track in tracks:
-        try:
-            if track.path is None:
-                raise InputError("there is no audio")
-            paths[track.id] = local_path(track.path)
-        except InputError as error:
-            trial.fail(track.id, str(error))
+    paths = trial.labelled.files(tracks, trial.report)
     reduced, kinds, needed = {}, set[str](), [name for name in reads if name != "beats"]
     loaded = load_many(paths.values(), reads, trial.settings, trial.jobs)
     counted = trial.counted(f"Features for {method.name}", len(paths), loaded)
@@ -114,7 +105,7 @@ def _reduce(trial: Trial, method: Method, tracks: Sequence[Track]) -> tuple[dict
             )
             kinds.update(name if getattr(found, name) else "chroma" for name in needed)
         except InputError as error:
-            trial.fail(id, f"{path}: {error}")
+            trial.report(trial.labelled.failure(id, f"{path}: {error}"))
     if not reduced:
         raise InputError(f"no track has what {method.name} reads")
     return trial.shared.setdefault(key, (reduced, "+".join(sorted(kinds))))

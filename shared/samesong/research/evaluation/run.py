@@ -1,14 +1,13 @@
 """Evaluates methods on a labelled set."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
 from samesong._util.inputs import FilePath, is_precomputed
-from samesong._util.paths import local_path
+from samesong._util.outputs import check_folder
 from samesong.catalog.database import Location
 from samesong.da_tacos.featureset import Name
 from samesong.da_tacos.loading import load_many, require
@@ -17,9 +16,9 @@ from samesong.errors import InputError
 from samesong.ingest.options import parse_model
 from samesong.ingest.tables import Layout
 from samesong.matching.methods import CHROMAS, OWN, Method, parse_chromas, parse_methods
-from samesong.matching.options import check_size, parse_signals
+from samesong.matching.options import check_evaluation_size, parse_signals
 from samesong.research.evaluation import export
-from samesong.research.evaluation.datasets import read_labelled
+from samesong.research.evaluation.datasets import has_audio, read_labelled
 from samesong.research.evaluation.metrics import Metrics, summarise
 from samesong.research.evaluation.scored import Scored
 from samesong.research.evaluation.trial import Trial, with_versions
@@ -45,15 +44,44 @@ def evaluate(
     report: Callable[[AddResult], None] | None = None,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> list[Metrics]:
-    """Query each track that has another version (or a seeded `sample` of them) against all the rest.
+    """Measure how well methods find the versions in a labelled set.
 
-    Gives a result for each method, on each `chroma` where it takes one. `use`, `transcribe` and `catalog`
-    are for samesong's own. Tracks and methods that fail are left out: `report` hears of each failure once.
-    `progress` gets a phase's name, its steps and those done. Run it again to resume.
+    Each track that has another version is queried against all the rest. Tracks and methods that fail are
+    left out. An interrupted run resumes when it is called again.
+
+    Args:
+        manifest: A manifest with a `work` column, a SecondHandSongs list, or a Da-TACOS folder.
+        method: One or more names. "samesong" is the query path, and "shortlist" its candidate stage alone.
+        chroma: The kinds that the published audio methods run on: "crema", "hpcp" or "cens".
+        use: The signals that samesong's own method compares: "audio", "title" and "lyrics".
+        as_size: Give verdicts as in a catalog of this many tracks. No tracks are added to the set.
+        transcribe: Transcribe the sung words for samesong's own method. A string names the Whisper model.
+        sample: Run only this many queries, chosen by a fixed seed.
+        catalog: For "samesong" and "shortlist": add the tracks here. Its other tracks count as unrelated.
+        tracks: Files that describe the labelled ids, and add unlabelled tracks.
+        musixmatch: Bags of words in musiXmatch's format, for the published text methods.
+        output: A folder for the score matrices and the table of results.
+        settings: Describes precomputed chroma, and chooses the beat tracker and the cache.
+        layout: The manifest's encoding and column names.
+        jobs: The number of cores to use. The default is all.
+        report: Called once with each failure or warning.
+        progress: Called with a phase's name, its number of steps, and the number done.
+
+    Returns:
+        The metrics of each method in the order given, on each chroma where it reads one.
+
+    Raises:
+        InputError: The set has no versions to find, an option is not valid, or the only method fails.
+        SamesongError: A method needs an extra that is not installed.
+
+    Examples:
+        >>> results = samesong.evaluate("tracks.csv", method="samesong,qmax", use="audio", jobs=1)
+        >>> [(result.method, result.queries, result.map) for result in results]
+        [('samesong', 4, 1.0), ('qmax', 4, 1.0)]
     """
     methods, signals = parse_methods(method), parse_signals(use)
     chromas = None if chroma is None else parse_chromas(chroma)
-    check_size(as_size)
+    check_evaluation_size(methods, as_size)
     if sample is not None and sample < 1:
         raise InputError("a sample is of one query or more")
     labelled = read_labelled(
@@ -84,7 +112,7 @@ def evaluate(
             tell(item)
     runs = list(_runs(trial, methods, chromas))
     if output is not None:
-        export.prepare(Path(output), [manifest, *tracks, *musixmatch])
+        check_folder(Path(output), export.TABLES, [manifest, *tracks, *musixmatch])  # before the long wait
 
     results: dict[tuple[str, str], Metrics] = {}
     for one in runs:
@@ -108,17 +136,14 @@ def _runs(trial: Trial, methods: list[Method], chromas: list[str] | None) -> Ite
     methods = [method for method in methods if method.features]
     for number, kind in enumerate(chromas or [_usual_chroma(trial)] if methods else ()):
         for method in (replace(one, chroma=kind) for one in methods if one.reads_chroma or not number):
-            if any(track.path and not is_precomputed(track.path) for track in trial.tracks):
+            if has_audio(trial.tracks):
                 require(cast(Sequence[Name], method.reads), trial.settings)
             yield method
 
 
 def _usual_chroma(trial: Trial) -> str:
     """CREMA, unless the set is precomputed and holds only another kind."""
-    paths = []
-    for track in trial.tracks[:10]:
-        with suppress(InputError):
-            paths += [local_path(track.path)] if track.path and is_precomputed(track.path) else []
+    paths = filter(is_precomputed, trial.labelled.files(trial.tracks[:10], lambda _: None).values())
     loaded = load_many(paths, cast(Sequence[Name], CHROMAS), trial.settings)
     return next((kind for one in loaded for kind in CHROMAS if getattr(one, kind, None)), CHROMAS[0])
 

@@ -13,7 +13,6 @@ import numpy as np
 from samesong.catalog.database import Location
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.ingest.sources import failure
 from samesong.research.evaluation.datasets import LabelledSet
 from samesong.types import AddResult, Signal, Track
 
@@ -64,9 +63,6 @@ class Trial:
         for done, item in enumerate(items, 1):
             self.step(phase, total, done)
             yield item
-
-    def fail(self, id: str, reason: str) -> None:
-        self.report(failure(id, reason, self.labelled.origins.get(id, "")))
 
 
 def with_versions(works: Works) -> list[str]:

@@ -17,60 +17,64 @@ from samesong.matching.subject import Subject
 _PREFIX = 64  # bytes of tonal frames that are hashed. They start with the null level, which all frames sway.
 
 
-class Hearing:
-    """Arrays have a value for each candidate. `sounds` numbers their distinct audio."""
+class CandidateAudio:
+    """Arrays have a value for each candidate. `audio_ids` is the same for those with identical audio."""
 
     def __init__(self, query: Subject, candidates: Sequence[Subject], method: Method) -> None:
         self._query, self._method = query, method
-        self._distinct, self.sounds = _distinct(candidates)
+        self._distinct, self.audio_ids = _distinct(candidates)
         self._verifier = _verifier(query, self._distinct, method)
         self._overlaps: dict[int, PairEvidence] = {}
-        self._rests: dict[int, Verifier] = {}
+        self._remainders: dict[int, Verifier] = {}  # for pairs that share a jingle: all but that
 
     @property
     def strength(self) -> np.ndarray:
         """The evidence so far, and NaN for a candidate without audio."""
         strength = self._verifier.strength.copy()
-        for sound, rest in self._rests.items():
-            strength[sound] = rest.strength[0]
-        return np.asarray(strength[self.sounds])
+        for audio_id, remainder in self._remainders.items():
+            strength[audio_id] = remainder.strength[0]
+        return np.asarray(strength[self.audio_ids])
 
     @property
     def rank(self) -> np.ndarray:
-        return np.asarray(np.argsort(np.argsort(-self._verifier.strength))[self.sounds])
+        """By strength, from 0. Identical audio shares one rank."""
+        return np.asarray(np.argsort(np.argsort(-self._verifier.strength))[self.audio_ids])
 
     def refine(self, chosen: np.ndarray) -> None:
-        self._verifier.refine(np.unique(self.sounds[chosen]).tolist())
+        self._verifier.refine(np.unique(self.audio_ids[chosen]).tolist())
 
     def find_overlaps(self, chosen: np.ndarray) -> None:
         """Look for the query's very audio in these and in any lookalikes. A jingle is left out of a pair."""
-        for sound in {*self.sounds[chosen].tolist(), *self._verifier.lookalikes()}:
-            other = self._distinct[sound]
+        for audio_id in {*self.audio_ids[chosen].tolist(), *self._verifier.lookalikes()}:
+            other = self._distinct[audio_id]
             if TONAL in other.sets and (overlap := find_overlap(self._query, other)):
-                self._overlaps[sound] = overlap
+                self._overlaps[audio_id] = overlap
                 if overlap.relation is None:
                     ours, theirs = without_overlap(self._query, other, overlap.segments)
-                    self._rests[sound] = _verifier(ours, [theirs], self._method)
-                    self._rests[sound].refine([0])
+                    self._remainders[audio_id] = _verifier(ours, [theirs], self._method)
+                    self._remainders[audio_id].refine([0])
 
-    def sound(self, at: int) -> Hashable:
+    def identity(self, at: int) -> Hashable:
         """The same for candidates with identical audio."""
-        return self, self.sounds.item(at)
+        return self, self.audio_ids.item(at)
 
     def overlap(self, at: int, titles: tuple[str | None, str | None]) -> PairEvidence | None:
-        sound = self.sounds.item(at)
-        if (overlap := self._overlaps.get(sound)) is None:
+        """The very same audio that `find_overlaps` found in this candidate."""
+        audio_id = self.audio_ids.item(at)
+        if (overlap := self._overlaps.get(audio_id)) is None:
             return None
-        identical = self._distinct[sound].sets[TONAL] == self._query.sets[TONAL]
+        identical = self._distinct[audio_id].sets[TONAL] == self._query.sets[TONAL]
         return overlap if identical else by_titles(overlap, *titles)
 
     def explained(self, at: int, evidence: PairEvidence, *, related: bool) -> PairEvidence:
         """With key, tempo and segments. Shared audio has them, and more only if the rest is related."""
-        sound = self.sounds.item(at)
-        if evidence.relation or (sound in self._rests and not related):
+        audio_id = self.audio_ids.item(at)
+        if evidence.relation or (audio_id in self._remainders and not related):
             return evidence
         alignment = (
-            self._rests[sound].alignment(0) if sound in self._rests else self._verifier.alignment(sound)
+            self._remainders[audio_id].alignment(0)
+            if audio_id in self._remainders
+            else self._verifier.alignment(audio_id)
         )
         if alignment is None:
             return evidence
@@ -79,16 +83,17 @@ class Hearing:
 
 
 def _distinct(candidates: Sequence[Subject]) -> tuple[list[Subject], np.ndarray]:
+    """One candidate for each distinct audio, and each candidate's place among those."""
     distinct: list[Subject] = []
     seen: dict[tuple[bytes, int], int] = {}
-    sounds = np.empty(len(candidates), int)
+    audio_ids = np.empty(len(candidates), int)
     for at, one in enumerate(candidates):
         data = one.sets.get(TONAL, b"")
-        sounds[at] = sound = seen.setdefault((data[:_PREFIX], len(one.sets)), len(distinct))
-        if sound == len(distinct) or distinct[sound].sets.get(TONAL, b"") != data:
-            sounds[at] = len(distinct)
+        audio_ids[at] = audio_id = seen.setdefault((data[:_PREFIX], len(one.sets)), len(distinct))
+        if audio_id == len(distinct) or distinct[audio_id].sets.get(TONAL, b"") != data:
+            audio_ids[at] = len(distinct)
             distinct.append(one)
-    return distinct, sounds
+    return distinct, audio_ids
 
 
 def own_verifier(method: Method, query: Sets, candidates: Sequence[Sets]) -> Verifier:
