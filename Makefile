@@ -3,7 +3,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
-.PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint check-package check-platforms
+.PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
 .PHONY: bench bench-baselines bench-features bench-report bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
@@ -57,6 +57,10 @@ lint: test-setup
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(UV)
+	$(SYNC) --group docs
+	$(BIN)/mkdocs build --strict
 
 bench-setup: $(UV)
 	$(SYNC) --group bench --extra transcribe

@@ -36,13 +36,12 @@ def execute(home, tmp_path, monkeypatch):
     folder = shutil.copytree(home, tmp_path / "home", symlinks=True)
     monkeypatch.chdir(folder)
     variables = manual.environment(home) | {"HF_HOME": HF_HOME}
+    variables["LOKY_MAX_CPU_COUNT"] = "1"  # workers take seconds to start
     for name in os.environ.keys() - variables.keys():
         monkeypatch.delenv(name)
     for name, value in variables.items():
         monkeypatch.setenv(name, value)
-    monkeypatch.setattr("samesong.matching.options.DEFAULT_MODEL", "openai/whisper-tiny")
-    for module in ("ingest.adding", "da_tacos.loading", "da_tacos.exporting"):
-        monkeypatch.setattr(f"samesong.{module}.cores", lambda: 1)  # workers take seconds to start
+    monkeypatch.setattr("samesong.ingest.options.DEFAULT_MODEL", "openai/whisper-tiny")
 
     def call(command):
         if not command.startswith("samesong ") or re.search(r"[<>|&;$*]", command.partition(" #")[0]):

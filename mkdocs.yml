@@ -1,0 +1,67 @@
+site_name: samesong
+use_directory_urls: false # so that the site also opens from a folder
+hooks: [tools/manual_site.py]
+watch: [README.md, CHANGELOG.md, shared, services, protos]
+
+theme:
+  name: material
+  font: false # nothing is loaded from another host
+  features: [navigation.sections, navigation.footer, content.code.copy]
+
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [shared]
+          options:
+            docstring_style: google
+            inherited_members: true
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_root_heading: true
+            show_signature_annotations: true
+            show_source: false
+            filters: ["!^_"]
+
+nav:
+  - Home: index.md
+  - tutorial.md
+  - Guides:
+      - input.md
+      - queries.md
+      - duplicates.md
+      - catalog.md
+      - python.md
+      - evaluation.md
+      - services.md
+      - grpc.md
+      - deployment.md
+  - Background:
+      - how-it-works.md
+      - benchmarks.md
+      - glossary.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/services.md
+      - reference/protos.md
+      - reference/formats.md
+      - reference/methods.md
+      - limits.md
+      - changelog.md
+  - Development:
+      - map.md
+      - contributing.md
