@@ -148,9 +148,8 @@ class GroupConsumer(Generic[T]):
         try:
             if good:
                 self._handler.finish([future.result() for _, future in good])
-        except (
-            TRANSIENT_ERRORS
-        ) as error:  # tenacity's own loop would sleep, and this thread must go on polling
+        except TRANSIENT_ERRORS as error:
+            # tenacity's own loop would sleep, and this thread must go on polling.
             self._faults = self._faults or RetryCallState(Retrying(), None, (), {})
             self._faults.set_exception((type(error), error, None))
             self._retry_at = time.monotonic() + back_off(self._group, self._faults)
