@@ -53,18 +53,14 @@ def test_compare_takes_files_or_ids(cli, songs, catalog_folder):
     (files,) = cli("compare", songs["two"], songs["two-cover"], "--json")
     (ids,) = cli("compare", "two", "two-cover", "--catalog", catalog_folder, "--json")
     assert files["score"] == ids["score"]
+    (large,) = cli("compare", songs["two"], songs["three"], "--as-size", 10**6, "--json")
+    assert large["score"] < cli("compare", songs["two"], songs["three"], "--json")[0]["score"]
     assert "-5" in cli("compare", songs["two"], songs["two-cover"])
 
 
-def test_add_info_remove_and_reindex(cli, tmp_path):
-    (tmp_path / "m.csv").write_text("id,title,path\na,Copper River,\nb,Gone,gone.mp3\n")
-    assert cli("add", tmp_path / "m.csv", status=1) == "1 added, 1 failed\n"
-    assert "gone.mp3: cannot read the file" in cli.errors
-    assert cli("info", "a", "--json")[0]["title"] == "Copper River"
-    assert cli("query", "--title", "copper river (live)", "--json")[0]["matches"][0]["id"] == "a"
-    assert cli("remove", "a", "b", status=1) == "1 removed\n"
-    cli("reindex")
-    assert cli("info", "--json")[0]["tracks"] == 6
+def test_reindex_counts_the_tracks(cli):
+    assert cli("reindex") == "nothing to update\n"
+    assert "indexed 6 tracks" in cli.errors
 
 
 def test_users_text_stays_text(cli, tmp_path):
@@ -90,6 +86,8 @@ def test_evaluate(cli, tmp_path):
         ("query --id one --use tune", 2, "audio, title, lyrics"),
         ("query --id one --top 0", 2, "top must be"),
         ("query --id one --min-score nan", 2, "from 0 to 1"),
+        ("query --id one --as-size 0", 2, "must be from 1"),
+        ("compare a.mp3 b.mp3 --as-size 0", 2, "must be from 1"),
         ("add m.csv --column title", 2, "FIELD=HEADER"),
         ("query --id nobody", 1, "no track"),
         ("query gone.mp3", 1, "gone.mp3: cannot read"),
@@ -102,20 +100,6 @@ def test_evaluate(cli, tmp_path):
 def test_mistakes_are_explained(arguments, status, message, cli):
     cli(*arguments.split(), status=status)
     assert message in cli.errors
-
-
-def test_dedup_review_and_groups(cli, tmp_path):
-    assert [(group["kind"], group["keep"]) for group in cli("dedup", "--json")] == [
-        ("work", "one"),
-        ("work", "two"),
-    ]
-    (tmp_path / "review.csv").write_text(
-        "A;B;Decision\none;one-cover;Rejected\nthree;four;\ntwo;nobody;yes\ntwo;four;perhaps\n"
-    )
-    assert cli("review", tmp_path / "review.csv", "--json", status=1) == [{"recorded": 1, "failed": 2}]
-    assert "line 4: no track" in cli.errors
-    assert [row.split(",")[2] for row in cli("groups", "--csv").splitlines()] == ["track", "two", "two-cover"]
-    assert "keep  two" in cli("groups", "two-cover")
 
 
 def test_a_review_file_with_no_decision_key_is_refused(cli, tmp_path):

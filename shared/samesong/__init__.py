@@ -11,6 +11,8 @@ from samesong.types import (
     Evidence,
     Group,
     Match,
+    Notice,
+    Pair,
     QueryResult,
     Segment,
     Track,
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from samesong.da_tacos.settings import FeatureSettings
     from samesong.ingest.tables import Layout
     from samesong.matching.comparing import compare
+    from samesong.matching.protocol import CatalogLike
     from samesong.research.baselines.raw_scores import dmax, qmax
     from samesong.research.evaluation.run import evaluate
 
@@ -31,6 +34,7 @@ dependencies.set_up()
 # Imported on first use, so that the command line starts at once.
 _LAZY = {
     "Catalog": "api",
+    "CatalogLike": "matching.protocol",
     "FeatureSettings": "da_tacos.settings",
     "Layout": "ingest.tables",
     "analyze": "analysis.run",
@@ -45,12 +49,15 @@ __all__ = [
     "Catalog",
     "CatalogError",
     "CatalogInfo",
+    "CatalogLike",
     "Evidence",
     "FeatureSettings",
     "Group",
     "InputError",
     "Layout",
     "Match",
+    "Notice",
+    "Pair",
     "QueryResult",
     "SamesongError",
     "Segment",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
@@ -18,7 +18,22 @@ State = Literal["queued", "indexed", "failed", "removed"]
 
 @dataclass(frozen=True, slots=True)
 class Track:
-    """A recording, as much of it as is known. `path` is a file path or a URI."""
+    """A recording, as much of it as is known. To be added, it needs audio, a title or lyrics.
+
+    Attributes:
+        id: Your own name for it.
+        path: Its audio or chroma: a file path, or a URI.
+        title: As it was released. Marks such as "(Live)" are understood.
+        artist: The performer.
+        composer: The writer.
+        lyrics: The text itself.
+        isrc: Its International Standard Recording Code.
+        year: Of its release.
+
+    Examples:
+        >>> catalog.add(Track("mine", title="Glass Harbour", year=1971))
+        [AddResult(id='mine', outcome='added', message=None)]
+    """
 
     id: str
     path: str | None = None
@@ -39,9 +54,31 @@ class LyricsUnread(Track):
         return replace(Track(**asdict(self)), lyrics=stored.lyrics or self.lyrics)
 
 
+class Text(NamedTuple):
+    """What a query says in words. It stands alone, or in place of a file's or a track's own."""
+
+    title: str | None = None
+    artist: str | None = None
+    lyrics: str | None = None
+
+
 @dataclass(frozen=True, slots=True)
 class TrackInfo:
-    """A track as the catalog holds it. `message` says why it failed, or warns about its audio."""
+    """A track as the catalog holds it.
+
+    Attributes:
+        track: The version that is searchable.
+        state: "indexed". A server may also say "queued", "failed" or "removed" of the latest change.
+        revision: Rises with each change to the track.
+        duration: Of its audio, in seconds.
+        message: Why it failed, or a warning about its audio.
+        transcript: The words heard in it: empty for an instrumental, and None if it was not transcribed.
+
+    Examples:
+        >>> info = catalog.info("original")
+        >>> info.track.title, info.state
+        ('Paper Moon', 'indexed')
+    """
 
     track: Track
     state: State
@@ -53,7 +90,17 @@ class TrackInfo:
 
 @dataclass(frozen=True, slots=True)
 class AddResult:
-    """What became of one input. `message` says why it failed, or warns about its audio."""
+    """What became of one input.
+
+    Attributes:
+        id: The track's, or the name of an input that gave no track.
+        outcome: "added", "updated", "moved", "unchanged", "failed", or from a server "queued".
+        message: Why it failed, or a warning about its audio.
+
+    Examples:
+        >>> catalog.add(Track("blank"))
+        [AddResult(id='blank', outcome='failed', message='there is no audio, title or lyrics to match on')]
+    """
 
     id: str
     outcome: Outcome
@@ -62,7 +109,21 @@ class AddResult:
 
 @dataclass(frozen=True, slots=True)
 class CatalogInfo:
-    """Counts of tracks. `outdated` ones have audio that is not searched until `reindex` has run."""
+    """What a catalog holds.
+
+    Attributes:
+        tracks: How many there are.
+        with_audio: How many have audio or chroma.
+        with_title: How many have a title.
+        with_lyrics: How many have lyrics.
+        outdated: How many have audio that is not searched until `reindex` has run.
+        descriptor_versions: The version of each descriptor set that this samesong reads.
+        format_version: Of the stored catalog.
+
+    Examples:
+        >>> catalog.summary()
+        CatalogInfo(tracks=5, with_audio=5, with_title=5, with_lyrics=0, outdated=0, ...)
+    """
 
     tracks: int
     with_audio: int
@@ -77,7 +138,16 @@ class CatalogInfo:
 class Segment:
     """A stretch of the query, and the stretch of the match that it aligns with.
 
-    `same_recording` is true where the two are the very same audio, and not two performances.
+    Attributes:
+        query_start: Seconds into the query.
+        query_end: Seconds into the query.
+        match_start: Seconds into the match.
+        match_end: Seconds into the match.
+        same_recording: The two are the very same audio, and not two performances.
+
+    Examples:
+        >>> catalog.compare("original", "cover").segments[0].same_recording
+        False
     """
 
     query_start: float
@@ -95,7 +165,17 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Evidence:
-    """How alike each signal finds the pair, from 0 to 1. None: missing on one side, or not used."""
+    """How alike each signal finds a pair, from 0 to 1. None: missing on one side, or not used.
+
+    Attributes:
+        audio: The score that `compare` gives on audio alone.
+        title: The similarity of the titles.
+        lyrics: The similarity of the lyrics or transcripts.
+
+    Examples:
+        >>> catalog.compare("original", "cover", use="title").evidence
+        Evidence(audio=None, title=1.0, lyrics=None)
+    """
 
     audio: float | None = None
     title: float | None = None
@@ -104,10 +184,21 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """A track judged against a query.
+    """A track judged against a query. The fields that `Track` also has are the matched track's.
 
-    `semitones` (-5 to 6) and `tempo_ratio` describe the match relative to the query: 2 and 1.1 mean
-    a tone higher and 10% faster. Both are None where no audio aligned.
+    Attributes:
+        score: The estimated probability that the two are one work, given the catalog's size.
+        verdict: "duplicate" for the same recording, "cover" from a score of 0.8, "possible" from 0.1, and
+            below that "none".
+        semitones: From -5 to 6: 2 means that the match is a tone higher. None where no audio aligned.
+        tempo_ratio: 1.1 means that the match is 10% faster. None where no audio aligned.
+        segments: The stretches that align.
+        evidence: What each signal says.
+
+    Examples:
+        >>> match = catalog.compare("original", "cover")
+        >>> match.title, match.verdict, match.semitones
+        ('Paper Moon (Live)', 'cover', 2)
     """
 
     id: str
@@ -127,9 +218,17 @@ class Match:
 
 @dataclass(frozen=True, slots=True)
 class QueryResult:
-    """The matches of one query, best first.
+    """The answer to one query.
 
-    `partial` is true only where a server was allowed to answer without one of its shards.
+    Attributes:
+        query: The id, path or title that was asked about.
+        matches: Best first.
+        partial: A server was allowed to answer without one of its shards, and did.
+        warnings: What the matches do not show, such as audio that was not searched.
+
+    Examples:
+        >>> catalog.query(id="unrelated")
+        QueryResult(query='unrelated', matches=(), partial=False, warnings=())
     """
 
     query: str
@@ -139,11 +238,40 @@ class QueryResult:
 
 
 @dataclass(frozen=True, slots=True)
-class Group:
-    """Copies of one recording, or performances of one work. The id lasts while tracks come and go.
+class Pair:
+    """Two tracks to review.
 
-    `keep` is first in `tracks`, for `reason`. Of a recording, it is the copy to keep, and the others are safe
-    to delete. Of a work, it is the original or the most representative, and nothing is disposable.
+    Attributes:
+        query: One track's id.
+        match: The other track, as a match of it.
+        decision: A reviewer's word on the two, if one stands.
+
+    Examples:
+        >>> catalog.review("original", "unrelated", "confirm")
+        >>> catalog.pairs()
+        [Pair(query='original', match=Match(id='unrelated', ...), decision='confirm')]
+    """
+
+    query: str
+    match: Match
+    decision: Decision | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Copies of one recording, or performances of one work.
+
+    Attributes:
+        kind: "recording" or "work".
+        id: It lasts while tracks come and go.
+        tracks: Their ids, with `keep` first.
+        keep: Of a recording, the copy to keep: the others are safe to delete. Of a work, the original or the
+            most representative: nothing is disposable.
+        reason: Why that one.
+
+    Examples:
+        >>> [(group.kind, len(group.tracks)) for group in catalog.dedup()]
+        [('work', 2), ('work', 2)]
     """
 
     kind: GroupKind
@@ -155,10 +283,19 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Something about `tracks` that their groups do not show.
+    """Something about some tracks that their groups do not show.
 
-    lapsed: a decision no longer counts, since a recording has changed. contradiction: decisions disagree.
-    inside: the other tracks lie inside the first, such as an album image. unheard: some tracks have no audio.
+    Attributes:
+        kind: "lapsed": a decision no longer counts, since a recording has changed. "contradiction": decisions
+            disagree. "inside": the other tracks lie inside the first, such as an album image. "unheard": some
+            tracks have no audio.
+        tracks: The ids that it names.
+        message: The same, as a sentence.
+
+    Examples:
+        >>> _ = catalog.add(Track("mine", title="Glass Harbour"))
+        >>> [notice.kind for notice in catalog.notices()]
+        ['unheard']
     """
 
     kind: NoticeKind

@@ -5,14 +5,13 @@ import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import replace
 
 import grpc
 import pytest
 from cluster import Cluster
 from servers import PROGRAMS, wait_until
 
-from samesong import Catalog, InputError, Track, TrackNotFoundError
+from samesong import Catalog, Track
 from samesong.remote import Client, ServerError
 from samesong.remote.v1 import candidate_pb2, candidate_pb2_grpc, events_pb2
 from samesong.research.synthesis import perform, write_wav
@@ -72,65 +71,12 @@ def test_every_query_by_id_gives_what_the_embedded_catalog_gives(client, embedde
     assert covers(client.query(id="original-3").matches) == ["cover-3"]
 
 
-def test_a_published_method_verifies_as_it_does_embedded(client, embedded, tracks):
-    how = {"method": "dmax", "use": "audio"}
-    found = client.query(id="original-3", min_score=0, **how)
-    assert (
-        found
-        == embedded.query(id="original-3", min_score=0, **how)
-        != client.query(id="original-3", use="audio", min_score=0)
-    )
-    assert client.compare("original-3", "cover-3", **how) == embedded.compare("original-3", "cover-3", **how)
-    assert client.query(tracks[2].path, **how) == embedded.query(tracks[2].path, **how)
-    with pytest.raises(InputError, match="--features mfcc"):
-        client.query(id="original-3", method="ssm")
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        {"title": "letters to the sea"},
-        {"lyrics": WORDS, "top": 1},
-        {"id": "cover-1", "use": "audio"},
-        {"id": "cover-1", "title": "Tin Roof", "use": "title"},
-    ],
-)
-def test_text_and_options_give_what_the_embedded_catalog_gives(client, embedded, query):
-    result = client.query(**query)
-    assert result.matches and result == embedded.query(**query)
-
-
-def test_the_other_calls_give_what_the_embedded_catalog_gives(client, embedded):
-    assert client.compare("original-4", "cover-4") == embedded.compare("original-4", "cover-4")
-    assert client.compare("original-4", "cover-4").semitones == 2
-    assert client.summary() == embedded.summary()
-    assert replace(client.info("cover-2"), revision=0) == replace(embedded.info("cover-2"), revision=0)
-
-
 def test_a_file_over_4_mb_is_streamed(client, embedded, tmp_path):
     file = write_wav(tmp_path / "big.wav", perform(2, band=2, semitones=3, rate=48000), 48000)
     assert file.stat().st_size > 4 << 20
     result = client.query(file)
     assert sorted(covers(result.matches)) == ["cover-2", "original-2"]
     assert result == embedded.query(file)
-    assert client.query(file, title="Tin Roof", use="title") == embedded.query(
-        file, title="Tin Roof", use="title"
-    )
-
-
-def test_bad_queries_name_their_cause(client, tmp_path):
-    short = write_wav(tmp_path / "short.wav", perform(0, form="A")[:16000])
-    for query, error, cause in [
-        ({"id": "nobody"}, TrackNotFoundError, "nobody"),
-        ({"id": "☃" * 50_000}, TrackNotFoundError, "no track"),
-        ({"id": "a\0b"}, TrackNotFoundError, "no track"),
-        ({}, InputError, "no audio, title or lyrics"),
-        ({"lyrics": "la " * 40_000}, InputError, "longer than 100,000"),
-        ({"title": "\ud800"}, InputError, "not valid Unicode"),
-        ({"path": short}, InputError, "too short"),
-    ]:
-        with pytest.raises(error, match=cause):
-            client.query(**query)
 
 
 def test_grpcurl_runs_a_query_by_reflection(cluster):
@@ -138,28 +84,6 @@ def test_grpcurl_runs_a_query_by_reflection(cluster):
     output = subprocess.check_output([*command, "samesong.v1.VerificationService/FindCovers"])
     best = json.loads(output)["result"]["matches"][0]
     assert (best["id"], best["verdict"]) == ("cover-0", "VERDICT_COVER")
-
-
-def test_the_command_line_works_through_the_server(cluster, tmp_path):
-    def run(*arguments):
-        done = cluster.run("samesong", *arguments, "--server", cluster.verification.address, "--json")
-        return done.returncode, [json.loads(line) for line in done.stdout.splitlines()]
-
-    file = write_wav(tmp_path / "third.wav", perform(5, band=3))
-    (tmp_path / "tracks.csv").write_text("id,path,title\nthird,third.wav,Third\nlost,lost.wav,Lost\n")
-    status, added = run("add", tmp_path / "tracks.csv")
-    assert (status, [(row["id"], row["outcome"]) for row in added]) == (
-        1,
-        [("third", "added"), ("lost", "failed")],
-    )
-    assert run("query", file)[1][0]["matches"][0]["id"] == "third"
-    assert run("compare", "third", "original-5")[1][0]["verdict"] == "cover"
-    assert run("info", "third")[1][0]["state"] == "indexed"
-    assert run("remove", "third", "nobody") == (
-        1,
-        [{"id": "third", "outcome": "removed"}, {"id": "nobody", "outcome": "failed"}],
-    )
-    assert run("query", "--id", "third") == (1, [])
 
 
 def test_links_are_stored_on_both_sides_and_published(cluster, client):

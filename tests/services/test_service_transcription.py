@@ -1,10 +1,10 @@
-"""The feature service's setting, with the real Whisper on synthetic speech."""
+"""The services' setting, with the real Whisper on synthetic speech."""
 
 import subprocess
 
 from cluster import Cluster
 
-from samesong import Track
+from samesong import Catalog, Track
 
 WORDS = (
     "The ferry left at seven with my lantern on the stern. I told the harbour master there was nothing left "
@@ -12,15 +12,29 @@ WORDS = (
 )
 
 
-def test_a_transcript_is_stored_and_found_by_its_words(servers, tmp_path):
-    subprocess.run(
-        ["espeak-ng", "-v", "en-us", "-s", "140", "-w", tmp_path / "speech.wav", WORDS], check=True
-    )
-    with Cluster(servers, jobs=1, matching=False, dedup_jobs=0) as cluster:
-        cluster.workers[0].configure(transcribe=True, whisper_model="openai/whisper-tiny")
-        with cluster.start().client() as client:
-            assert client.add(Track("spoken", str(tmp_path / "speech.wav")))[0].outcome == "added"
-            assert "seven" in client.info("spoken").transcript.replace("7", "seven")
-            assert [(match.id, match.verdict) for match in client.query(lyrics=WORDS).matches] == [
-                ("spoken", "cover")
-            ]
+def speak(file, speed):
+    subprocess.run(["espeak-ng", "-v", "en-us", "-s", str(speed), "-w", file, WORDS], check=True)
+    return str(file)
+
+
+def test_tracks_are_transcribed_and_so_are_queries_that_use_lyrics(servers, tmp_path):
+    whisper = {"transcribe": True, "whisper_model": "openai/whisper-tiny"}
+    with (
+        Cluster(servers, jobs=1, matching=False, dedup_jobs=0, **whisper) as cluster,
+        cluster.start().client() as client,
+        Catalog(cluster.catalog) as catalog,
+    ):
+        assert client.add(Track("spoken", speak(tmp_path / "speech.wav", 140)))[0].outcome == "added"
+        assert "seven" in client.info("spoken").transcript.replace("7", "seven")
+        assert [(match.id, match.verdict) for match in client.query(lyrics=WORDS).matches] == [
+            ("spoken", "cover")
+        ]
+
+        # The catalog has this file's descriptors, so a transcript is all that there is to compute.
+        slow = speak(tmp_path / "slow.wav", 125)
+        catalog.add(Track("untranscribed", slow), jobs=1)
+        assert client.query(slow, use="audio").matches[0].id == "untranscribed"
+        assert cluster.verification.metric("samesong_extractions_total") == 0
+        found = client.query(slow, use="lyrics")
+        assert [match.id for match in found.matches] == ["spoken"]
+        assert cluster.verification.metric("samesong_extractions_total") == 1

@@ -8,11 +8,13 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 from queue import LifoQueue
+from typing import cast
 
 from samesong._util.inputs import content_hash, file_stamp, require_audio
-from samesong._util.workers import Child
+from samesong._util.workers import WorkerPool
 from samesong.catalog.changes import Audio
 from samesong.catalog.store import Store
+from samesong.da_tacos.settings import Tracker
 from samesong.errors import InputError, SamesongError
 from samesong.features.descriptors import Features
 from samesong.ingest.job import Job, Recipe
@@ -27,34 +29,40 @@ class Extractor:
 
     def __init__(self, jobs: int, recipe: Recipe, stopping: threading.Event) -> None:
         self._recipe, self._stopping = recipe, stopping
-        self._children = [Child() for _ in range(jobs)]
-        self._idle: LifoQueue[Child] = LifoQueue()
+        self._children = [WorkerPool(1) for _ in range(jobs)]
+        self._idle: LifoQueue[WorkerPool] = LifoQueue()
         for child in reversed(self._children):
             self._idle.put(child)
 
     def warm_up(self, children: int) -> Features:
         """Start so many children now. Gives the features of the synthetic clip that they practise on."""
-        started = [child.pool.submit(_practise, self._recipe) for child in self._children[:children]]
+        started = [child.submit(_practise, self._recipe) for child in self._children[:children]]
         features: list[Features] = [future.result() for future in started]
         return features[0]
 
-    def audio(self, file: Path, store: Store, features: tuple[str, ...] = ()) -> Audio:
-        """A file's audio, with these features too. Content that the catalog knows is not extracted again."""
+    def audio(self, file: Path, store: Store) -> Audio:
+        """A file's audio. Content that the catalog knows is not extracted again."""
         require_audio(file)
-        recipe = replace(self._recipe, features=(*self._recipe.features, *features))
+        stamp, content = file_stamp(file), content_hash(file)
+        return Audio(content, self.run(Job(file, stamp, store.features(content), self._recipe)))
+
+    def query_recipe(self, features: tuple[str, ...], beats: str) -> Recipe:
+        """This server's recipe, with what a query's method reads, and the query's beat tracker if any."""
+        settings = self._recipe.settings
+        settings = replace(settings, beats=cast(Tracker, beats) or settings.beats)
         try:
-            Recipe(None, features, recipe.settings).require()
+            Recipe(None, features, settings).require()
         except SamesongError as error:
             raise InputError(f"this server cannot compute what the method reads: {error}") from error
-        stamp, content = file_stamp(file), content_hash(file)
-        job = Job(file, stamp, store.features(content), recipe)
-        return Audio(content, job.ready or self._extract(job))
+        return Recipe(self._recipe.model, features, settings)
 
     def close(self) -> None:
         for child in self._children:
             child.close()
 
-    def _extract(self, job: Job) -> Features:
+    def run(self, job: Job) -> Features:
+        if ready := job.ready:
+            return ready
         child = self._idle.get()
         try:
             features = child.run(job, _ATTEMPTS)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -45,17 +45,24 @@ def add(
             "the services take audio, and store features by their setting SAMESONG_FEATURES"
         )
     with options.usage():
-        local = {
-            "transcribe": options.transcription(transcribe, model, server),
-            "features": parse_features(features, tagger),
-            "settings": feature_options.feature_settings(frame_rate, first_pitch, beats, tagger),
-        }
-    particular: dict[str, Any] = local if server is None else {"upload": upload, "wait": wait}
+        names = parse_features(features, tagger)
+    wanted = options.transcription(transcribe, model, server)
+    settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger)
     with (
         options.open_catalog(catalog, server, create=True) as opened,
         reporting("Adding", as_json) as report,
     ):
-        results = opened.add(sources, jobs=jobs, layout=layout, progress=report, **particular)
+        results = opened.add(
+            sources,
+            transcribe=wanted,
+            features=names,
+            settings=settings,
+            jobs=jobs,
+            layout=layout,
+            progress=report,
+            upload=upload,
+            wait=wait,
+        )
     conclude(results, as_json, summarise(skipped))
 
 

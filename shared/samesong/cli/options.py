@@ -12,9 +12,8 @@ from samesong.errors import InputError
 from samesong.matching.options import DEFAULT_CATALOG, parse_signals
 
 if TYPE_CHECKING:
-    from samesong.api import Catalog
     from samesong.ingest.tables import Layout
-    from samesong.remote import Client
+    from samesong.matching.protocol import CatalogLike
 
 ALL_SIGNALS = "audio,title,lyrics"
 
@@ -64,7 +63,7 @@ def transcription(transcribe: bool, model: str | None, server: str | None = None
 
 def open_catalog(
     catalog: str | None, server: str | None, *, create: bool = False, allow_partial: bool = False
-) -> "Catalog | Client":
+) -> "CatalogLike":
     if server is None:
         from samesong.api import Catalog
 
@@ -84,7 +83,7 @@ def check_report(report: Path | None, *inputs: Path | None) -> None:
             check_target(report, PAGE, inputs)
 
 
-def known_id(opened: "Catalog | Client", id: str) -> str:
+def known_id(opened: "CatalogLike", id: str) -> str:
     """The id as typed or, where only that is in the catalog, the absolute path that it spells."""
     from samesong._util.paths import canonical
 
@@ -112,6 +111,7 @@ Model = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 Jobs = Annotated[int | None, typer.Option(min=1, help="Cores to use.  [default: every core]")]
 Use = Annotated[str, typer.Option(callback=_signals, metavar="SIGNALS", help="The signals to match on.")]
+AsSize = Annotated[int | None, typer.Option(metavar="N", help="Score as in a catalog of this many tracks.")]
 Encoding = Annotated[
     str,
     typer.Option(callback=_encoding, help="Of legacy tags, and of text files that have no byte order mark."),

@@ -1,16 +1,18 @@
 """The commands that find and judge matches."""
 
+from contextlib import nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 import samesong
 from samesong.cli import feature_options, options, output
 from samesong.errors import InputError
-from samesong.matching.methods import parse_verifier
-from samesong.matching.options import DEFAULT_CATALOG, DEFAULT_TOP, QueryOptions, parse_signals
+from samesong.matching.options import DEFAULT_CATALOG, DEFAULT_TOP
+from samesong.matching.protocol import parse_options
 from samesong.types import Track
 
 
@@ -26,6 +28,7 @@ def query(
     use: options.Use = options.ALL_SIGNALS,
     top: Annotated[int, typer.Option(help="The most matches for a query.")] = DEFAULT_TOP,
     min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
+    as_size: options.AsSize = None,
     method: feature_options.Method = None,
     chroma: feature_options.Chroma = None,
     beats: feature_options.Beats = None,
@@ -47,13 +50,12 @@ def query(
     if kinds > 1 or not (kinds or text) or (every and text):
         raise typer.BadParameter("give one of FILE, --id, --all, or --title and --lyrics")
     with options.usage():
-        QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma))
+        parse_options(use, method, chroma, as_size, top, min_score)
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
     wanted = options.transcription(transcribe, model, server)
     options.check_report(report, file, lyrics)
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats)
-    particular: dict[str, Any] = {"transcribe": wanted, "settings": settings} if server is None else {}
     words = None
     if lyrics is not None:
         from samesong.ingest.files import read_lyrics
@@ -76,10 +78,12 @@ def query(
                     use=use,
                     top=top,
                     min_score=min_score,
+                    as_size=as_size,
                     method=method,
                     chroma=chroma,
                     encoding=encoding,
-                    **particular,
+                    transcribe=wanted,
+                    settings=settings,
                 )
             except InputError as error:
                 output.note(f"error: {error}")
@@ -107,6 +111,7 @@ def compare(
         str | None, typer.Option(metavar="FOLDER|URL", help="Take A and B as ids in it.")
     ] = None,
     server: options.Server = None,
+    as_size: options.AsSize = None,
     method: feature_options.Method = None,
     chroma: feature_options.Chroma = None,
     beats: feature_options.Beats = None,
@@ -123,10 +128,9 @@ def compare(
     """Say whether two recordings are versions of one song, and why."""
     files = catalog is None and server is None
     with options.usage():
-        parse_verifier(method, chroma).check_signals(parse_signals(use))
+        parse_options(use, method, chroma, as_size)
     if (transcribe or model) and not files:
         raise typer.BadParameter("--transcribe needs files: `reindex --transcribe` does the stored tracks")
-    how: dict[str, Any] = {"use": use, "method": method, "chroma": chroma}
     if plot:
         from samesong._util.outputs import PLOT, check_target
         from samesong.report import plot_comparison
@@ -135,16 +139,18 @@ def compare(
             raise typer.BadParameter("--plot shows the audio, so --use must include it")
         with options.usage():
             check_target(plot, PLOT, (a, b) if files else ())
-    if files:
-        how["transcribe"] = options.transcription(transcribe, model)
-        how["settings"] = feature_options.feature_settings(frame_rate, first_pitch, beats)
-        match = plot_comparison(a, b, plot, **how) if plot else samesong.compare(a, b, **how)
-    else:
-        with options.open_catalog(catalog, server) as opened:
+    wanted = options.transcription(transcribe, model)
+    settings = feature_options.feature_settings(frame_rate, first_pitch, beats)
+    with nullcontext() if files else options.open_catalog(catalog, server) as opened:
+        if opened is not None:
             a, b = options.known_id(opened, a), options.known_id(opened, b)
-            match = (
-                plot_comparison(a, b, plot, catalog=opened, **how) if plot else opened.compare(a, b, **how)
-            )
+        if plot:
+            judge = partial(plot_comparison, a, b, plot, catalog=opened, transcribe=wanted, settings=settings)
+        elif opened is None:
+            judge = partial(samesong.compare, a, b, transcribe=wanted, settings=settings)
+        else:
+            judge = partial(opened.compare, a, b)
+        match = judge(use=use, as_size=as_size, method=method, chroma=chroma)
     if as_json:
         output.print_json(asdict(match))
     else:

@@ -1,7 +1,11 @@
-"""Makes the subject of a query or comparison out of a file, some text or a stored track."""
+"""Makes the subject of a query or comparison out of a file, some text or a stored track.
+
+A file has two halves, which a client and a server do apart: `read_track`, and then `file_features`.
+"""
 
 import logging
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,12 +13,13 @@ from typing import TYPE_CHECKING
 
 from samesong._util.inputs import FilePath, content_hash, file_stamp, is_precomputed
 from samesong.errors import InputError
-from samesong.features.descriptors import TONAL, TRANSCRIPT, Features
+from samesong.features.descriptors import TONAL, TRANSCRIPT, VERSIONS, Features
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.validation import validate
 from samesong.matching.methods import OWN, Method
+from samesong.matching.options import QueryOptions
 from samesong.matching.subject import Subject
-from samesong.types import Signal, Track
+from samesong.types import Signal, Text, Track
 
 if TYPE_CHECKING:  # comparing two files has no need of a database
     from samesong.catalog.store import Record, Store
@@ -38,6 +43,30 @@ def stored_subject(store: "Store", id: str, use: Collection[Signal], method: Met
     return record_subject(store, record)
 
 
+def stored_subjects(store: "Store", ids: Collection[str], sets: Collection[str]) -> Iterator[Subject]:
+    """Those of the ids that the catalog has."""
+    from samesong.catalog.database import pages
+    from samesong.catalog.store import storable
+
+    if unknown := set(sets) - VERSIONS.keys():
+        raise InputError(f"{min(unknown)[:40]!r} is not a descriptor set")
+    for page in pages(list(filter(storable, ids))):
+        yield from (record_subject(store, record) for record in store.by_id(page, tuple(sorted(set(sets)))))
+
+
+def query_subject(store: "Store", id: str | None, text: Text, options: QueryOptions) -> Subject:
+    """A stored track, with any text in place of its own, or that text alone."""
+    if id is None:
+        return Subject(with_text(Track((text.title or "").strip()[:100] or "lyrics"), text), {})
+    subject = stored_subject(store, id, options.use, options.method)
+    return replace(subject, track=with_text(subject.track, text))
+
+
+def with_text(track: Track, text: Text) -> Track:
+    new = replace(track, **{name: value for name, value in text._asdict().items() if value})
+    return track if new == track and (track.path or track.title or track.lyrics) else validate(new)
+
+
 def file_subject(
     file: FilePath,
     use: Collection[Signal],
@@ -45,35 +74,58 @@ def file_subject(
     recipe: Recipe | None = None,
     encoding: str = "utf-8",
 ) -> Subject:
-    """With its tags, lyrics and what the recipe asks for. A store that knows the content spares the work."""
-    from samesong.ingest.files import file_track  # a query by id has no need of FFmpeg
-
-    path, recipe = Path(file), recipe or Recipe()
-    recipe = recipe if "lyrics" in use else replace(recipe, model=None)
-    if not is_precomputed(path):
-        recipe.require()
-    try:
-        track, fault = file_track(path, encoding)
-        if fault and "lyrics" in use:
-            _log.warning("%s: %s", *fault)
-        known = store.features(content_hash(path)) if store else None
-        job = Job(path, file_stamp(path), known, recipe)
-        features = job.run() if "audio" in use or recipe.model else known
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
+    """Both halves, in this process."""
+    with about(file):
+        track = read_track(file, use, encoding)
+        features = file_features(Path(file), use, store, recipe or Recipe())
     if features and features.warning:
         _log.warning("%s: %s", file, features.warning)
     return subject_of(track, features)
+
+
+def read_track(file: FilePath, use: Collection[Signal], encoding: str) -> Track:
+    """By its tags, and the lyrics beside it."""
+    from samesong.ingest.files import file_track  # a query by id has no need of FFmpeg
+
+    track, fault = file_track(Path(file), encoding)
+    if fault and "lyrics" in use:
+        _log.warning("%s: %s", *fault)
+    return track
+
+
+def is_heard(use: Collection[Signal]) -> bool:
+    """Whether a file's sound can count: as audio, or by its transcript."""
+    return bool(sets_for(use))
+
+
+def run_here(job: Job) -> Features:
+    if not is_precomputed(job.path):
+        job.recipe.require()
+    return job.run()
+
+
+def file_features(
+    file: Path,
+    use: Collection[Signal],
+    store: "Store | None",
+    recipe: Recipe,
+    run: Callable[[Job], Features] = run_here,
+) -> Features | None:
+    """What the signals need of the recipe, and no more. A store that knows the content spares the work."""
+    recipe = recipe if "lyrics" in use else replace(recipe, model=None)
+    stamp = file_stamp(file)
+    known = store.features(content_hash(file)) if store and is_heard(use) else None
+    return run(Job(file, stamp, known, recipe)) if "audio" in use or recipe.model else known
 
 
 def subject_of(track: Track, features: Features | None) -> Subject:
     return Subject(track, {name: one.data for name, one in features.sets.items()} if features else {})
 
 
-def with_text(subject: Subject | None, title: str | None, artist: str | None, lyrics: str | None) -> Subject:
-    """The subject with the text that was given in place of its own, or that text alone."""
-    subject = subject or Subject(Track((title or "").strip()[:100] or "lyrics"), {})
-    old = subject.track
-    new = replace(old, title=title or old.title, artist=artist or old.artist, lyrics=lyrics or old.lyrics)
-    unchanged = new == old and (old.path or old.title or old.lyrics)
-    return subject if unchanged else replace(subject, track=validate(new))
+@contextmanager
+def about(file: FilePath) -> Iterator[None]:
+    """Name the file in the errors that it causes."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error

@@ -9,6 +9,7 @@ from samesong.matching import fusion
 from samesong.types import Decision, Evidence, Match, Track, Verdict
 
 _SIZE_BITS = 40  # no catalog has more tracks than this counts
+_SHOWN = Track.__dataclass_fields__.keys() & Match.__dataclass_fields__.keys()  # of a track, in its match
 
 
 def scores(evidence: Sequence[PairEvidence], size: int | np.ndarray) -> np.ndarray:
@@ -44,19 +45,13 @@ def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdic
     """What users see. Its audio evidence is the score that `compare` would give on audio alone."""
     audio = None if evidence.audio is None else judge(evidence.only(["audio"]), fusion.COMPARE_SIZE)[0]
     return Match(
-        track.id,
-        track.title,
-        track.artist,
-        score,
-        verdict,
-        evidence.semitones,
-        evidence.tempo_ratio,
-        evidence.segments,
-        Evidence(audio, evidence.title, evidence.lyrics),
-        track.path,
-        track.composer,
-        track.isrc,
-        track.year,
+        **{name: getattr(track, name) for name in _SHOWN},
+        score=score,
+        verdict=verdict,
+        semitones=evidence.semitones,
+        tempo_ratio=evidence.tempo_ratio,
+        segments=evidence.segments,
+        evidence=Evidence(audio, evidence.title, evidence.lyrics),
     )
 
 

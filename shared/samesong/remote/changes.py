@@ -16,7 +16,7 @@ from samesong._util.paths import local_path
 from samesong.errors import InputError, TrackNotFoundError
 from samesong.ingest.validation import AudioUnread, unusable
 from samesong.remote.connection import Connection
-from samesong.remote.convert import MAX_BATCH, enum_from_proto, info_from_proto, track_to_proto, values_of
+from samesong.remote.convert import MAX_BATCH, enum_from_proto, from_proto, track_to_proto, values_of
 from samesong.remote.status import ServerError, calling
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import ingestion_pb2 as proto
@@ -24,7 +24,7 @@ from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
 from samesong.remote.v1.types_pb2 import STATE_FAILED, STATE_QUEUED, AudioChunk
 from samesong.remote.v1.verification_pb2 import GetTrackRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
-from samesong.types import AddResult, Track
+from samesong.types import AddResult, Track, TrackInfo
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -55,10 +55,8 @@ class Changes:
                 for item in ready:
                     yield next(receipts) if isinstance(item, Track) else _refusal(item)
 
-    def remove(self, ids: Sequence[str]) -> Iterator[proto.Receipt]:
-        for start in range(0, len(ids), MAX_BATCH):
-            request = proto.RemoveTracksRequest(ids=ids[start : start + MAX_BATCH])
-            yield from self._call(self._stub.RemoveTracks, request).receipts
+    def remove(self, ids: Sequence[str]) -> Sequence[proto.Receipt]:
+        return self._call(self._stub.RemoveTracks, proto.RemoveTracksRequest(ids=ids)).receipts
 
     def finished(self, receipts: Iterable[proto.Receipt]) -> Iterator[Result]:
         """The result of each change, in order. Early ones come while later ones are still being sent."""
@@ -113,7 +111,7 @@ class Changes:
             return item.plain()
         ask = VerificationServiceStub(self._connection.channel).GetTrack
         try:
-            stored = info_from_proto(self._call(ask, GetTrackRequest(id=item.id)))
+            stored = from_proto(TrackInfo, self._call(ask, GetTrackRequest(id=item.id)))
             # What a track that is queued or has failed holds cannot be told.
             has_audio = stored.state != "removed" and (stored.state != "indexed" or bool(stored.track.path))
         except TrackNotFoundError:
@@ -146,14 +144,14 @@ class Changes:
             self._reached = True
             return answer
 
-        def passing(error: BaseException) -> bool:
+        def is_transient(error: BaseException) -> bool:
             return isinstance(error, ServerError) and (
                 error.code == _BUSY or (error.code == _AWAY and self._reached)
             )
 
         wait, stop = tenacity.wait_random_exponential(0.1, max=3), tenacity.stop_after_delay(self._timeout)
         return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(passing), wait=wait, stop=stop, reraise=True
+            retry=tenacity.retry_if_exception(is_transient), wait=wait, stop=stop, reraise=True
         )(once)
 
 

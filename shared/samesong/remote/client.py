@@ -1,26 +1,23 @@
-"""The Python interface to running services. It mirrors `samesong.Catalog`."""
+"""The Python interface to running services."""
 
-import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import grpc
 
 from samesong._util.arguments import flatten
-from samesong._util.inputs import FilePath
+from samesong._util.inputs import FilePath, is_precomputed
 from samesong.errors import InputError
-from samesong.ingest.validation import validate
-from samesong.matching.methods import parse_verifier
-from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision, parse_signals
-from samesong.remote import convert
+from samesong.matching.options import QueryOptions, parse_signals
+from samesong.matching.protocol import CatalogLike, Progress, collect
 from samesong.remote.changes import Changes
 from samesong.remote.connection import Connection
+from samesong.remote.convert import MAX_BATCH, from_proto, is_id, message
 from samesong.remote.status import ServerError, calling
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import verification_pb2 as proto
@@ -30,43 +27,59 @@ from samesong.types import (
     SIGNALS,
     AddResult,
     CatalogInfo,
+    Decision,
     Group,
     LyricsUnread,
     Match,
     Notice,
-    NoticeKind,
     Outcome,
+    Pair,
     QueryResult,
+    Signal,
+    Text,
     Track,
     TrackInfo,
 )
 
 if TYPE_CHECKING:
+    from samesong.ingest.job import Recipe
     from samesong.ingest.tables import Layout
+    from samesong.matching.subject import Subject
 
 R = TypeVar("R")
 T = TypeVar("T")
 
 _UPLOADS = 4  # at once
 _STALL_SECONDS = 600
-_ALL_GROUPS_SECONDS = 3600
-_PASSING = (
+_WHOLE_CATALOG_SECONDS = 3600  # the deadline of a call that reads every link
+_TRANSIENT_CODES = (
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.RESOURCE_EXHAUSTED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
 )
-_log = logging.getLogger(__name__)
 
 
-class Client:
-    """The catalog behind a verification service at HOST:PORT. Safe to share between threads.
+class Client(CatalogLike):
+    """The catalog behind a verification service. It has the calls of `CatalogLike`.
 
-    `token`, `tls` and `tls_ca` default to SAMESONG_TOKEN, SAMESONG_TLS and SAMESONG_TLS_CA. `timeout` is each
-    call's deadline in seconds. Bad input raises `InputError`, and any other failure `ServerError`.
+    `add` and `remove` try again for `timeout` seconds while the server is busy or away. Other calls raise
+    `ServerError` at once.
 
-    >>> with Client("localhost:7400") as client:
-    ...     client.add("Music/")
-    ...     matches = client.query("cover.mp3").matches
+    Args:
+        address: HOST:PORT.
+        token: The services' secret. By default, SAMESONG_TOKEN.
+        tls: Use TLS, and trust the public authorities. By default, SAMESONG_TLS.
+        tls_ca: Use TLS, and trust the authorities in this file. By default, SAMESONG_TLS_CA.
+        timeout: Each call's deadline, in seconds.
+        allow_partial: Answer queries while a shard is down, and mark them `partial`.
+
+    Raises:
+        CatalogError: The token is malformed, or `tls_ca` cannot be read.
+
+    Examples:
+        >>> with Client("localhost:7400") as client:  # doctest: +SKIP
+        ...     results = client.add("Music/")
+        ...     matches = client.query("Music/cover.wav").matches
     """
 
     def __init__(
@@ -82,127 +95,148 @@ class Client:
         if tls is None:
             tls = os.environ.get("SAMESONG_TLS", "").lower() not in ("", "0", "false", "no", "off")
         token, tls_ca = token or os.environ.get("SAMESONG_TOKEN"), tls_ca or os.environ.get("SAMESONG_TLS_CA")
-        self.address = address
+        self.address, self.identity, self.store = address, address, None
         self._connection = Connection(address, token=token, tls=tls, tls_ca=tls_ca)
         self._timeout, self._allow_partial = timeout, allow_partial
         self._stub = VerificationServiceStub(self._connection.channel)
         self._changes = Changes(self._connection, timeout)
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __len__(self) -> int:
-        return self.summary().tracks
-
     def close(self) -> None:
         self._connection.close()
 
-    def add(
-        self,
-        *sources: FilePath | Track | Iterable[FilePath | Track],
-        jobs: int | None = None,
-        layout: "Layout | None" = None,
-        progress: Callable[[AddResult, int], None] | None = None,
-        upload: bool = True,
-        wait: bool = True,
-    ) -> list[AddResult]:
-        """Add or replace audio files, folders, manifests and tracks. Bad input gives a failed result.
+    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
+        request = message(proto.ListGroupsRequest, id=id, use=parse_signals(use))
+        pages = self._pages(self._stub.ListGroups, request, slow=id is None)
+        return [from_proto(Group, group) for page in pages for group in page.groups]
 
-        Local files are uploaded, `jobs` at a time. Without `upload`, the server reads them at the same paths.
-        Without `wait`, it returns once Kafka has the tracks, with the outcome "queued".
-        """
+    def links(self, id: str) -> tuple[Match, ...]:
+        response = self._call(self._stub.ListLinks, message(proto.ListLinksRequest, id=id))
+        return tuple(from_proto(Match, match) for match in response.matches)
+
+    def pairs(self, ids: Collection[str] | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Pair]:
+        signals, found = parse_signals(use), dict[tuple[str, str], Pair]()
+        for batch in [None] if ids is None else _batches(ids):
+            request = message(proto.ListPairsRequest, ids=batch, use=signals)
+            for page in self._pages(self._stub.ListPairs, request, slow=True):
+                found |= {(pair.query, pair.match.id): from_proto(Pair, pair) for pair in page.pairs}
+        return list(found.values())
+
+    def notices(self, id: str | None = None) -> list[Notice]:
+        pages = self._pages(self._stub.ListNotices, message(proto.ListNoticesRequest, id=id), slow=True)
+        return [from_proto(Notice, notice) for page in pages for notice in page.notices]
+
+    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
+        receipts = [receipt for batch in _batches(flatten(ids)) for receipt in self._changes.remove(batch)]
+        if not wait:
+            return [receipt.id for receipt in receipts]
+        return [id for id, effect, _ in self._changes.finished(receipts) if effect != "absent"]
+
+    def ids(self) -> Iterator[str]:
+        return (
+            id for page in self._pages(self._stub.ListTracks, proto.ListTracksRequest()) for id in page.ids
+        )
+
+    def info(self, id: str) -> TrackInfo:
+        return from_proto(TrackInfo, self._call(self._stub.GetTrack, message(proto.GetTrackRequest, id=id)))
+
+    def summary(self) -> CatalogInfo:
+        return from_proto(CatalogInfo, self._call(self._stub.GetCatalog, proto.GetCatalogRequest()))
+
+    def subjects(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> dict[str, "Subject"]:
+        from samesong.matching.subject import Subject
+
+        requests = (message(proto.GetDescriptorsRequest, ids=batch, sets=sets) for batch in _batches(ids))
+        found = (one for request in requests for one in self._pages(self._stub.GetDescriptors, request))
+        return {one.track.id: Subject(from_proto(Track, one.track), dict(one.sets)) for one in found}
+
+    def _add(
+        self,
+        sources: Iterable[FilePath | Track],
+        layout: "Layout | None",
+        recipe: "Recipe",
+        jobs: int | None,
+        progress: Progress | None,
+        upload: bool,
+        wait: bool,
+    ) -> list[AddResult]:
+        from samesong.ingest.job import Recipe
         from samesong.ingest.sources import read_sources, with_origin
 
-        origins: dict[str, str] = {}
-        items = list(map(self._keeping_lyrics, read_sources(flatten(sources), layout, origins)))
-        receipts = self._changes.put(items, jobs or _UPLOADS, upload)
-        queued = ((one.id, "failed" if one.error else "queued", one.error or None) for one in receipts)
-        results = []
-        outcomes = self._changes.finished(receipts) if wait else queued
-        for item, (id, outcome, message) in zip(items, outcomes, strict=True):
-            results.append(with_origin(item, AddResult(id, cast(Outcome, outcome), message), origins))
-            if progress:
-                progress(results[-1], len(items))
-        return results
-
-    def query(
-        self,
-        path: FilePath | None = None,
-        *,
-        id: str | None = None,
-        title: str | None = None,
-        artist: str | None = None,
-        lyrics: str | None = None,
-        use: str | Iterable[str] = SIGNALS,
-        top: int = DEFAULT_TOP,
-        min_score: float | None = None,
-        method: str | None = None,
-        chroma: str | None = None,
-        encoding: str = "utf-8",
-    ) -> QueryResult:
-        """As `Catalog.query`. While a shard is down it raises, unless the client allows partial results."""
-        asked = QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma))
-        signals = asked.use
-        options = proto.QueryOptions(
-            use=convert.signals_to_proto(signals),
-            top=top,
-            min_score=min_score,
-            allow_partial=self._allow_partial,
-            verifier=convert.verifier_to_proto(asked.method),
-        )
-        if path is not None and id is not None:
-            raise InputError("a query is a file or an id, not both")
-        if path is None:
-            request = _message(
-                proto.FindCoversRequest, id=id, title=title, artist=artist, lyrics=lyrics, options=options
+        if recipe != Recipe():
+            raise InputError(
+                "the services take audio, and transcribe it and store features by their settings"
             )
-            return convert.result_from_proto(self._call(self._stub.FindCovers, request).result)
-        try:
-            given = {"title": title, "artist": artist, "lyrics": lyrics}
-            text = {name: value for name, value in given.items() if value}
-            return self._query_file(path, text, options, "audio" in signals, encoding)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
-
-    def compare(
-        self,
-        a: str,
-        b: str,
-        *,
-        use: str | Iterable[str] = SIGNALS,
-        method: str | None = None,
-        chroma: str | None = None,
-    ) -> Match:
-        """Compare two stored tracks, by id."""
-        signals, verifier = (
-            convert.signals_to_proto(use),
-            convert.verifier_to_proto(parse_verifier(method, chroma)),
+        origins: dict[str, str] = {}
+        items = list(read_sources(sources, layout, origins))
+        receipts = self._changes.put(map(self._keeping_lyrics, items), jobs or _UPLOADS, upload)
+        queued = ((one.id, "failed" if one.error else "queued", one.error or None) for one in receipts)
+        outcomes = self._changes.finished(receipts) if wait else queued
+        results = (
+            with_origin(item, AddResult(id, cast(Outcome, outcome), note), origins)
+            for item, (id, outcome, note) in zip(items, outcomes, strict=True)
         )
-        request = _message(proto.CompareTracksRequest, first=a, second=b, use=signals, verifier=verifier)
-        return convert.match_from_proto(self._call(self._stub.CompareTracks, request).match)
+        return collect(results, len(items), progress)
 
-    def dedup(
-        self,
-        *,
-        use: str | Iterable[str] = SIGNALS,
-        again: bool = False,
-        progress: Callable[[int, int], None] | None = None,
-    ) -> list[Group]:
-        """As `Catalog.dedup`. The servers share the work, and go on with it if this process ends."""
-        use = parse_signals(use)
-        signals = convert.signals_to_proto(use)
-        run = self._call(self._stub.StartDedup, proto.StartDedupRequest(use=signals, again=again))
-        asked = proto.GetDedupProgressRequest(use=signals, until=run.until)
+    def _keeping_lyrics(self, item: Track | AddResult) -> Track | AddResult:
+        if isinstance(item, LyricsUnread):
+            with suppress(InputError):  # the track is new
+                return item.over(self.info(item.id).track)
+        return item
+
+    def _query(self, id: str | None, text: Text, options: QueryOptions) -> QueryResult:
+        request = message(proto.FindCoversRequest, id=id, **text._asdict(), options=self._options(options))
+        return from_proto(QueryResult, self._call(self._stub.FindCovers, request).result)
+
+    def _query_file(
+        self, path: FilePath, text: Text, options: QueryOptions, recipe: "Recipe", encoding: str
+    ) -> QueryResult:
+        from samesong.matching.queries import about, is_heard, read_track, with_text
+
+        if recipe.model:
+            raise InputError("the services transcribe by their own setting, SAMESONG_TRANSCRIBE")
+
+        def call(chunks: Iterator[AudioChunk], seconds: float) -> QueryResult:
+            requests = chain([first], (proto.FindCoversByAudioRequest(audio=chunk) for chunk in chunks))
+            with calling(self.address):
+                response = self._stub.FindCoversByAudio(
+                    requests, self._timeout + seconds, self._connection.metadata
+                )
+            return from_proto(QueryResult, response.result)
+
+        with about(path):
+            first = message(
+                proto.FindCoversByAudioRequest,
+                track=with_text(read_track(path, options.use, encoding), text),
+                options=self._options(options),
+                beats=recipe.settings.beats,
+            )
+            sent = "audio" in options.use or (is_heard(options.use) and not is_precomputed(path))
+            return send_file(path, call) if sent else call(iter(()), 0)
+
+    def _compare(self, a: str, b: str, options: QueryOptions) -> Match:
+        asked = self._options(options)
+        request = message(
+            proto.CompareTracksRequest,
+            first=a,
+            second=b,
+            use=options.use,
+            verifier=asked.verifier,
+            as_size=options.as_size,
+        )
+        return from_proto(Match, self._call(self._stub.CompareTracks, request).match)
+
+    def _link(
+        self, use: tuple[Signal, ...], again: bool, progress: Callable[[int, int], None] | None
+    ) -> None:
+        run = self._call(self._stub.StartDedup, message(proto.StartDedupRequest, use=use, again=again))
+        asked = message(proto.GetDedupProgressRequest, use=use, until=run.until)
         left, moved = run.tracks, time.monotonic()
         while left:
             time.sleep(min(0.2 + left / 1000, 10))
             try:
                 now = self._call(self._stub.GetDedupProgress, asked).unchecked
             except ServerError as error:  # the run outlives a server's restart
-                if error.code not in _PASSING:
+                if error.code not in _TRANSIENT_CODES:
                     raise
                 now = left
             if now != left:
@@ -214,99 +248,37 @@ class Client:
                     f"no worker has checked a track in {_STALL_SECONDS} s: see their logs, and run it again"
                 )
                 raise ServerError(grpc.StatusCode.UNAVAILABLE, reason)
-        return self.groups(use=use)
 
-    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
-        """As `Catalog.groups`."""
-        request = _message(proto.ListGroupsRequest, id=id, use=convert.signals_to_proto(use))
-        timeout = _ALL_GROUPS_SECONDS if id is None else self._timeout
-        with calling(self.address):
-            pages = self._stub.ListGroups(request, timeout, self._connection.metadata)
-            return [convert.group_from_proto(group) for page in pages for group in page.groups]
+    def _review(self, a: str, b: str, decision: Decision | None) -> None:
+        request = message(proto.ReviewLinkRequest, first=a, second=b, decision=decision or "forget")
+        self._call(self._stub.ReviewLink, request)
 
-    def notices(self, id: str | None = None) -> list[Notice]:
-        """As `Catalog.notices`."""
-        with calling(self.address):
-            request = _message(proto.ListNoticesRequest, id=id)
-            pages = self._stub.ListNotices(request, _ALL_GROUPS_SECONDS, self._connection.metadata)
-            found = [one for page in pages for one in page.notices]
-        return [Notice(cast(NoticeKind, one.kind), tuple(one.tracks), one.message) for one in found]
-
-    def review(self, a: str, b: str, decision: str) -> None:
-        """As `Catalog.review`."""
-        value = convert.enum_to_proto(proto.Decision, parse_decision(decision) or "forget")
-        self._call(
-            self._stub.ReviewLink, _message(proto.ReviewLinkRequest, first=a, second=b, decision=value)
+    def _options(self, options: QueryOptions) -> proto.QueryOptions:
+        method = options.method
+        return message(
+            proto.QueryOptions,
+            use=options.use,
+            top=options.top,
+            min_score=options.min_score,
+            as_size=options.as_size,
+            allow_partial=self._allow_partial,
+            verifier=proto.Verifier(method=method.name, chroma=method.chroma * method.reads_chroma),
         )
-
-    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
-        """Remove tracks. Returns the ids that were there or, without `wait`, those that Kafka has taken."""
-        possible = [id for id in dict.fromkeys(flatten(ids)) if convert.is_id(id)]
-        receipts = list(self._changes.remove(possible))
-        if not wait:
-            return possible
-        return [id for id, effect, _ in self._changes.finished(receipts) if effect != "absent"]
-
-    def ids(self) -> Iterator[str]:
-        # Read to the end at once: an open stream holds a place in the server's queue.
-        with calling(self.address):
-            pages = list(
-                self._stub.ListTracks(proto.ListTracksRequest(), self._timeout, self._connection.metadata)
-            )
-        return (id for page in pages for id in page.ids)
-
-    def info(self, id: str) -> TrackInfo:
-        """Unlike `Catalog.info`, it also knows tracks that are queued, have failed or were removed."""
-        return convert.info_from_proto(
-            self._call(self._stub.GetTrack, _message(proto.GetTrackRequest, id=id))
-        )
-
-    def links(self, id: str) -> tuple[Match, ...]:
-        """As `Catalog.links`."""
-        response = self._call(self._stub.ListLinks, _message(proto.ListLinksRequest, id=id))
-        return tuple(map(convert.match_from_proto, response.matches))
-
-    def summary(self) -> CatalogInfo:
-        response = self._call(self._stub.GetCatalog, proto.GetCatalogRequest())
-        counts = convert.fields_of(response)
-        counts["descriptor_versions"] = dict(response.descriptor_versions)
-        return CatalogInfo(**counts)
-
-    def _keeping_lyrics(self, item: Track | AddResult) -> Track | AddResult:
-        if isinstance(item, LyricsUnread):
-            with suppress(InputError):  # the track is new
-                return item.over(self.info(item.id).track)
-        return item
-
-    def _query_file(
-        self, path: FilePath, text: dict[str, Any], options: proto.QueryOptions, heard: bool, encoding: str
-    ) -> QueryResult:
-        from samesong.ingest.files import file_track
-
-        track, fault = file_track(Path(path), encoding)
-        if fault:
-            _log.warning("%s: %s", *fault)
-        first = proto.FindCoversByAudioRequest(
-            track=convert.track_to_proto(validate(replace(track, **text))), options=options
-        )
-
-        def call(chunks: Iterator[AudioChunk], seconds: float) -> QueryResult:
-            requests = chain([first], (proto.FindCoversByAudioRequest(audio=chunk) for chunk in chunks))
-            with calling(self.address):
-                response = self._stub.FindCoversByAudio(
-                    requests, self._timeout + seconds, self._connection.metadata
-                )
-            return convert.result_from_proto(response.result)
-
-        return send_file(path, call) if heard else call(iter(()), 0)
 
     def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
         with calling(self.address):
             return method(request, self._timeout, self._connection.metadata)
 
+    def _pages(
+        self, method: "grpc.UnaryStreamMultiCallable[R, T]", request: R, slow: bool = False
+    ) -> list[T]:
+        """Read to the end at once: an open stream holds a place in the server's queue."""
+        timeout = _WHOLE_CATALOG_SECONDS if slow else self._timeout
+        with calling(self.address):
+            return list(method(request, timeout, self._connection.metadata))
 
-def _message(kind: Callable[..., T], **fields: object) -> T:
-    try:
-        return kind(**fields)
-    except UnicodeError:
-        raise InputError("the text is not valid Unicode") from None
+
+def _batches(ids: Iterable[str]) -> list[list[str]]:
+    """Those that a track could have, each once, in as few requests as hold them."""
+    possible = list(filter(is_id, dict.fromkeys(ids)))
+    return [possible[start : start + MAX_BATCH] for start in range(0, len(possible), MAX_BATCH)]

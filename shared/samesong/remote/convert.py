@@ -1,18 +1,22 @@
 """Between the library's values and their protobuf messages, whose fields have the same names."""
 
-from collections.abc import Iterable
-from dataclasses import fields
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
+from samesong import types
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
-from samesong.matching.methods import Method, parse_verifier
 from samesong.matching.options import parse_signals
 from samesong.remote.v1 import types_pb2 as proto
-from samesong.remote.v1 import verification_pb2 as api
-from samesong.types import SIGNALS, Evidence, Group, Match, QueryResult, Segment, Signal, Track, TrackInfo
+from samesong.remote.v1.verification_pb2 import GetTrackResponse
+from samesong.types import SIGNALS, Signal, Track
+
+M = TypeVar("M", bound=Message)
+T = TypeVar("T")
 
 MAX_BATCH = 1000  # tracks or ids in one request
 
@@ -27,6 +31,12 @@ def is_id(text: str) -> bool:
         return bool(check_id(text))
     except InputError:
         return False
+
+
+def check_batch(batch: Sequence[T]) -> Sequence[T]:
+    if len(batch) > MAX_BATCH:
+        raise InputError(f"a request holds at most {MAX_BATCH:,} tracks")
+    return batch
 
 
 def enum_to_proto(kind: Any, word: str) -> Any:
@@ -49,81 +59,52 @@ def signals_from_proto(use: Iterable[int]) -> tuple[Signal, ...]:
         raise InputError("the request names a signal that this server does not know") from None
 
 
-def verifier_to_proto(method: Method) -> api.Verifier:
-    return api.Verifier(method=method.name, chroma=method.chroma * method.reads_chroma)
-
-
-def verifier_from_proto(message: api.Verifier) -> Method:
-    return parse_verifier(message.method, message.chroma)
-
-
 def values_of(value: Any) -> dict[str, Any]:
-    """The fields of a dataclass. A message leaves those that are None unset."""
+    """The fields of a dataclass."""
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
-def fields_of(message: Message) -> dict[str, Any]:
-    """The fields of a message, with None for those that are unset."""
-    return {
-        field.name: None
-        if field.has_presence and not message.HasField(field.name)
-        else getattr(message, field.name)
-        for field in message.DESCRIPTOR.fields
-    }
+def message(kind: type[M], /, **values: object) -> M:
+    """Values may be dataclasses, the words of enums, or lists of these. Those that are None stay unset."""
+    try:
+        return kind(**_encoded(kind.DESCRIPTOR, values))
+    except UnicodeError:
+        raise InputError("the text is not valid Unicode") from None
 
 
-def track_to_proto(track: Track) -> proto.Track:
-    return proto.Track(**values_of(track))
+def to_proto(kind: type[M], value: object) -> M:
+    return message(kind, **values_of(value))
 
 
-def track_from_proto(message: proto.Track) -> Track:
-    return Track(**fields_of(message))
+def from_proto(kind: type[T], message: Message) -> T:
+    """A nested message becomes the class of its own name in `samesong.types`."""
+    values = {}
+    for field in message.DESCRIPTOR.fields:
+        unset = field.has_presence and not field.message_type and not message.HasField(field.name)
+        values[field.name] = None if unset else _decode(field, getattr(message, field.name))
+    return kind(**values)
 
 
-def match_to_proto(match: Match) -> proto.Match:
-    nested = {
-        "verdict": enum_to_proto(proto.Verdict, match.verdict),
-        "segments": [values_of(segment) for segment in match.segments],
-        "evidence": values_of(match.evidence),
-    }
-    return proto.Match(**values_of(match) | nested)
+track_to_proto, track_from_proto = partial(to_proto, proto.Track), partial(from_proto, Track)
+match_to_proto, info_to_proto = partial(to_proto, proto.Match), partial(to_proto, GetTrackResponse)
 
 
-def match_from_proto(message: proto.Match) -> Match:
-    nested = {
-        "verdict": enum_from_proto(proto.Verdict, message.verdict),
-        "segments": tuple(Segment(**fields_of(segment)) for segment in message.segments),
-        "evidence": Evidence(**fields_of(message.evidence)),
-    }
-    return Match(**fields_of(message) | nested)
+def _encoded(descriptor: Any, values: Mapping[str, object]) -> dict[str, Any]:
+    return {name: _encode(descriptor.fields_by_name[name], value) for name, value in values.items()}
 
 
-def result_to_proto(result: QueryResult) -> api.QueryResult:
-    matches = map(match_to_proto, result.matches)
-    return api.QueryResult(
-        query=result.query, matches=matches, partial=result.partial, warnings=result.warnings
-    )
+def _encode(field: Any, value: object) -> object:
+    if isinstance(value, list | tuple):
+        return [_encode(field, item) for item in value]
+    if is_dataclass(value):
+        return _encoded(field.message_type, values_of(value))
+    return f"{field.enum_type.name}_{value}".upper() if field.enum_type and value else value
 
 
-def result_from_proto(message: api.QueryResult) -> QueryResult:
-    matches = tuple(map(match_from_proto, message.matches))
-    return QueryResult(message.query, matches, message.partial, tuple(message.warnings))
-
-
-def info_to_proto(info: TrackInfo) -> api.GetTrackResponse:
-    nested = {"track": track_to_proto(info.track), "state": enum_to_proto(proto.State, info.state)}
-    return api.GetTrackResponse(**values_of(info) | nested)
-
-
-def info_from_proto(message: api.GetTrackResponse) -> TrackInfo:
-    nested = {"track": track_from_proto(message.track), "state": enum_from_proto(proto.State, message.state)}
-    return TrackInfo(**fields_of(message) | nested)
-
-
-def group_to_proto(group: Group) -> api.Group:
-    return api.Group(**values_of(group) | {"kind": enum_to_proto(api.Kind, group.kind)})
-
-
-def group_from_proto(message: api.Group) -> Group:
-    nested = {"kind": enum_from_proto(api.Kind, message.kind), "tracks": tuple(message.tracks)}
-    return Group(**fields_of(message) | nested)
+def _decode(field: Any, value: Any) -> object:
+    if isinstance(value, Message):
+        return from_proto(getattr(types, value.DESCRIPTOR.name), value)
+    if isinstance(value, str | int | float):
+        words = field.enum_type and field.enum_type.values_by_number[value].name
+        return words.partition("_")[2].lower() if words else value
+    return dict(value) if isinstance(value, Mapping) else tuple(_decode(field, item) for item in value)

@@ -11,7 +11,11 @@ _INPUT_ERRORS = {grpc.StatusCode.NOT_FOUND: TrackNotFoundError, grpc.StatusCode.
 
 
 class ServerError(CatalogError):
-    """A call that failed for a cause other than its input. `code` is its gRPC status."""
+    """A call that failed for a cause other than its input.
+
+    Attributes:
+        code: Its gRPC status, such as `grpc.StatusCode.UNAVAILABLE`.
+    """
 
     def __init__(self, code: grpc.StatusCode, message: str) -> None:
         super().__init__(message)

@@ -3,30 +3,24 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from samesong._util.inputs import FilePath
 from samesong._util.outputs import PLOT, check_target
-from samesong.api import Catalog
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
 from samesong.matching.comparing import file_subjects
-from samesong.matching.methods import Method, parse_verifier
-from samesong.matching.options import parse_signals
-from samesong.matching.queries import stored_subject
+from samesong.matching.methods import Method
+from samesong.matching.protocol import CatalogLike, parse_options
 from samesong.matching.subject import Subject
 from samesong.matching.verify import compare_subjects
 from samesong.report.figure import Picture, draw
-from samesong.report.recordings import Recording, fetch
+from samesong.report.recordings import Recording
 from samesong.report.similarity import aligned_paths, cross_similarity
 from samesong.types import SIGNALS, Match, Track
-
-if TYPE_CHECKING:
-    from samesong.remote import Client
 
 _VERDICTS = {"duplicate": "Duplicate", "cover": "Cover", "possible": "Possible cover", "none": "No match"}
 
@@ -36,33 +30,56 @@ def plot_comparison(
     b: FilePath,
     file: FilePath,
     *,
-    catalog: "Catalog | Client | None" = None,
+    catalog: CatalogLike | None = None,
     use: str | Iterable[str] = SIGNALS,
+    as_size: int | None = None,
     method: str | None = None,
     chroma: str | None = None,
     transcribe: bool | str = False,
     settings: FeatureSettings | None = None,
 ) -> Match:
-    """`compare` two audio files, or two ids in `catalog`, and draw the match in a PNG, SVG or PDF file."""
-    signals, verifier = parse_signals(use), parse_verifier(method, chroma)
-    subjects = []
+    """Compare two recordings, and draw their cross-similarity with the paths that align.
+
+    Args:
+        a: An audio or chroma file, or an id in `catalog`.
+        b: The one to describe relative to it.
+        file: A .png, .svg or .pdf file. One that exists is replaced only by a complete one.
+        catalog: A `Catalog` or a `Client`, to take `a` and `b` as ids.
+        use: The signals to match on. They must include the audio.
+        as_size: Score as in a catalog of this many tracks. By default, 1,000.
+        method: A published method to judge the audio. The plot shows its cross-recurrence, if it has one.
+        chroma: What that method reads.
+        transcribe: For files: True for the default Whisper model, or a model's name or folder.
+        settings: For files: how to read chroma, and compute what the method reads.
+
+    Returns:
+        What `compare` gives.
+
+    Raises:
+        InputError: A recording or an option cannot be used, or the file cannot be written.
+
+    Examples:
+        >>> plot_comparison("original", "cover", "match.svg", catalog=catalog).verdict
+        'cover'
+        >>> "B is 2 semitones higher" in Path("match.svg").read_text("utf-8")
+        True
+    """
+    options = parse_options(use, method, chroma, as_size)
+    signals, verifier = options.use, options.method
     if "audio" not in signals:
         raise InputError("a plot shows the audio, so the signals must include it")
     if catalog is None:
         check_target(file, PLOT, (a, b))
         subjects = file_subjects((a, b), signals, Recipe.of(transcribe, verifier.sets, settings))
-        match = compare_subjects(subjects[0], subjects[1], signals, verifier)
-        first, second = (Recording.of(one.track, one.sets.get(TONAL)) for one in subjects)
+        match = compare_subjects(subjects[0], subjects[1], signals, verifier, as_size)
     else:
         if transcribe:
             raise InputError("only files are transcribed: `reindex` transcribes stored tracks")
-        found = fetch(catalog, {str(a), str(b)})
-        check_target(file, PLOT, (one.file() for one in found.values()))
-        match = catalog.compare(str(a), str(b), use=signals, method=method, chroma=chroma)
-        first, second = found[str(a)], found[str(b)]
-        if verifier.measure and isinstance(catalog, Catalog):
-            subjects = [stored_subject(catalog.store, str(id), signals, verifier) for id in (a, b)]
-    picture = picture_of(match, first, second)
+        found = catalog.subjects((str(a), str(b)), (TONAL, *verifier.sets))
+        check_target(file, PLOT, (Recording(one.track).file() for one in found.values()))
+        match = catalog.compare(str(a), str(b), use=signals, as_size=as_size, method=method, chroma=chroma)
+        subjects = [found[str(a)], found[str(b)]]
+    picture = picture_of(match, *(Recording.of(one.track, one.sets.get(TONAL)) for one in subjects))
     draw(_by_method(picture, verifier, subjects) if verifier.measure else picture, file)
     return match
 
@@ -90,7 +107,7 @@ def _by_method(picture: Picture, verifier: Method, subjects: Sequence[Subject]) 
     from samesong.research.baselines.verifier import view_of
 
     picture = replace(picture, title=f"{picture.title} by {verifier.name}")
-    view = view_of(verifier, *(one.sets for one in subjects)) if subjects else None
+    view = view_of(verifier, *(one.sets for one in subjects))
     if not (view and view.matches.size):
         return picture
     middles = view.query_spans.mean(axis=1), view.match_spans.mean(axis=1)

@@ -1,31 +1,15 @@
 """Decides what a page lists: its entries, and the links under each."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Literal
 
-from samesong.api import Catalog
-from samesong.catalog.database import pages
-from samesong.catalog.store import Store
-from samesong.dedup.presence import find_presence
 from samesong.errors import InputError
-from samesong.matching import verdicts
-from samesong.matching.decisions import standing_decisions
-from samesong.matching.links import judged_links
-from samesong.report.recordings import ask_each
-from samesong.types import Decision, Group, Match, QueryResult, Signal, Track
-
-if TYPE_CHECKING:
-    from samesong.remote import Client
+from samesong.matching.protocol import CatalogLike
+from samesong.types import Group, Pair, QueryResult, Signal
 
 MOST_LINKS = 300_000
 MOST_UNGROUPED = 10_000  # entries
-
-
-class Link(NamedTuple):
-    query: str
-    match: Match
-    decision: Decision | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,13 +18,13 @@ class Entry:
 
     kind: Literal["recording", "work", "ungrouped", "query"]
     tracks: Sequence[str]
-    links: list[Link] = field(default_factory=list)
+    links: list[Pair] = field(default_factory=list)
     id: str = ""
     reason: str = ""
 
 
 def group_entries(
-    catalog: "Catalog | Client", groups: Sequence[Group], use: Collection[Signal], id: str | None
+    catalog: CatalogLike, groups: Sequence[Group], use: Collection[Signal], id: str | None
 ) -> tuple[list[Entry], int]:
     """The entries, and how many ungrouped ones were left out. A link is under the smallest group it is in."""
     entries = [Entry(group.kind, group.tracks, id=group.id, reason=group.reason) for group in groups]
@@ -49,13 +33,8 @@ def group_entries(
         for kind in ("recording", "work")
     ]
     widest = homes[0] | homes[1]
-    members = widest.keys() | ({id} if id is not None else set())
-    links = (
-        _stored_links(catalog.store, use, None if id is None else members)
-        if isinstance(catalog, Catalog)
-        else _served_links(catalog, members)
-    )
-    apart: dict[frozenset[str], list[Link]] = {}
+    links = catalog.pairs(None if id is None else {id, *widest}, use=use)
+    apart: dict[frozenset[str], list[Pair]] = {}
     for link in sorted(links, key=lambda link: (link.match.score, link.query, link.match.id)):
         a, b = link.query, link.match.id
         if shared := [home[a] for home in homes if a in home and home[a] is home.get(b)]:
@@ -74,18 +53,17 @@ def group_entries(
 
 
 def query_entries(
-    catalog: "Catalog | Client", results: Iterable[QueryResult], own: str | None = None
+    catalog: CatalogLike, results: Iterable[QueryResult], own: str | None = None
 ) -> list[Entry]:
     """`own` is the id under which decisions on the query are kept, where that is not the query's."""
-    decisions: dict[frozenset[str], Decision] = {}
-    if isinstance(catalog, Catalog):
-        standing = standing_decisions(catalog.store)
-        decisions = {frozenset((one.first.id, one.second.id)): one.decision for one in standing}
-    entries, count = [], 0
+    results = list(results)
+    check_size(sum(len(result.matches) for result in results))
+    pairs = catalog.pairs({own or result.query for result in results})
+    decisions = {frozenset((pair.query, pair.match.id)): pair.decision for pair in pairs}
+    entries = []
     for result in results:
-        check_size(count := count + len(result.matches))
         links = [
-            Link(result.query, match, decisions.get(frozenset((own or result.query, match.id))))
+            Pair(result.query, match, decisions.get(frozenset((own or result.query, match.id))))
             for match in result.matches
         ]
         reason = "A shard was down, so matches may be missing" * result.partial
@@ -96,27 +74,3 @@ def query_entries(
 def check_size(links: int) -> None:
     if links > MOST_LINKS:
         raise InputError(f"a page holds at most {MOST_LINKS:,} links: report on one track, or use --json")
-
-
-def _stored_links(store: Store, use: Collection[Signal], ids: Collection[str] | None) -> Iterator[Link]:
-    """Those that are at least `possible`, or decided: all of them, or those that touch `ids`."""
-    keys = None if ids is None else [one.key for page in pages(list(ids)) for one in store.by_id(page)]
-    size, links = store.counters().tracks, judged_links(store, keys, use)
-    linked = {key for link in links for key in link[:2]}
-    tracks = _tracks(store, linked - find_presence(store, linked).aliases.keys())
-    for a, b, evidence, score, verdict, decision in links:
-        if (decision or verdict != "none") and a in tracks and b in tracks:
-            if tracks[a].id > tracks[b].id:
-                a, b, evidence = b, a, evidence.swapped()
-            # The page shows the evidence's own verdict beside the decision, so that one can check the other.
-            own = verdicts.judge(evidence, size) if decision else (score, verdict)
-            yield Link(tracks[a].id, verdicts.as_match(tracks[b], evidence, *own), decision)
-
-
-def _served_links(client: "Client", ids: Collection[str]) -> Iterator[Link]:
-    for id, matches in ask_each(client.links, ids).items():
-        yield from (Link(id, match) for match in matches if id < match.id or match.id not in ids)
-
-
-def _tracks(store: Store, keys: Collection[int]) -> dict[int, Track]:
-    return {record.key: record.track for page in pages(list(keys)) for record in store.by_key(page)}

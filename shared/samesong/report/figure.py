@@ -32,9 +32,17 @@ _OTHER_FONTS = re.compile(
 class Picture:
     """Recording A runs along the plot, and B up it. Every pair here is (A, B), and all text is plain.
 
-    `matrix[i, j]` is how alike the ith part of A and the jth of B are, where the parts evenly divide
-    `seconds`. Without one, only the paths are drawn. Each path is (points, 2) seconds. `levels` are the
-    values drawn palest and darkest: by default, the matrix's least and greatest.
+    Attributes:
+        matrix: `matrix[i, j]` is how alike the ith part of A and the jth of B are, where the parts evenly
+            divide `seconds`. Without one, only the paths are drawn.
+        seconds: The two durations.
+        paths: Each is (points, 2) seconds.
+        labels: Of the axes.
+        title: Above the plot.
+        caption: Below the title.
+        path_name: In the legend.
+        scale_name: Beside the colour bar.
+        levels: The values drawn palest and darkest. By default, the matrix's least and greatest.
     """
 
     matrix: np.ndarray | None
@@ -49,7 +57,20 @@ class Picture:
 
 
 def draw(picture: Picture, file: FilePath) -> None:
-    """Write a PNG, SVG or PDF file, by its suffix."""
+    """Plot any matrix and paths as `plot_comparison` does.
+
+    Args:
+        picture: What to draw.
+        file: A .png, .svg or .pdf file. One that exists is replaced only by a complete one.
+
+    Raises:
+        InputError: The file has another suffix, or cannot be written.
+
+    Examples:
+        >>> draw(Picture(np.eye(50), seconds=(100, 90), paths=[np.array([[0, 0], [100, 90]])]), "plot.png")
+        >>> Path("plot.png").read_bytes()[1:4]
+        b'PNG'
+    """
     from matplotlib import font_manager, style
 
     check_target(file, PLOT)

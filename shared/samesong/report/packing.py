@@ -13,9 +13,10 @@ import numpy as np
 from samesong._util.parallel import share
 from samesong.catalog.database import pages
 from samesong.features import tonal
-from samesong.report.entries import Entry, Link
+from samesong.report.entries import Entry
 from samesong.report.recordings import Recording
 from samesong.report.similarity import aligned_paths
+from samesong.types import Pair
 
 Fetch = Callable[[Collection[str]], Mapping[str, Recording]]
 
@@ -78,7 +79,7 @@ def _track(id: str, recording: Recording | None, room: int) -> list[Any]:
     ]
 
 
-def _link(link: Link, numbers: Mapping[str, int], bends: Sequence[list[int]] | None) -> list[Any]:
+def _link(link: Pair, numbers: Mapping[str, int], bends: Sequence[list[int]] | None) -> list[Any]:
     match, evidence = link.match, link.match.evidence
     scores = (match.score, evidence.audio, evidence.title, evidence.lyrics)
     return [
@@ -97,7 +98,7 @@ def _link(link: Link, numbers: Mapping[str, int], bends: Sequence[list[int]] | N
 
 
 def _all_bends(
-    links: Sequence[Link], framed: Collection[str], fetch: Fetch
+    links: Sequence[Pair], framed: Collection[str], fetch: Fetch
 ) -> dict[tuple[str, str], list[list[int]]]:
     bent = [
         link
@@ -113,7 +114,7 @@ def _all_bends(
 
     def work(part: slice) -> None:
         found = fetch({id for link in chosen[part] for id in (link.query, link.match.id)})
-        for query, match, _ in chosen[part]:
+        for query, match in ((link.query, link.match) for link in chosen[part]):
             if query in found and match.id in found:
                 paths = aligned_paths(match, found[query].frames, found[match.id].frames)
                 bends[query, match.id] = [_bends(path) for path in paths]

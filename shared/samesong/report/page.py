@@ -7,41 +7,52 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 from samesong._util.inputs import FilePath
 from samesong._util.outputs import PAGE, check_target, replacing
-from samesong.api import Catalog
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
 from samesong.matching.options import parse_signals
-from samesong.matching.queries import file_subject
+from samesong.matching.protocol import CatalogLike
+from samesong.matching.queries import file_subject, read_track
 from samesong.report.entries import group_entries, query_entries
 from samesong.report.packing import encode
 from samesong.report.recordings import Recording, fetch
 from samesong.types import SIGNALS, Group, QueryResult, Track
-
-if TYPE_CHECKING:
-    from samesong.remote import Client
 
 _SCRIPTS = ("data", "elements", "decisions", "plot", "player", "page")  # each uses only those before it
 _OUTSIDE = "\0"  # stands for a query that is not a track: no id can hold it
 
 
 def write_groups(
-    catalog: "Catalog | Client",
+    catalog: CatalogLike,
     file: FilePath,
     id: str | None = None,
     *,
     use: str | Iterable[str] = SIGNALS,
     groups: Sequence[Group] | None = None,
 ) -> None:
-    """A page of the catalog's groups, or of one track's, and of the links that made no group.
+    """Write a page on which to hear and review the groups, and the links that made no group.
 
-    `groups` spares finding them again, where `dedup` or `groups` has just given them.
+    Args:
+        catalog: A `Catalog` or a `Client`.
+        file: An .html file. One that exists is replaced only by a complete one.
+        id: Only the groups of this track.
+        use: The signals to judge by.
+        groups: What `dedup` or `groups` has just given, to spare finding them again.
+
+    Raises:
+        InputError: The file cannot be written, or the page would pass 300,000 links.
+        TrackNotFoundError: No track has this id.
+
+    Examples:
+        >>> write_groups(catalog, "groups.html", groups=catalog.dedup())
+        >>> "Copper Wire" in Path("groups.html").read_text("utf-8")
+        True
     """
     check_target(file, PAGE)
     signals = parse_signals(use)
@@ -51,14 +62,31 @@ def write_groups(
 
 
 def write_queries(
-    catalog: "Catalog | Client",
+    catalog: CatalogLike,
     file: FilePath,
     results: QueryResult | Iterable[QueryResult],
     *,
     asked: FilePath | Track | None = None,
     settings: FeatureSettings | None = None,
 ) -> None:
-    """A page of queries by id, or of the one query about `asked`: an audio file, or a `Track` of text."""
+    """Write a page on which to hear and review the matches of queries.
+
+    Args:
+        catalog: The `Catalog` or `Client` that answered them.
+        file: An .html file. One that exists is replaced only by a complete one.
+        results: Of any number of queries by id, or of the one query about `asked`.
+        asked: The file that was queried, or a `Track` of the text.
+        settings: How to read that file, if it is precomputed chroma.
+
+    Raises:
+        InputError: A file cannot be read or written, or the page would pass 300,000 links.
+
+    Examples:
+        >>> write_queries(catalog, "matches.html", catalog.query(id="other"))
+        >>> write_queries(catalog, "matches.html", catalog.query("Music/cover.wav"), asked="Music/cover.wav")
+        >>> "Paper Moon" in Path("matches.html").read_text("utf-8")
+        True
+    """
     check_target(file, PAGE, () if isinstance(asked, Track) else [asked])
     results = [results] if isinstance(results, QueryResult) else results
     if asked is None:
@@ -70,7 +98,7 @@ def write_queries(
 
 
 def _outside_query(
-    catalog: "Catalog | Client",
+    catalog: CatalogLike,
     result: QueryResult,
     asked: FilePath | Track,
     settings: FeatureSettings | None,
@@ -92,25 +120,21 @@ def _outside_query(
 
 
 def _file_recording(
-    catalog: "Catalog | Client", path: Path, result: QueryResult, settings: FeatureSettings | None
+    catalog: CatalogLike, path: Path, result: QueryResult, settings: FeatureSettings | None
 ) -> Recording:
-    from samesong.ingest.files import file_track
-
-    if not (isinstance(catalog, Catalog) and any(match.segments for match in result.matches)):
-        return Recording(file_track(path)[0])
+    if not any(match.segments for match in result.matches):
+        return Recording(read_track(path, (), "utf-8"))
     subject = file_subject(path, ["audio"], catalog.store, Recipe.of(False, (), settings))
     return Recording.of(subject.track, subject.sets[TONAL])
 
 
-def _write(catalog: "Catalog | Client", file: FilePath, title: str, data: dict[str, Any]) -> None:
+def _write(catalog: CatalogLike, file: FilePath, title: str, data: dict[str, Any]) -> None:
     def asset(name: str) -> str:
         return files("samesong.report").joinpath("assets", name).read_text("utf-8")
 
     def digest(text: str) -> str:
         return "sha256-" + b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
-    # The browser keeps unsaved decisions by catalog, so that they outlast writing the page again.
-    identity = catalog.store.counters().identity if isinstance(catalog, Catalog) else catalog.address
     script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
@@ -119,7 +143,8 @@ def _write(catalog: "Catalog | Client", file: FilePath, title: str, data: dict[s
         style=asset("page.css"),
         script=script,
         digest=digest,
-        data=data | {"catalog": identity, "page": secrets.token_hex(8)},
+        # The browser keeps unsaved decisions by catalog, so that they outlast writing the page again.
+        data=data | {"catalog": catalog.identity, "page": secrets.token_hex(8)},
     )
     with replacing(file) as part:
         page.dump(str(part), "utf-8")

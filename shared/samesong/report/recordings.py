@@ -1,27 +1,18 @@
-"""Fetches what plots and pages show of tracks. A server gives all of it but the tonal frames."""
+"""Fetches what plots and pages show of tracks."""
 
-from collections.abc import Callable, Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from samesong._util.paths import local_path
-from samesong.api import Catalog
-from samesong.catalog.store import storable
-from samesong.errors import InputError, TrackNotFoundError
+from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import FRAME_RATE, Tonal
+from samesong.matching.protocol import CatalogLike
 from samesong.types import Track
-
-if TYPE_CHECKING:
-    from samesong.remote import Client
-
-T = TypeVar("T")
-
-_CALLS = 4  # to a server, at once
 
 
 class Recording(NamedTuple):
@@ -41,22 +32,7 @@ class Recording(NamedTuple):
         return None
 
 
-def fetch(catalog: "Catalog | Client", ids: Collection[str]) -> dict[str, Recording]:
+def fetch(catalog: CatalogLike, ids: Collection[str]) -> dict[str, Recording]:
     """Those of the ids that the catalog has."""
-    if isinstance(catalog, Catalog):
-        records = catalog.store.by_id(list(filter(storable, ids)), (TONAL,))
-        return {one.track.id: Recording.of(one.track, one.sets.get(TONAL)) for one in records}
-    return {id: Recording(info.track, info.duration) for id, info in ask_each(catalog.info, ids).items()}
-
-
-def ask_each(call: Callable[[str], T], ids: Iterable[str]) -> dict[str, T]:
-    """A server's answer for each id that it knows."""
-    answers = {}
-
-    def ask(id: str) -> None:
-        with suppress(TrackNotFoundError):
-            answers[id] = call(id)
-
-    with ThreadPoolExecutor(_CALLS) as pool:
-        list(pool.map(ask, ids))
-    return answers
+    found = catalog.subjects(ids, (TONAL,))
+    return {id: Recording.of(one.track, one.sets.get(TONAL)) for id, one in found.items()}

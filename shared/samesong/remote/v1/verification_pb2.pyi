@@ -109,12 +109,15 @@ class QueryOptions(_message.Message):
     MIN_SCORE_FIELD_NUMBER: _builtins.int
     ALLOW_PARTIAL_FIELD_NUMBER: _builtins.int
     VERIFIER_FIELD_NUMBER: _builtins.int
+    AS_SIZE_FIELD_NUMBER: _builtins.int
     top: _builtins.int
     """The most matches to give, from 1 to 10,000. Unset: 10."""
     min_score: _builtins.float
     """Unset: leave out the matches whose verdict is none."""
     allow_partial: _builtins.bool
     """While a shard is down, answer from the others and set `partial`, rather than fail with UNAVAILABLE."""
+    as_size: _builtins.int
+    """Score as in a catalog of this many tracks. Unset: the catalog's own size."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
@@ -129,15 +132,20 @@ class QueryOptions(_message.Message):
         min_score: _builtins.float | None = ...,
         allow_partial: _builtins.bool = ...,
         verifier: Global___Verifier | None = ...,
+        as_size: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "min_score", b"min_score", "top", b"top", "verifier", b"verifier"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "_min_score", b"_min_score", "_top", b"_top", "as_size", b"as_size", "min_score", b"min_score", "top", b"top", "verifier", b"verifier"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "min_score", b"min_score", "top", b"top", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "as_size", b"as_size", "min_score", b"min_score", "top", b"top", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__as_size: _TypeAlias = _typing.Literal["as_size"]  # noqa: Y015
+    _WhichOneofArgType__as_size: _TypeAlias = _typing.Literal["_as_size", b"_as_size"]  # noqa: Y015
     _WhichOneofReturnType__min_score: _TypeAlias = _typing.Literal["min_score"]  # noqa: Y015
     _WhichOneofArgType__min_score: _TypeAlias = _typing.Literal["_min_score", b"_min_score"]  # noqa: Y015
     _WhichOneofReturnType__top: _TypeAlias = _typing.Literal["top"]  # noqa: Y015
     _WhichOneofArgType__top: _TypeAlias = _typing.Literal["_top", b"_top"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__as_size) -> _WhichOneofReturnType__as_size | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_score) -> _WhichOneofReturnType__min_score | None: ...
     @_typing.overload
@@ -252,8 +260,9 @@ Global___FindCoversResponse: _TypeAlias = FindCoversResponse  # noqa: Y015
 
 @_typing.final
 class FindCoversByAudioRequest(_message.Message):
-    """A chunk of the file. The other fields are read from the first message. If `options.use` leaves out
-    audio, no chunk is read.
+    """A chunk of the file. The other fields are read from the first message. If `options.use` has the
+    lyrics, a server that transcribes does so. Without audio in it the file may be left out, and for the title
+    alone no chunk is read.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -261,6 +270,9 @@ class FindCoversByAudioRequest(_message.Message):
     AUDIO_FIELD_NUMBER: _builtins.int
     TRACK_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
+    BEATS_FIELD_NUMBER: _builtins.int
+    beats: _builtins.str
+    """The beat tracker to run on the file, where the method reads beats: madmom or librosa. Empty: the server's."""
     @_builtins.property
     def audio(self) -> _types_pb2.AudioChunk: ...
     @_builtins.property
@@ -275,10 +287,11 @@ class FindCoversByAudioRequest(_message.Message):
         audio: _types_pb2.AudioChunk | None = ...,
         track: _types_pb2.Track | None = ...,
         options: Global___QueryOptions | None = ...,
+        beats: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "options", b"options", "track", b"track"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "options", b"options", "track", b"track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "beats", b"beats", "options", b"options", "track", b"track"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -316,8 +329,11 @@ class CompareTracksRequest(_message.Message):
     SECOND_FIELD_NUMBER: _builtins.int
     USE_FIELD_NUMBER: _builtins.int
     VERIFIER_FIELD_NUMBER: _builtins.int
+    AS_SIZE_FIELD_NUMBER: _builtins.int
     first: _builtins.str
     second: _builtins.str
+    as_size: _builtins.int
+    """Score as in a catalog of this many tracks. Unset: 1,000."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
@@ -331,12 +347,15 @@ class CompareTracksRequest(_message.Message):
         second: _builtins.str = ...,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
         verifier: Global___Verifier | None = ...,
+        as_size: _builtins.int | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["verifier", b"verifier"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "as_size", b"as_size", "verifier", b"verifier"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "second", b"second", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "as_size", b"as_size", "first", b"first", "second", b"second", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__as_size: _TypeAlias = _typing.Literal["as_size"]  # noqa: Y015
+    _WhichOneofArgType__as_size: _TypeAlias = _typing.Literal["_as_size", b"_as_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__as_size) -> _WhichOneofReturnType__as_size | None: ...
 
 Global___CompareTracksRequest: _TypeAlias = CompareTracksRequest  # noqa: Y015
 
@@ -478,6 +497,169 @@ class ListLinksResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListLinksResponse: _TypeAlias = ListLinksResponse  # noqa: Y015
+
+@_typing.final
+class ListPairsRequest(_message.Message):
+    """Which pairs to give."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    USE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Only those that hold one of these tracks, at most 1,000. Empty: all of them."""
+
+    @_builtins.property
+    def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
+        """The evidence to judge by. Empty: all of it."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "use", b"use"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPairsRequest: _TypeAlias = ListPairsRequest  # noqa: Y015
+
+@_typing.final
+class ListPairsResponse(_message.Message):
+    """The next pairs."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAIRS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def pairs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pair]: ...
+    def __init__(
+        self,
+        *,
+        pairs: _abc.Iterable[Global___Pair] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["pairs", b"pairs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListPairsResponse: _TypeAlias = ListPairsResponse  # noqa: Y015
+
+@_typing.final
+class Pair(_message.Message):
+    """Two tracks, and any decision on them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    MATCH_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    """The lesser of the two ids."""
+    decision: Global___Decision.ValueType
+    @_builtins.property
+    def match(self) -> _types_pb2.Match:
+        """The other track, with the evidence's own score and verdict."""
+
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        match: _types_pb2.Match | None = ...,
+        decision: Global___Decision.ValueType | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decision", b"_decision", "decision", b"decision", "match", b"match"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decision", b"_decision", "decision", b"decision", "match", b"match", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decision: _TypeAlias = _typing.Literal["decision"]  # noqa: Y015
+    _WhichOneofArgType__decision: _TypeAlias = _typing.Literal["_decision", b"_decision"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decision) -> _WhichOneofReturnType__decision | None: ...
+
+Global___Pair: _TypeAlias = Pair  # noqa: Y015
+
+@_typing.final
+class GetDescriptorsRequest(_message.Message):
+    """Names tracks and descriptor sets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    SETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """At most 1,000. Unknown ones are passed over."""
+
+    @_builtins.property
+    def sets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Such as tonal."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+        sets: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids", "sets", b"sets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDescriptorsRequest: _TypeAlias = GetDescriptorsRequest  # noqa: Y015
+
+@_typing.final
+class GetDescriptorsResponse(_message.Message):
+    """One track."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class SetsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TRACK_FIELD_NUMBER: _builtins.int
+    SETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def track(self) -> _types_pb2.Track: ...
+    @_builtins.property
+    def sets(self) -> _containers.ScalarMap[_builtins.str, _builtins.bytes]:
+        """Those that it has, in the versions that GetCatalog gives."""
+
+    def __init__(
+        self,
+        *,
+        track: _types_pb2.Track | None = ...,
+        sets: _abc.Mapping[_builtins.str, _builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["track", b"track"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["sets", b"sets", "track", b"track"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetDescriptorsResponse: _TypeAlias = GetDescriptorsResponse  # noqa: Y015
 
 @_typing.final
 class ListTracksRequest(_message.Message):

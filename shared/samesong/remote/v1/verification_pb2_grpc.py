@@ -60,6 +60,16 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ListLinksRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.ListLinksResponse.FromString,
                 _registered_method=True)
+        self.ListPairs = channel.unary_stream(
+                '/samesong.v1.VerificationService/ListPairs',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ListPairsRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ListPairsResponse.FromString,
+                _registered_method=True)
+        self.GetDescriptors = channel.unary_stream(
+                '/samesong.v1.VerificationService/GetDescriptors',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.GetDescriptorsRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.GetDescriptorsResponse.FromString,
+                _registered_method=True)
         self.ListTracks = channel.unary_stream(
                 '/samesong.v1.VerificationService/ListTracks',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ListTracksRequest.SerializeToString,
@@ -116,7 +126,7 @@ class VerificationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def CompareTracks(self, request, context):
-        """Judges two tracks of the catalog, as a catalog of 1,000 tracks would.
+        """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -131,6 +141,20 @@ class VerificationServiceServicer:
 
     def ListLinks(self, request, context):
         """Gives the links that were stored as tracks arrived. It aligns nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListPairs(self, request, context):
+        """Gives what there is to review: each pair that is linked as at least possible, or decided on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetDescriptors(self, request, context):
+        """Gives tracks with their stored descriptors, which plots are drawn from.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -212,6 +236,16 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.ListLinks,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.ListLinksRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.ListLinksResponse.SerializeToString,
+            ),
+            'ListPairs': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListPairs,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ListPairsRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ListPairsResponse.SerializeToString,
+            ),
+            'GetDescriptors': grpc.unary_stream_rpc_method_handler(
+                    servicer.GetDescriptors,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.GetDescriptorsRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.GetDescriptorsResponse.SerializeToString,
             ),
             'ListTracks': grpc.unary_stream_rpc_method_handler(
                     servicer.ListTracks,
@@ -385,6 +419,60 @@ class VerificationService:
             '/samesong.v1.VerificationService/ListLinks',
             samesong_dot_v1_dot_verification__pb2.ListLinksRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.ListLinksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListPairs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ListPairs',
+            samesong_dot_v1_dot_verification__pb2.ListPairsRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ListPairsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetDescriptors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/GetDescriptors',
+            samesong_dot_v1_dot_verification__pb2.GetDescriptorsRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.GetDescriptorsResponse.FromString,
             options,
             channel_credentials,
             insecure,

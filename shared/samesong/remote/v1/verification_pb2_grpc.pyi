@@ -38,11 +38,15 @@ class VerificationServiceStub:
     FindCoversByAudio: _grpc.StreamUnaryMultiCallable[_verification_pb2.FindCoversByAudioRequest, _verification_pb2.FindCoversByAudioResponse]
     """Finds the matches of an audio file, which is not kept."""
     CompareTracks: _grpc.UnaryUnaryMultiCallable[_verification_pb2.CompareTracksRequest, _verification_pb2.CompareTracksResponse]
-    """Judges two tracks of the catalog, as a catalog of 1,000 tracks would."""
+    """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would."""
     GetTrack: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]
     """Gives a track, and the state of its latest change."""
     ListLinks: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ListLinksRequest, _verification_pb2.ListLinksResponse]
     """Gives the links that were stored as tracks arrived. It aligns nothing."""
+    ListPairs: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListPairsRequest, _verification_pb2.ListPairsResponse]
+    """Gives what there is to review: each pair that is linked as at least possible, or decided on."""
+    GetDescriptors: _grpc.UnaryStreamMultiCallable[_verification_pb2.GetDescriptorsRequest, _verification_pb2.GetDescriptorsResponse]
+    """Gives tracks with their stored descriptors, which plots are drawn from."""
     ListTracks: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListTracksRequest, _verification_pb2.ListTracksResponse]
     """Gives the id of every indexed track, in the order of first arrival."""
     GetCatalog: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]
@@ -68,11 +72,15 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     FindCoversByAudio: _aio.StreamUnaryMultiCallable[_verification_pb2.FindCoversByAudioRequest, _verification_pb2.FindCoversByAudioResponse]  # type: ignore[assignment]
     """Finds the matches of an audio file, which is not kept."""
     CompareTracks: _aio.UnaryUnaryMultiCallable[_verification_pb2.CompareTracksRequest, _verification_pb2.CompareTracksResponse]  # type: ignore[assignment]
-    """Judges two tracks of the catalog, as a catalog of 1,000 tracks would."""
+    """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would."""
     GetTrack: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]  # type: ignore[assignment]
     """Gives a track, and the state of its latest change."""
     ListLinks: _aio.UnaryUnaryMultiCallable[_verification_pb2.ListLinksRequest, _verification_pb2.ListLinksResponse]  # type: ignore[assignment]
     """Gives the links that were stored as tracks arrived. It aligns nothing."""
+    ListPairs: _aio.UnaryStreamMultiCallable[_verification_pb2.ListPairsRequest, _verification_pb2.ListPairsResponse]  # type: ignore[assignment]
+    """Gives what there is to review: each pair that is linked as at least possible, or decided on."""
+    GetDescriptors: _aio.UnaryStreamMultiCallable[_verification_pb2.GetDescriptorsRequest, _verification_pb2.GetDescriptorsResponse]  # type: ignore[assignment]
+    """Gives tracks with their stored descriptors, which plots are drawn from."""
     ListTracks: _aio.UnaryStreamMultiCallable[_verification_pb2.ListTracksRequest, _verification_pb2.ListTracksResponse]  # type: ignore[assignment]
     """Gives the id of every indexed track, in the order of first arrival."""
     GetCatalog: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]  # type: ignore[assignment]
@@ -113,7 +121,7 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verification_pb2.CompareTracksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.CompareTracksResponse, _abc.Awaitable[_verification_pb2.CompareTracksResponse]]:
-        """Judges two tracks of the catalog, as a catalog of 1,000 tracks would."""
+        """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would."""
 
     @_abc_1.abstractmethod
     def GetTrack(
@@ -130,6 +138,22 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.ListLinksResponse, _abc.Awaitable[_verification_pb2.ListLinksResponse]]:
         """Gives the links that were stored as tracks arrived. It aligns nothing."""
+
+    @_abc_1.abstractmethod
+    def ListPairs(
+        self,
+        request: _verification_pb2.ListPairsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ListPairsResponse], _abc.AsyncIterator[_verification_pb2.ListPairsResponse]]:
+        """Gives what there is to review: each pair that is linked as at least possible, or decided on."""
+
+    @_abc_1.abstractmethod
+    def GetDescriptors(
+        self,
+        request: _verification_pb2.GetDescriptorsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.GetDescriptorsResponse], _abc.AsyncIterator[_verification_pb2.GetDescriptorsResponse]]:
+        """Gives tracks with their stored descriptors, which plots are drawn from."""
 
     @_abc_1.abstractmethod
     def ListTracks(
