@@ -26,7 +26,6 @@ plugins:
           paths: [shared]
           options:
             docstring_style: google
-            inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
@@ -34,7 +33,7 @@ plugins:
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
-            filters: ["!^_"]
+            filters: ["!^_", "!^(searcher|add_items)$"] # those two are for the library's own use
 
 nav:
   - Home: index.md
