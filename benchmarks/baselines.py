@@ -29,8 +29,6 @@ from samesong.research.baselines import block_views, rescoring
 from samesong.research.baselines.pairwise import Inputs, Reduced, pairwise_methods
 from samesong.research.baselines.verifier import null_name
 from samesong.research.evaluation.matrix import score_matrix
-from samesong.research.evaluation.metrics import average_precision
-from samesong.research.evaluation.scored import Scored
 
 PAIRWISE = pairwise_methods()
 SETTINGS = FeatureSettings(beats="librosa")
@@ -173,35 +171,6 @@ def dmax() -> None:
     )
 
 
-def beats() -> None:
-    """EarlyFusion by what its blocks are cut at."""
-    tracks, works = labelled(COVERS)
-    ids, method = [track.id for track in tracks], PAIRWISE["early-fusion"]
-    loaded = list(load_many([track.path for track in tracks], ("hpcp", "mfcc", "beats"), SETTINGS))
-
-    def precisions(scores: np.ndarray) -> np.ndarray:
-        rankings = Scored("", "", ids, range(len(ids)), scores, len(ids) - 1).rankings(works)
-        return np.array([average_precision(ranking) for ranking in rankings])
-
-    on_grid = [method.reduce(Inputs(one.hpcp, one.mfcc)) for one in loaded]
-    report(
-        "early-fusion on HPCP and the fixed grid",
-        f"MAP {precisions(score_matrix(method, on_grid, 100)).mean():.3f}",
-    )
-    periods = np.array([np.median(np.diff(one.beats)) for one in loaded])
-    tempi = [
-        samesong.compare(a.path, b.path).tempo_ratio for a, b in zip(tracks[::2], tracks[1::2], strict=True)
-    ]
-    agree = np.repeat(np.abs(np.log(periods[::2] / periods[1::2] / tempi)) < 0.15, 2)
-    for name in ("early-fusion", "qmax"):
-        found = precisions(score_matrix(PAIRWISE[name], reduced(name), 100))
-        report(
-            f"{name} on HPCP, for the {agree.sum() // 2} works whose beats correspond",
-            f"MAP {found[agree].mean():.3f}",
-            f"{found[~agree].mean():.3f} for the others",
-        )
-
-
 def verdicts() -> None:
     """Each pair of covers50 as `compare --method` judges it on audio."""
     tracks, works = labelled(COVERS)
@@ -245,4 +214,4 @@ def whole_set() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (whole_set, dmax, speed, accuracy, beats, verdicts)})
+    run_parts({part.__name__: part for part in (whole_set, dmax, speed, accuracy, verdicts)})

@@ -95,14 +95,26 @@ def test_seven_bits_move_distances_little():
 @settings(max_examples=15)
 def test_block_methods_are_their_definitions(seed, other, tempo, seconds):
     songs = song(seed, 40, rate=11), song(seed + other, seconds, rate=11, shift=3, tempo=tempo, noise=1)
-    held = (PAIRWISE["early-fusion"].reduce(one) for one in songs)
-    a, b = (
-        rounded(*references.blocks(beats / block_views.FRAME, mfcc, chroma)) for beats, mfcc, chroma in held
-    )
-    fused = references.early_fusion_snf(a, b, *map(references.own_affinities, (a, b)))
-    expected = {"ssm": references.ssm(a, b), "early-fusion": references.early_fusion(a, b)}
-    for name, score in (expected | {"early-fusion-snf": fused}).items():
+
+    def expected(songs):
+        held = (PAIRWISE["early-fusion"].reduce(one) for one in songs)
+        a, b = (rounded(*references.blocks(beats / block_views.FRAME, *rest)) for beats, *rest in held)
+        fused = references.early_fusion_snf(a, b, *map(references.own_affinities, (a, b)))
+        return references.ssm(a, b), references.early_fusion(a, b), fused
+
+    tracked, grid = expected(songs), expected([one._replace(beats=None) for one in songs])
+    scores = (tracked[0], *np.maximum(tracked, grid)[1:])
+    for name, score in zip(("ssm", "early-fusion", "early-fusion-snf"), scores, strict=True):
         assert measure(name, *songs) == pytest.approx(score, abs=2.8), name  # a near tie can turn one cell
+
+
+@pytest.mark.parametrize("name", ["early-fusion", "early-fusion-snf"])
+def test_early_fusion_survives_beats_tracked_at_half_the_tempo(name):
+    original, cover = song(1, rate=11), song(1, rate=11, shift=4)
+    halved = cover._replace(beats=cover.beats[::2])
+    assert measure(name, original, halved) > 0.9 * measure(name, original, cover)
+    view = PAIRWISE[name].view(*(PAIRWISE[name].reduce(one) for one in (original, halved)))
+    np.testing.assert_allclose(view.query_spans[view.path[:, 0]], view.match_spans[view.path[:, 1]], atol=1)
 
 
 @pytest.mark.parametrize("name", PAIRWISE)

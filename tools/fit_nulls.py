@@ -72,7 +72,7 @@ def fit(method: Method, sources: list[list[Song]]) -> list[float]:
                     logs.append(np.log(measure))
     slopes = np.linalg.lstsq(terms, logs)[0]
     tenth, hundredth = np.percentile(logs - terms @ slopes, (90, 99))
-    slopes[0] += hundredth
+    slopes[0] += hundredth - (hundredth - tenth) * np.log10(pairwise_of(method).tries)  # that of one try
     return [round(float(value), 4) for value in (*slopes, hundredth - tenth)]
 
 

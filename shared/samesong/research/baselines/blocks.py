@@ -2,6 +2,10 @@
 
 SSM aligns by the blocks' self-similarity alone. EarlyFusion first merges that with their MFCC and chroma, by
 the mean of the three kernels or by SNF over both songs' blocks.
+
+Blocks match only where both songs' beats were tracked at one metrical level. So Tralie takes the best over
+three tempo priors. Stored features hold one set of beats, so EarlyFusion takes the better of those and a
+fixed grid.
 """
 
 from collections.abc import Sequence
@@ -41,6 +45,7 @@ class BlockMethod(Pairwise):
 
     def __init__(self, merge: Merge) -> None:
         self._merge, self.journal = merge, f"blocks-{merge}"
+        self.tries = 1 if merge == "none" else 2
 
     def reduce(self, inputs: Inputs) -> Reduced:
         assert inputs.mfcc
@@ -53,7 +58,30 @@ class BlockMethod(Pairwise):
         return beats, mfcc.astype(np.float16), (chroma / chroma.max(initial=1e-30)).astype(np.float16)
 
     def measure(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
-        found = np.zeros((1, *wanted.shape), np.float32)
+        found = self._scores(rows, columns, wanted)
+        if self.tries > 1:
+            ours, theirs = ([_on_grid(one) for one in side] for side in (rows, columns))
+            tracked = [
+                [not np.array_equal(a[0], b[0]) for a, b in zip(*side, strict=True)]
+                for side in ((rows, ours), (columns, theirs))
+            ]
+            found = np.maximum(found, self._scores(ours, theirs, wanted & np.logical_or.outer(*tracked)))
+        return found[None]
+
+    def view(self, query: Reduced, match: Reduced) -> View | None:
+        if self.tries > 1:
+            pairs, one = [(query, match), (_on_grid(query), _on_grid(match))], np.ones((1, 1), bool)
+            query, match = max(pairs, key=lambda pair: self._scores(pair[:1], pair[1:], one).item())
+        ours, theirs = self._song(query), self._song(match)
+        if not (ours and theirs):
+            return None
+        matches, a, b = self._recurrence(ours, theirs), ours.blocks, theirs.blocks
+        shift = None if self._merge == "none" else transposition(a.profile, b.profile)
+        cells = unpadded(matches, len(a.spans), len(b.spans))
+        return View(cells, trace_path(matches, SMITH_WATERMAN), a.spans, b.spans, shift)
+
+    def _scores(self, rows: Sequence[Reduced], columns: Sequence[Reduced], wanted: np.ndarray) -> np.ndarray:
+        found = np.zeros(wanted.shape, np.float32)
         needed = np.flatnonzero(wanted.any(axis=1))
         beats = np.array([len(rows[i][0]) for i in needed.tolist()])
         groups = np.cumsum(beats * (_BLOCK_BYTES + 12 * beats * (self._merge == "snf"))) // _HELD_BYTES
@@ -63,18 +91,9 @@ class BlockMethod(Pairwise):
                 theirs = self._song(columns[j])
                 for i, song in ours.items():
                     if wanted[i, j] and song and theirs:
-                        found[0, i, j] = trace_score(self._recurrence(song, theirs), SMITH_WATERMAN)
+                        found[i, j] = trace_score(self._recurrence(song, theirs), SMITH_WATERMAN)
             del ours
         return found
-
-    def view(self, query: Reduced, match: Reduced) -> View | None:
-        ours, theirs = self._song(query), self._song(match)
-        if not (ours and theirs):
-            return None
-        matches, a, b = self._recurrence(ours, theirs), ours.blocks, theirs.blocks
-        shift = None if self._merge == "none" else transposition(a.profile, b.profile)
-        cells = unpadded(matches, len(a.spans), len(b.spans))
-        return View(cells, trace_path(matches, SMITH_WATERMAN), a.spans, b.spans, shift)
 
     def _song(self, track: Reduced) -> _Song | None:
         if (blocks := cut(*track)) is None:
@@ -92,6 +111,13 @@ class BlockMethod(Pairwise):
             kernels = [snf.cross_affinity(one, _NEIGHBOURS) for one in between]
             closeness = reduce(iadd, kernels) if self._merge == "mean" else _fused(a, b, kernels)
         return np.asarray(recurrence(closeness, KAPPA))
+
+
+def _on_grid(track: Reduced) -> Reduced:
+    """The track with the fixed grid for its beats, unless it is too short for a block of that."""
+    _, mfcc, chroma = track
+    grid = Inputs(None).beat_times(Frames(min(mfcc, chroma, key=len), 1 / FRAME))
+    return (grid[:MAX_BLOCKS], mfcc, chroma) if len(grid) > BEATS else track
 
 
 def _pooled(frames: Frames) -> np.ndarray:

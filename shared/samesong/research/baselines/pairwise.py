@@ -54,6 +54,7 @@ class Pairwise(ABC):
     measures = 1
     forward = backward = 0  # this method's measure with a row's track as the query, and with a column's
     journal: str | None = None  # the name under which measures are kept, where they take long to make
+    tries = 1  # where there are tracked beats, the measure is the best of so many
     tile = 64  # the most tracks a side that are worth measuring in one call
 
     @abstractmethod

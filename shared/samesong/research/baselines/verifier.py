@@ -46,10 +46,10 @@ class BaselineVerifier:
                 except InputError as error:
                     refusals.append(error)
             measures = pairwise_of(method).against(reduce_sets(method, query, tracked), [*theirs.values()])
+            tries = pairwise_of(method).tries if tracked else 1
             terms = null_terms(length(query), np.array([length(candidates[at]) for at in theirs]))
-            self.strength[list(theirs)] = (
-                _HUNDREDTH + _STEP * (np.log(measures + 1e-3) - terms @ slopes) / spread
-            )
+            excess = (np.log(measures + 1e-3) - terms @ slopes) / spread - np.log10(tries)  # Bonferroni
+            self.strength[list(theirs)] = _HUNDREDTH + _STEP * excess
         if refusals and len(candidates) == 1:
             raise refusals[0]
         if refusals:
@@ -120,5 +120,5 @@ def null_terms(query: int, matches: np.ndarray) -> np.ndarray:
 
 @cache
 def _nulls() -> dict[str, list[float]]:
-    """For each method and chroma: the slopes of `null_terms`, and the way down to the 90th percentile."""
+    """By method and chroma: the slopes of `null_terms` for one try, and the drop to percentile 90."""
     return dict(json.loads(files("samesong.features").joinpath("data/nulls.json").read_bytes()))
