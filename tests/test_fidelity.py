@@ -8,7 +8,7 @@ import soxr
 from encoding import encode
 
 from samesong.audio.decode import Decoder
-from samesong.dedup.fidelity import Member, clearly_worse, rank_copies, reason
+from samesong.dedup.fidelity import Copies, Member
 from samesong.features import cqt
 from samesong.features.descriptors import QUALITY
 from samesong.features.quality import Excerpts, Quality, measure
@@ -63,8 +63,12 @@ def copies(tmp_path_factory):
     return made
 
 
-def speeds(*members):
-    return {member.key: 2 * SPEEDS.get(member.id, 1) for member in members}
+def among(*members):
+    return Copies(members, {member.key: 2 * SPEEDS.get(member.id.split()[0], 1) for member in members})
+
+
+def ranked(*members):
+    return among(*members).ranked(members)
 
 
 def test_the_measures(copies):
@@ -97,10 +101,10 @@ def test_the_measures(copies):
 )
 def test_a_poor_copy_loses_and_stands_in_for_nothing(good, poor, why, copies):
     good, poor = copies[good], copies[poor]
-    both = speeds(good, poor)
-    assert rank_copies([poor, good], both) == [good, poor]
-    assert why in reason(good, [poor], both) and reason(poor, [good], both) == ""
-    assert clearly_worse(poor, good, both) and not clearly_worse(good, poor, both)
+    both = among(good, poor)
+    assert both.ranked([poor, good]) == [good, poor]
+    assert why in both.reason(good, [poor]) and both.reason(poor, [good]) == ""
+    assert both.clearly_worse(poor, good) and not both.clearly_worse(good, poor)
 
 
 @pytest.mark.parametrize(
@@ -111,27 +115,27 @@ def test_a_poor_copy_loses_and_stands_in_for_nothing(good, poor, why, copies):
     ],
 )
 def test_the_format_decides_between_equal_sounds(better, worse, why, copies):
-    assert rank_copies([copies[worse], copies[better]], {})[0].id == better
-    assert reason(copies[better], [copies[worse]], {}) == why
+    assert ranked(copies[worse], copies[better])[0].id == better
+    assert among(copies[better], copies[worse]).reason(copies[better], [copies[worse]]) == why
 
 
 @pytest.mark.parametrize(
     ("a", "b"), [("the-mp3-48", "trimmed"), ("the-mp3-192", "the-flac"), ("wav", "the-flac")]
 )
 def test_a_copy_that_sounds_the_same_stands_in(a, b, copies):
-    assert not clearly_worse(copies[a], copies[b], {})
+    assert not among(copies[a], copies[b]).clearly_worse(copies[a], copies[b])
 
 
 def test_the_majority_decides_the_speed(copies):
     members = [copies["the-flac"], copies["fast"], copies["fast"]._replace(key=99, id="fast too")]
-    assert rank_copies(members, speeds(*members) | {99: 2.341})[0].id == "fast"
+    assert ranked(*members)[0].id == "fast"
 
 
 def test_order_of_arrival_changes_nothing(copies):
     members = [copies["the-flac"]._replace(id=name) for name in "ab"] + [copies["wav"], copies["the-mp3-192"]]
     for order in permutations(members):
         arrived = [member._replace(key=key) for key, member in enumerate(order)]
-        assert [member.id for member in rank_copies(arrived, {})] == ["a", "b", "wav", "the-mp3-192"]
+        assert [member.id for member in ranked(*arrived)] == ["a", "b", "wav", "the-mp3-192"]
 
 
 @pytest.mark.parametrize(
@@ -143,13 +147,18 @@ def test_a_copy_in_a_recycle_bin_is_never_kept(folder, copies):
         copies["the-flac"]._replace(path=f"/d/{folder}/a"),
         copies["phone"]._replace(path="/d/Trash/a"),
     )
-    assert rank_copies([binned, album], {})[0] == album
-    assert reason(album, [binned], {}) == "not in a recycle bin"
+    assert ranked(binned, album)[0] == album
+    assert among(album, binned).reason(album, [binned]) == "not in a recycle bin"
+
+
+def test_a_copy_that_is_out_of_reach_is_kept_only_if_it_sounds_better(copies):
+    away = copies["the-flac"]._replace(away=True, filled=3)
+    assert ranked(away, copies["wav"], copies["phone"]) == [copies["wav"], away, copies["phone"]]
 
 
 def test_tags_decide_between_the_same_audio(copies):
     tagged = copies["wav"]._replace(filled=3)
-    assert rank_copies([copies["the-flac"], tagged], {})[0] == tagged
+    assert ranked(copies["the-flac"], tagged)[0] == tagged
 
 
 def test_without_the_quality_set_a_warning_must_show_in_the_length():
@@ -164,8 +173,10 @@ def test_without_the_quality_set_a_warning_must_show_in_the_length():
         old(4, "pcm_s16le", 128_000),
         old(5, "flac", 900_000, 150, "truncated or damaged: 150 s of 200 s could be read"),
     ]
-    assert rank_copies(members[::-1], {}) == members
-    assert [clearly_worse(member, members[0], {}) for member in members] == [False] * 3 + [True] * 3
+    assert ranked(*members[::-1]) == members
+    assert [among(*members).clearly_worse(member, members[0]) for member in members] == [False] * 3 + [
+        True
+    ] * 3
 
 
 def test_extraction_records_lost_audio(tmp_path):

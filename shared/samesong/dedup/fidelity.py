@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from samesong.features.quality import Quality
@@ -22,7 +22,10 @@ Speeds = Mapping[int, float]  # of each copy by its key, against any common refe
 
 
 class Member(NamedTuple):
-    """`filled` counts its metadata fields. `quality` is that set. `gone`: its file is surely not there."""
+    """`filled` counts its metadata fields. `quality` is that set.
+
+    `gone`: its file is surely not there. `away`: it cannot be reached now, as on a drive that is unplugged.
+    """
 
     key: int
     id: str
@@ -35,6 +38,7 @@ class Member(NamedTuple):
     bit_rate: int | None
     quality: bytes | None
     gone: bool = False
+    away: bool = False
 
 
 class _Copy(NamedTuple):
@@ -112,53 +116,60 @@ _RULES = (
     _Rule("a lossless format", lambda copy: _grade(copy) == _BEST),
     _Rule("less lossy compression", lambda copy: math.log(_grade(copy) + 1), 0.05),
     _heard("no sign of an encoder's filter", lambda sound: not _was_lossy(sound)),
+    _Rule("its file can be reached", lambda copy: not copy.member.away),
     _Rule("fuller metadata", lambda copy: copy.member.filled),
     _heard("more treble", lambda sound: math.log(sound.high), 0.15),  # beyond hearing
     _Rule("as good, and compressed", lambda copy: not (copy.member.codec or "").startswith("pcm_")),
 )
 
 
-def rank_copies(members: Sequence[Member], speeds: Speeds) -> list[Member]:
-    """Best first. Among equals, the shortest id comes first, whatever the order of arrival."""
-    return [copy.member for copy in _ranked(_copies(members, speeds), _RULES)]
+class Copies:
+    """The copies of one recording, measured once. Its methods take any of them."""
 
+    def __init__(self, members: Sequence[Member], speeds: Speeds) -> None:
+        self._copies = {copy.member.key: copy for copy in _copies(members, speeds)}
 
-def reason(kept: Member, others: Sequence[Member], speeds: Speeds) -> str:
-    """What `kept` has over the others: for each, the first rule that tells them apart, if `kept` wins it.
+    def ranked(self, members: Iterable[Member]) -> list[Member]:
+        """Best first. Among equals, the shortest id comes first, whatever the order of arrival."""
+        return [copy.member for copy in _ranked([self._copies[one.key] for one in members], _RULES)]
 
-    Empty where it is better than none of them and worse than some.
-    """
-    ours, *rest = _copies([kept, *others], speeds)
-    telling = [
-        (next((rule for rule in _RULES if rule.beats(ours, other) or rule.beats(other, ours)), None), other)
-        for other in rest
-    ]
-    if not any(rule for rule, _ in telling):
-        return "no other copy is better"
-    won = {rule for rule, other in telling if rule and rule.beats(ours, other)}
-    return "; ".join(dict.fromkeys(rule.reason for rule in _RULES if rule in won))
+    def reason(self, kept: Member, others: Iterable[Member]) -> str:
+        """What `kept` has over the others: for each, the first rule that tells them apart, if `kept` wins it.
 
+        Empty where it is better than none of them and worse than some.
+        """
+        ours, *rest = (self._copies[one.key] for one in (kept, *others))
+        telling = [
+            (
+                next((rule for rule in _RULES if rule.beats(ours, other) or rule.beats(other, ours)), None),
+                other,
+            )
+            for other in rest
+        ]
+        if not any(rule for rule, _ in telling):
+            return "no other copy is better"
+        won = {rule for rule, other in telling if rule and rule.beats(ours, other)}
+        return "; ".join(dict.fromkeys(rule.reason for rule in _RULES if rule in won))
 
-def clearly_worse(a: Member, b: Member, speeds: Speeds) -> bool:
-    """Whether a listener would not accept `a` in place of `b`. Length is not considered."""
-    ours, theirs = _copies([a, b], speeds)
-    if _DAMAGE.beats(theirs, ours):
-        return True
-    if abs(ours.speed - theirs.speed) > _SAME_SPEED and (ours.votes, ours.odds) <= (
-        theirs.votes,
-        theirs.odds,
-    ):
-        return True
-    if not (ours.sound and theirs.sound):
-        return _grade(ours) < min(96_000, 0.7 * _grade(theirs))
-    if any(rule.beats(theirs, ours) for rule in (_HISS, _CLIPPING, _BASS, _CHANNELS)):
-        return True
-    if any(rule.beats(ours, theirs) for rule in (_HISS, _CLIPPING)):
-        return False
-    # Treble moves with the speed, unless the pitch was held. It must be missing on either reading.
-    treble = ours.sound.high * max(1, math.exp(theirs.speed - ours.speed)) / min(theirs.sound.high, 17_000)
-    # A narrow band hides the holes that were above it.
-    return treble < 0.82 or (treble < 1.1 and _HOLES._replace(margin=0.6).beats(theirs, ours))
+    def clearly_worse(self, a: Member, b: Member) -> bool:
+        """Whether a listener would not accept `a` in place of `b`. Length is not considered."""
+        ours, theirs = self._copies[a.key], self._copies[b.key]
+        if _DAMAGE.beats(theirs, ours):
+            return True
+        if ours.speed != theirs.speed and (ours.votes, ours.odds) <= (theirs.votes, theirs.odds):
+            return True
+        if not (ours.sound and theirs.sound):
+            return _grade(ours) < min(96_000, 0.7 * _grade(theirs))
+        if any(rule.beats(theirs, ours) for rule in (_HISS, _CLIPPING, _BASS, _CHANNELS)):
+            return True
+        if any(rule.beats(ours, theirs) for rule in (_HISS, _CLIPPING)):
+            return False
+        # Treble moves with the speed, unless the pitch was held. It must be missing on either reading.
+        treble = (
+            ours.sound.high * max(1, math.exp(theirs.speed - ours.speed)) / min(theirs.sound.high, 17_000)
+        )
+        # A narrow band hides the holes that were above it.
+        return treble < 0.82 or (treble < 1.1 and _HOLES._replace(margin=0.6).beats(theirs, ours))
 
 
 def _ranked(copies: list[_Copy], rules: Sequence[_Rule]) -> Iterator[_Copy]:
@@ -174,7 +185,7 @@ def _ranked(copies: list[_Copy], rules: Sequence[_Rule]) -> Iterator[_Copy]:
 
 
 def _copies(members: Sequence[Member], speeds: Speeds) -> list[_Copy]:
-    logs = {member.key: 0.0 for member in members} | {key: math.log(speed) for key, speed in speeds.items()}
+    logs = {member.key: math.log(speeds.get(member.key, 1)) for member in members}
     runs = _runs(logs)
     votes = Counter(runs.values())
     sounds = {member.key: Quality.from_bytes(member.quality) for member in members if member.quality}

@@ -16,10 +16,14 @@ from samesong.ingest.drives import is_same_drive
 
 
 class Presence(NamedTuple):
-    """By key. `aliases` leads from each further name of a file to the track that stands for it."""
+    """By key. `aliases` leads from each further name of a file to the track that stands for it.
+
+    Files that are `away` cannot be reached, but may be on a drive that is unplugged.
+    """
 
     gone: set[int]
     aliases: dict[int, int]
+    away: set[int]
 
 
 def find_presence(store: Store, keys: Collection[int]) -> Presence:
@@ -31,15 +35,15 @@ def find_presence(store: Store, keys: Collection[int]) -> Presence:
             for page in pages(list(keys))
             for row in connection.execute(stamped.where(tracks.c.key.in_(page)))
         ]
-    found = Presence(set(), {})
+    found = Presence(set(), {}, set())
     files: dict[object, list[tuple[int, Path]]] = defaultdict(list)
     for key, text, stamp in rows:
         path = local_path(text)
         try:
             status = path.stat()
         except OSError as error:
-            if isinstance(error, FileNotFoundError | NotADirectoryError) and is_same_drive(path, stamp):
-                found.gone.add(key)
+            gone = isinstance(error, FileNotFoundError | NotADirectoryError) and is_same_drive(path, stamp)
+            (found.gone if gone else found.away).add(key)
         else:  # some network drives number no files
             files[status.st_dev, status.st_ino or os.path.realpath(path)].append((key, path))
     for names in files.values():

@@ -4,21 +4,17 @@ A copy joins a group only if the one to keep holds all of its audio, and is not 
 So a short file never joins two long ones, and two edits that each have a part of their own stay apart.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import networkx as nx
 
-from samesong.dedup import fidelity
-from samesong.dedup.fidelity import Member
+from samesong.dedup.fidelity import Copies, Member, Speeds
 from samesong.dedup.partition import Partition
 from samesong.matching.links import JudgedLink
 
 _NOISE_SECONDS = 1.2  # that a whole copy can seem to have of its own
 _MAX_LOSS_SECONDS = 1.7  # beyond that, summed along the links from a copy to the one to keep
-
-Speeds = Mapping[int, float]
 
 
 class Recording(NamedTuple):
@@ -37,14 +33,14 @@ def find_recordings(links: Sequence[JudgedLink], members: Mapping[int, Member]) 
             graph.add_edge(a, b, weight=max(0, (evidence.query_own or 0) - _NOISE_SECONDS), ratio=ratio)
             graph.add_edge(b, a, weight=max(0, (evidence.match_own or 0) - _NOISE_SECONDS), ratio=1 / ratio)
     partition = Partition(link[:2] for link in links if link.decision in ("reject", "cover"))
-    speeds: dict[int, float] = defaultdict(lambda: 1.0)
+    speeds = dict.fromkeys(members, 1.0)
     found: dict[int, Recording] = {}
     for keys in nx.weakly_connected_components(graph):
         for a, b in nx.bfs_edges(graph, min(keys, key=lambda key: members[key].id)):
             speeds[b] = speeds[a] * graph[a][b]["ratio"]
-        own_speeds = {key: speeds[key] for key in keys}
-        left = _ranked([members[key] for key in keys], own_speeds)
-        found |= {one.keys[0]: one for one in _cover_with_copies(graph, left, own_speeds, partition)}
+        copies = Copies([members[key] for key in keys], speeds)
+        left = copies.ranked(members[key] for key in keys)
+        found |= {one.keys[0]: one for one in _cover_with_copies(graph, left, copies, partition)}
     for link in sorted(links, key=lambda link: sorted(members[key].id for key in link[:2])):
         if link.decision == "duplicate":
             partition.join(link.first, link.second)
@@ -53,21 +49,15 @@ def find_recordings(links: Sequence[JudgedLink], members: Mapping[int, Member]) 
     for keys in partition.groups():
         own = {key: stand_ins.get(key, key) for key in keys}
         keeps = [members[key] for key in set(own.values())]
-        recordings.append(
-            found[keeps[0].key]
-            if len(keeps) == 1
-            else _decided(keeps, own, {key: speeds[key] for key in keys})
-        )
+        if len(keeps) == 1:
+            recordings.append(found[keeps[0].key])
+        else:
+            recordings.append(_decided(keeps, own, Copies([members[key] for key in keys], speeds), speeds))
     return recordings
 
 
-def _ranked(members: Sequence[Member], speeds: Speeds) -> list[Member]:
-    ranked = fidelity.rank_copies(members, speeds)
-    return sorted(ranked, key=lambda member: member.gone)
-
-
 def _cover_with_copies(
-    graph: nx.DiGraph, left: list[Member], speeds: Speeds, partition: Partition
+    graph: nx.DiGraph, left: list[Member], copies: Copies, partition: Partition
 ) -> Iterator[Recording]:
     """Takes the best copy that is left, or a fuller one that will do in its place, with all that it holds."""
 
@@ -75,7 +65,7 @@ def _cover_with_copies(
         return set(nx.single_source_dijkstra_path_length(edges, member.key, _MAX_LOSS_SECONDS))
 
     def will_do(one: Member, other: Member) -> bool:
-        return other.gone or not (one.gone or fidelity.clearly_worse(one, other, speeds))
+        return other.gone or not (one.gone or copies.clearly_worse(one, other))
 
     while len(left) > 1:
         keep, tried = None, set()
@@ -96,28 +86,28 @@ def _cover_with_copies(
             and partition.join(keep.key, one.key)
         ]
         keys = [keep.key, *sorted(one.key for one in others)]
-        reason = _reason(keep, others, holding, speeds) if others else ""
+        reason = _reason(keep, others, holding, copies) if others else ""
         yield Recording(keys, reason, dict.fromkeys(keys, keep.key))
         taken = set(keys)
         left = [one for one in left if one.key not in taken]
 
 
-def _decided(keeps: Sequence[Member], stand_ins: dict[int, int], speeds: Speeds) -> Recording:
+def _decided(keeps: Sequence[Member], stand_ins: dict[int, int], copies: Copies, speeds: Speeds) -> Recording:
     """Where a reviewer has called different audio one recording, the longest counts as the most complete."""
-    ranked = _ranked(keeps, speeds)
+    ranked = copies.ranked(keeps)
     lengths = {one.key: (one.duration or 0) * speeds[one.key] for one in ranked}
     longest = max(lengths[one.key] for one in ranked if one.gone == ranked[0].gone)
     whole = {key for key, length in lengths.items() if length >= longest - _NOISE_SECONDS - _MAX_LOSS_SECONDS}
     keep = next(one for one in ranked if one.key in whole)
-    reason = _reason(keep, [one for one in ranked if one is not keep], whole, speeds)
+    reason = _reason(keep, [one for one in ranked if one is not keep], whole, copies)
     return Recording([keep.key, *sorted(stand_ins.keys() - {keep.key})], reason, stand_ins)
 
 
-def _reason(keep: Member, others: Sequence[Member], whole: set[int], speeds: Speeds) -> str:
+def _reason(keep: Member, others: Sequence[Member], whole: set[int], copies: Copies) -> str:
     present = [one for one in others if keep.gone or not one.gone]
     rivals = [one for one in present if one.key in whole]
     reasons = ["its file is still there"] * (len(present) < len(others))
     reasons += ["the most complete"] * (len(rivals) < len(present))
     if rivals:
-        reasons.append(fidelity.reason(keep, rivals, speeds))
+        reasons.append(copies.reason(keep, rivals))
     return "; ".join(filter(None, reasons))
