@@ -66,9 +66,10 @@ def test_stereo_music_with_an_inverted_channel_keeps_its_centre(tmp_path):
     assert decoded(tmp_path / "a", mix * [1, -1]) == pytest.approx(mix.mean(axis=1), abs=1e-4)
 
 
-def test_a_wide_intro_is_not_taken_for_an_inverted_channel(tmp_path):
+def test_a_wide_intro_neither_passes_for_an_inverted_channel_nor_hides_one(tmp_path):
     mix = np.concatenate([0.3 * stereo_mix()[:, :1] * [1, -0.5], stereo_mix()])
     assert decoded(tmp_path / "a", mix) == pytest.approx(mix.mean(axis=1), abs=1e-4)
+    assert decoded(tmp_path / "a", mix * [1, -1]) == pytest.approx(mix.mean(axis=1), abs=1e-4)
 
 
 @pytest.mark.parametrize("gains", [(1, 0), (0, 1)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samesong.alignment.remix import compare, is_remixed, overlay
+from samesong.alignment.remix import compare, exchange, is_remixed, overlay
 from samesong.alignment.runs import Run, find_runs
 from samesong.alignment.seeds import find_seeds
 from samesong.alignment.stretches import find_stretches
@@ -21,6 +21,8 @@ LEVEL_ERROR = 1.55  # dB; a run with less is the same audio
 _WORST_LEVEL_ERROR = 2.8  # dB; the most under a loud overlay, or where a few peaks are far off
 _MEDIAN_ERROR = 0.7  # dB; one step of the stored levels
 _LOUD_OVERLAY = 0.05
+_CHANNEL_PEAKS = 0.45  # the least part of a stereo mix's peaks that recur in one of its channels
+_CHANNEL_EXCHANGE, _EXCHANGE_PER_DB = 0.04, 0.06  # the most there, and how it falls with the level error
 _SAME_SPEED, _SAME_PITCH = 0.005, 0.3  # of the speed, and bins
 
 _FEWEST_STRONG = 16  # pairs of peaks in a run
@@ -48,14 +50,17 @@ class Identity:
     remixed: bool  # one side has something laid over the shared audio, or taken out of it
 
 
-def same_recording(query: bytes, match: bytes) -> Identity | None:
-    """The audio that two `identity_bytes` have in common, or None if they are different recordings."""
+def same_recording(query: bytes, match: bytes, *, one_channel: bool = False) -> Identity | None:
+    """The audio that two `identity_bytes` have in common, or None if they are different recordings.
+
+    `one_channel`: a side is one channel of a stereo pair, so notes off the centre are at other levels.
+    """
     # The shorter side is always the probe, so the order of the arguments cannot sway the decision.
     swapped = (len(match), match) < (len(query), query)
     probe, other = (Peaks.from_bytes(data) for data in ((match, query) if swapped else (query, match)))
     runs = shared_runs(probe, other)
     # A short run can agree by chance, so it counts only once the largest has.
-    if not runs or level_error(probe, other, runs[0]) > _WORST_LEVEL_ERROR:
+    if not runs or (error := level_error(probe, other, runs[0])) > _WORST_LEVEL_ERROR:
         return None
     agreed = _levels_agree(probe, other, runs[0])
     runs[1:] = [
@@ -63,7 +68,7 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
         for run in runs[1:]
         if (
             _levels_agree(probe, other, run)
-            if agreed
+            if agreed and not one_channel
             else level_error(probe, other, run) <= _WORST_LEVEL_ERROR
         )
     ]
@@ -72,6 +77,8 @@ def same_recording(query: bytes, match: bytes) -> Identity | None:
     scaled = probe._replace(times=probe.times / speed, pitches=probe.pitches + shift)
     stretches = find_stretches(scaled, other, [_trimmed(probe, other, run) for run in runs])
     compared = compare(scaled, other, stretches)
+    if one_channel and not agreed and sum(len(run.ours) for run in runs) >= _CHANNEL_PEAKS * len(probe.times):
+        agreed = exchange(compared) < _CHANNEL_EXCHANGE - _EXCHANGE_PER_DB * (error - LEVEL_ERROR)
     if not agreed and overlay(compared) < _LOUD_OVERLAY:
         return None
     retimed = abs(speed - 1) > _SAME_SPEED or abs(shift) > _SAME_PITCH

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from itertools import groupby
+from itertools import chain, groupby, islice
 from operator import itemgetter
 
 import av
@@ -20,6 +20,7 @@ from samesong.errors import InputError
 MAX_HOURS = 4
 _PADDING = 0.5  # seconds that encoders and rounding may add
 _BLOCK = 1 << 17  # samples a channel; small enough to stay in cache
+_OPENING_BLOCKS = 16  # about 45 s, held back so that a wide intro does not hide an inverted channel
 
 
 class Decoder:
@@ -42,9 +43,16 @@ class Decoder:
         self._bytes = 0
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        downmix = Downmix(lambda: (channels for _, channels in Decoder(self.path, self.rate)._read()))
+        read = self._read()
+        opening = list(islice(read, 1))
+        if opening and opening[0][1].shape[1] == 2:
+            opening += islice(read, _OPENING_BLOCKS - 1)
+        downmix = Downmix(
+            lambda: (channels for _, channels in Decoder(self.path, self.rate)._read()),
+            (channels for _, channels in opening),
+        )
         # Files joined end to end can change their rate on the way.
-        for rate, blocks in groupby(self._read(), key=itemgetter(0)):
+        for rate, blocks in groupby(chain(opening, read), key=itemgetter(0)):
             resampler = soxr.ResampleStream(rate, self.rate, 1, quality="MQ")
             for _, channels in blocks:
                 if self._listener:

@@ -10,6 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from samesong.audio.downmix import is_inverted
 from samesong.features import chroma, cqt
 
+ONE_SIDE_SILENT = 0.5  # `Quality.channels` of such a stereo pair
+
 _LAYOUT = struct.Struct("<8f2?")
 _MAX_EXCERPTS = 256
 _EXCERPT_SECONDS = 0.05  # rounded to a power of two of samples

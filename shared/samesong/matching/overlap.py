@@ -11,7 +11,8 @@ from samesong.alignment.fine import fine_pass
 from samesong.alignment.identity import Identity, same_recording
 from samesong.catalog.evidence import MIN_SHARED_FRACTION, PairEvidence, Relation
 from samesong.features import tonal
-from samesong.features.descriptors import TONAL
+from samesong.features.descriptors import QUALITY, TONAL
+from samesong.features.quality import ONE_SIDE_SILENT, Quality
 from samesong.features.tonal import Tonal
 from samesong.matching.subject import Subject
 from samesong.types import Segment
@@ -39,10 +40,14 @@ def find_overlap(query: Subject, match: Subject) -> PairEvidence | None:
     """The evidence of the audio that is the very same in both, if there is any."""
     ours, theirs = query.peaks(), match.peaks()
     frames = [Tonal.from_bytes(one.sets[TONAL]).frames for one in (query, match)]
+    found: Identity | None
     if ours == theirs and np.array_equal(frames[0], frames[1]):
         end = round(len(frames[0]) / tonal.FRAME_RATE, 2)
         found = Identity(1.0, 0, (Segment(0.0, end, 0.0, end),), 1.0, 1.0, 0.0, 0.0, False)
-    elif not (ours and theirs and (found := same_recording(ours, theirs))):  # type: ignore[assignment]
+    else:
+        one_channel = _lacks_a_channel(query, match)
+        found = same_recording(ours, theirs, one_channel=one_channel) if ours and theirs else None
+    if found is None:
         return None
     relation = _relation(found, *frames)
     return PairEvidence(
@@ -80,6 +85,13 @@ def without_overlap(query: Subject, match: Subject, segments: Sequence[Segment])
 
     ours, theirs = _spans(segments)
     return silenced(query, ours), silenced(match, theirs)
+
+
+def _lacks_a_channel(*pair: Subject) -> bool:
+    """Whether one is stereo and the other has a silent side."""
+    sets = (one.sets.get(QUALITY) or (one.fetch and one.fetch(QUALITY)) for one in pair)
+    channels = [Quality.from_bytes(data).channels for data in sets if data]
+    return ONE_SIDE_SILENT in channels and max(channels) > 1
 
 
 def _relation(found: Identity, query: np.ndarray, match: np.ndarray) -> Relation | None:
