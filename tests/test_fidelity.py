@@ -156,6 +156,16 @@ def test_a_copy_that_is_out_of_reach_is_kept_only_if_it_sounds_better(copies):
     assert ranked(away, copies["wav"], copies["phone"]) == [copies["wav"], away, copies["phone"]]
 
 
+def test_treble_that_a_codec_dropped_is_no_lack_of_noise(copies):
+    def measured(name, **changes):
+        quality = Quality.from_bytes(copies[name].quality)._replace(**changes)
+        return copies[name]._replace(quality=quality.to_bytes())
+
+    good = measured("the-mp3-128", high=16100, holes=0.04, contrast=13.5)
+    starved = measured("from-48", high=7750, holes=0.37, contrast=51)
+    assert ranked(starved, good) == [good, starved]
+
+
 def test_tags_decide_between_the_same_audio(copies):
     tagged = copies["wav"]._replace(filled=3)
     assert ranked(copies["the-flac"], tagged)[0] == tagged

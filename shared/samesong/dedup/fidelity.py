@@ -89,12 +89,18 @@ def _was_lossy(sound: Quality) -> bool:
     return sound.shelf and sound.high < 17_000 and not resampled
 
 
+def _contrast(sound: Quality) -> float | None:
+    """Unknown where a codec has dropped the treble of quiet moments, which would pass for a lack of hiss."""
+    starved = sound.shelf and sound.high < 14_000 and sound.holes > 0.15
+    return math.log2(sound.contrast + 1) if sound.contrast and not starved else None
+
+
 _DAMAGE = _Rule("not damaged", lambda copy: not copy.damaged)
 _SPEED = (
     _Rule("at the speed that more copies have", lambda copy: copy.votes),
     _Rule("likelier to be at the original speed", lambda copy: copy.odds),
 )
-_HISS = _heard("less noise", lambda sound: math.log2(sound.contrast + 1) if sound.contrast else None, 1.2)
+_HISS = _heard("less noise", _contrast, 1.2)
 _CHANNELS = _heard("better channels", lambda sound: sound.channels)
 _BASS = _heard("more bass", lambda sound: -math.log2(max(sound.low, 50)), 1)
 _HOLES = _heard("fewer traces of lossy coding", lambda sound: -math.log(sound.holes + 0.06), 0.4)
