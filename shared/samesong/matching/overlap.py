@@ -40,16 +40,18 @@ def find_overlap(query: Subject, match: Subject) -> PairEvidence | None:
     """The evidence of the audio that is the very same in both, if there is any."""
     ours, theirs = query.peaks(), match.peaks()
     frames = [Tonal.from_bytes(one.sets[TONAL]).frames for one in (query, match)]
+    sounds = [_quality(query), _quality(match)]
     found: Identity | None
     if ours == theirs and np.array_equal(frames[0], frames[1]):
         end = round(len(frames[0]) / tonal.FRAME_RATE, 2)
         found = Identity(1.0, 0, (Segment(0.0, end, 0.0, end),), 1.0, 1.0, 0.0, 0.0, False)
     else:
-        one_channel = _lacks_a_channel(query, match)
+        channels = [sound.channels for sound in sounds if sound]
+        one_channel = ONE_SIDE_SILENT in channels and max(channels) > 1
         found = same_recording(ours, theirs, one_channel=one_channel) if ours and theirs else None
     if found is None:
         return None
-    relation = _relation(found, *frames)
+    relation: Relation | None = "copy" if _breaks_off(found, sounds) else _relation(found, *frames)
     return PairEvidence(
         relation=relation,
         query_share=found.query_share,
@@ -87,11 +89,18 @@ def without_overlap(query: Subject, match: Subject, segments: Sequence[Segment])
     return silenced(query, ours), silenced(match, theirs)
 
 
-def _lacks_a_channel(*pair: Subject) -> bool:
-    """Whether one is stereo and the other has a silent side."""
-    sets = (one.sets.get(QUALITY) or (one.fetch and one.fetch(QUALITY)) for one in pair)
-    channels = [Quality.from_bytes(data).channels for data in sets if data]
-    return ONE_SIDE_SILENT in channels and max(channels) > 1
+def _quality(subject: Subject) -> Quality | None:
+    data = subject.sets.get(QUALITY) or (subject.fetch and subject.fetch(QUALITY))
+    return Quality.from_bytes(data) if data else None
+
+
+def _breaks_off(found: Identity, sounds: Sequence[Quality | None]) -> bool:
+    """Whether one is a damaged file that has the start of the other, and nothing else."""
+    first, shares = found.segments[0], (found.query_share, found.match_share)
+    cut = any(
+        one and one.lost and share >= MIN_SHARED_FRACTION for one, share in zip(sounds, shares, strict=True)
+    )
+    return cut and not found.remixed and max(first.query_start, first.match_start) < _EDGE_SECONDS
 
 
 def _relation(found: Identity, query: np.ndarray, match: np.ndarray) -> Relation | None:
@@ -117,11 +126,15 @@ def _relation(found: Identity, query: np.ndarray, match: np.ndarray) -> Relation
 
 
 def _has_other_music(frames: np.ndarray, spans: Sequence[Span]) -> bool:
-    """Whether a long stretch before or after the shared audio repeats none of it, as a song's own would."""
+    """Whether a long stretch before or after the shared audio repeats none of it, as a song's own would.
+
+    Beyond a silence, as between the songs of an album, a shorter one counts.
+    """
     first, last = _frame(min(spans)[0]), _frame(max(end for _, end in spans))
-    least = max(_OTHER_MUSIC_SECONDS * tonal.FRAME_RATE, _OTHER_MUSIC_FRACTION * _audible(frames))
-    for rest in (frames[:first], frames[last:]):
-        if _audible(rest) > least:
+    least, fraction = _OTHER_MUSIC_SECONDS * tonal.FRAME_RATE, _OTHER_MUSIC_FRACTION * _audible(frames)
+    for rest, outwards in ((frames[:first], -1), (frames[last:], 1)):
+        beyond = np.logical_or.accumulate((rest[::outwards] == _SILENT_FRAME).all(axis=1))
+        if _audible(rest) > max(least, fraction) or _audible(rest[::outwards][beyond]) > least:
             fine = fine_pass(rest, frames[first:last], Placement(0, 0, 0))
             if fine.score < _SAME_SONG_SCORE or fine.likeness < _SAME_SONG_LIKENESS:
                 return True
