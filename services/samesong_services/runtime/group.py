@@ -137,6 +137,7 @@ class GroupConsumer(Generic[T]):
             if self._stopping.wait(0.1) or time.monotonic() < self._retry_at:
                 return
             records = [record for record, _ in self._pending]
+            self._cancel()  # also those fetched meanwhile, which would otherwise run twice, and first
             self._pending.clear()
             self._retry_at = None
             self._start(records)
@@ -154,8 +155,7 @@ class GroupConsumer(Generic[T]):
             self._faults.set_exception((type(error), error, None))
             self._retry_at = time.monotonic() + back_off(self._group, self._faults)
             self._faults.prepare_for_next_attempt()
-            for _, future in self._pending:
-                future.cancel()
+            self._cancel()
             return
         if good or not self._pending:
             self._faults = None
@@ -163,6 +163,10 @@ class GroupConsumer(Generic[T]):
             self._pending.popleft()
             self._finished[record.partition] = record.offset + 1
             RECORD_SECONDS.labels(self._topic).observe(max(0, time.time() - record.timestamp / 1000))
+
+    def _cancel(self) -> None:
+        for _, future in self._pending:
+            future.cancel()
 
     def _commit(self, consumer: KafkaConsumer) -> None:
         offsets = {TopicPartition(self._topic, p): OffsetAndMetadata(o) for p, o in self._finished.items()}
