@@ -97,10 +97,12 @@ class _Export:
     loading: Loading
     place: Place
     stale: dict[Path, dict[str, str]]
-    outcome: Outcome  # if something is written
-    partly_done: bool
+    outcome: Outcome = "added"  # if something is written
+    partly_done: bool = False
 
     def run(self) -> tuple[Outcome, str | None]:
+        if self.partly_done and not self.stale:
+            return "unchanged", None
         features, written = self.loading.run(), False
         for path, origins in self.stale.items():
             if held := {part: origin for part, origin in origins.items() if holds(features, part)}:
@@ -111,34 +113,24 @@ class _Export:
         return self.outcome if written else "unchanged", features.warning
 
 
-@dataclass(frozen=True, slots=True)
-class _Settled:
-    fault: str | None = None
-
-    def run(self) -> tuple[Outcome, str | None]:
-        if self.fault:
-            raise InputError(self.fault)
-        return "unchanged", None
-
-
 def _plan(
     path: Path, place: Place, parts: Collection[str], settings: FeatureSettings, single: bool
-) -> tuple[_Export | _Settled, bool]:
+) -> tuple[_Export, bool]:
     try:
         loading = Loading.plan(path, _names(parts), settings)
         origins = _origins(loading, parts)
         files = {part: place.file(SINGLE if single else part) for part in origins}
         there = {file: read_origins(file) for file in set(files.values())}
     except InputError as error:
-        return _Settled(str(error)), False
+        return _Export(Loading(path, frozenset(), settings, {}, fault=str(error)), place, {}), False
     todo = [part for part, origin in origins.items() if there[files[part]].get(part) != origin]
-    if origins and not todo:
-        return _Settled(), False
     stale: dict[Path, dict[str, str]] = {}
     for part in todo:
         stale.setdefault(files[part], {})[part] = origins[part]
     outcome: Outcome = "updated" if any(there.values()) else "added"
-    return _Export(loading.narrowed(_names(todo)), place, stale, outcome, len(todo) < len(origins)), True
+    return _Export(loading.narrowed(_names(todo)), place, stale, outcome, len(todo) < len(origins)), bool(
+        todo
+    )
 
 
 def _origins(loading: Loading, parts: Collection[str]) -> dict[str, str]:

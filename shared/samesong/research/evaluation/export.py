@@ -57,10 +57,8 @@ def table(results: Sequence[Metrics]) -> list[list[str]]:
 
 def _write_scores(folder: Path, scored: Scored) -> None:
     """A whole matrix as `scores`, and shortlists in the form that `scipy.sparse.load_npz` reads."""
-    arrays: dict[str, Any]
-    if isinstance(scored.scores, np.ndarray):
-        arrays = {"scores": scored.scores}
-    else:
+    arrays: dict[str, Any] = {"scores": scored.scores}
+    if not isinstance(scored.scores, np.ndarray):
         columns, scores = zip(*scored.scores, strict=True)
         arrays = {
             "format": b"csr",

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -30,26 +30,23 @@ from samesong.research.evaluation.scored import Scored
 from samesong.research.evaluation.trial import Trial
 from samesong.types import AddResult, Signal
 
+Ids = Sequence[str]
 Row = tuple[list[str], list[float]]  # a query's matches, best first, and their scores
 
+_TOP = 100  # matches that are judged, at least
 _BATCH = 250  # queries
 
 
 def score_queries(trial: Trial, method: Method) -> Scored:
-    method.check_signals(trial.use)
+    method.check_signals(trial.use)  # before the tracks are added
     with _catalog_of(trial, method, trial.use) as (catalog, ids):
         queries, resumes = trial.queries(ids), "audio" in trial.use and any(one.path for one in trial.tracks)
-        return survey(
-            catalog,
-            ids,
-            queries,
-            trial.use,
-            trial.settings.cache_folder if resumes else None,
-            trial.jobs,
-            partial(trial.step, method.name, len(queries)),
-            method=method,
-            as_size=trial.as_size,
+        options = QueryOptions(trial.use, _TOP, 0, method, trial.as_size)
+        found = _search_all(
+            catalog, queries, options, trial.settings.cache_folder if resumes else None, trial.jobs
         )
+        rows = trial.counted(method.name, len(queries), found)
+        return replace(_scored(method, trial.use, catalog, ids, queries, rows), cover_score=COVER)
 
 
 def score_shortlists(trial: Trial, method: Method) -> Scored:
@@ -104,56 +101,37 @@ def _catalog_of(trial: Trial, method: Method, use: tuple[Signal, ...]) -> Iterat
 
 
 def survey(
-    catalog: Catalog,
-    tracks: Sequence[str],
-    queries: Sequence[str],
-    use: tuple[Signal, ...],
-    cache: Path | None = None,
-    jobs: int | None = 1,
-    progress: Callable[[int], None] = lambda _: None,
-    *,
-    method: Method = OWN,
-    as_size: int | None = None,
+    catalog: Catalog, tracks: Ids, queries: Ids, use: tuple[Signal, ...], as_size: int | None = None
 ) -> Scored:
-    """The whole shortlist of each query, for tracks that are in the catalog.
+    """The whole shortlist of each query, for tracks that are in the catalog."""
+    found = _search_all(catalog, queries, QueryOptions(use, _TOP, 0, OWN, as_size), None, 1)
+    return replace(_scored(OWN, use, catalog, tracks, queries, found), cover_score=COVER)
 
-    Audio is searched in threads, and resumes from `cache`. Text alone holds the GIL, so it takes processes.
-    """
+
+def _search_all(
+    catalog: Catalog, queries: Ids, options: QueryOptions, cache: Path | None, jobs: int | None
+) -> Iterator[Row]:
+    """Audio is searched in threads, and resumes from `cache`. Text holds the GIL, so it takes processes."""
     searcher, jobs = catalog.searcher(), jobs or cores()
-    options = QueryOptions(use, top=100, min_score=0, method=method, as_size=as_size)
     if cache:
         state = fingerprint([ascii((catalog.store.counters(), options, queries)).encode()])
-        journal = cache / "scores" / f"{method.name}-{state}.sqlite"
+        journal = cache / "scores" / f"{options.method.name}-{state}.sqlite"
         found = resumed(journal, len(queries), lambda at: _search(searcher, queries[at], options), jobs)
     elif jobs > 1 and len(queries) > 8 * _BATCH:
         found = _in_processes(catalog.store.engine.url.render_as_string(False), queries, options, jobs)
     else:
         found = (_search(searcher, id, options) for id in queries)
-
-    def rows() -> Iterator[Row]:
-        for done, data in enumerate(found, 1):
-            progress(done)
-            yield json.loads(bytes(data))
-
-    return replace(_scored(method, use, catalog, tracks, queries, rows()), cover_score=COVER)
+    return (json.loads(bytes(data)) for data in found)
 
 
 def _scored(
-    method: Method,
-    use: Sequence[Signal],
-    catalog: Catalog,
-    tracks: Sequence[str],
-    queries: Sequence[str],
-    found: Iterable[Row],
+    method: Method, use: Sequence[Signal], catalog: Catalog, ids: Ids, queries: Ids, found: Iterable[Row]
 ) -> Scored:
-    places = {id: at for at, id in enumerate(tracks)}
-    rows = [
-        (np.array([places.setdefault(id, len(places)) for id in ids], int), np.array(scores))
-        for ids, scores in found
-    ]
-    return Scored(
-        method.name, "+".join(use), list(places), [places[id] for id in queries], rows, len(catalog) - 1
-    )
+    places, rows = {id: at for at, id in enumerate(ids)}, []
+    for matches, scores in found:
+        rows.append((np.array([places.setdefault(id, len(places)) for id in matches], int), np.array(scores)))
+    asked = [places[id] for id in queries]
+    return Scored(method.name, "+".join(use), list(places), asked, rows, len(catalog) - 1)
 
 
 def _search(searcher: Searcher, id: str, options: QueryOptions) -> bytes:
@@ -161,7 +139,7 @@ def _search(searcher: Searcher, id: str, options: QueryOptions) -> bytes:
     return json.dumps([[one.track.id for one in found], [one.score for one in found]]).encode()
 
 
-def _in_processes(location: str, queries: Sequence[str], options: QueryOptions, jobs: int) -> Iterator[bytes]:
+def _in_processes(location: str, queries: Ids, options: QueryOptions, jobs: int) -> Iterator[bytes]:
     batches = (_Batch(location, queries[at : at + _BATCH], options) for at in range(0, len(queries), _BATCH))
     for outcome in run_in_order(((batch, True) for batch in batches), jobs):
         if isinstance(outcome, InputError):
@@ -171,7 +149,7 @@ def _in_processes(location: str, queries: Sequence[str], options: QueryOptions, 
 
 class _Batch(NamedTuple):
     location: str
-    queries: Sequence[str]
+    queries: Ids
     options: QueryOptions
 
     def run(self) -> list[bytes]:

@@ -33,10 +33,7 @@ def score_qmax_star(trial: Trial, method: Method) -> Scored:
 
 
 def score_late_fusion(trial: Trial, method: Method) -> Scored:
-    def fuse(matrix: Matrix, count: int) -> np.ndarray:
-        return rescoring.late_fusion([partial(matrix, qmax), partial(matrix, dmax)], count)
-
-    return _score(trial, method, fuse)
+    return _score(trial, method, lambda of, n: rescoring.late_fusion([lambda: of(qmax), lambda: of(dmax)], n))
 
 
 def score_text(trial: Trial, method: Method) -> Scored:

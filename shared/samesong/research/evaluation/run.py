@@ -94,18 +94,13 @@ def evaluate(
             told.add((result.id, result.message))
             report(result)
 
-    trial = Trial(
-        Path(manifest),
-        labelled,
-        sample,
-        signals,
-        as_size,
-        parse_model(transcribe),
-        catalog,
+    settings, step, model = (
         settings or FeatureSettings(),
-        jobs,
-        tell,
         progress or (lambda *_: None),
+        parse_model(transcribe),
+    )
+    trial = Trial(
+        Path(manifest), labelled, sample, signals, as_size, model, catalog, settings, jobs, tell, step
     )
     for item in labelled.items:
         if isinstance(item, AddResult):
