@@ -8,12 +8,12 @@ from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
+from samesong.candidates.shortlist import shortlist
+from samesong.evaluation.metrics import Ranking, average_precision
 
 import samesong
 from benchmarks.common import CACHE, labelled, report, run_parts
 from benchmarks.material import game_files
-from samesong.candidates.shortlist import shortlist
-from samesong.evaluation.metrics import Ranking, average_precision
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.types import Track

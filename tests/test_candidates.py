@@ -26,6 +26,9 @@ class Together:
     def search(self, request):
         return [index.search(request) for index in self.indexes]
 
+    def align(self, query, keys):
+        return [index.align(query, keys) for index in self.indexes]
+
     def find(self, number):
         for index in self.indexes:
             index.catch_up(self.store)
@@ -61,6 +64,24 @@ def test_shards_shortlist_as_one_index_would(empty, puts):
     assert (one.audio, list(one.text["title"])) == (three.audio, list(three.text["title"]))
 
 
+def test_approximate_shards_keep_the_covers_that_one_exact_index_finds(empty, puts, monkeypatch):
+    """Each shard trains its own quantiser, so only the strong candidates must agree."""
+    rng = np.random.default_rng(0)
+    covers = []
+    for number in range(20):
+        played = np.roll(tonal.unpack(frames(number)), number, axis=2) + rng.normal(0, 2, (360, 4, 12))
+        features = Features(160, describe(tonal.pack(played[11:]), 2, b""))
+        covers.append(Put(Track(f"cover {number}"), audio=Audio(f"cover {number}", features)))
+    empty.store.write(puts + covers + [put(number) for number in range(150, 260)])
+    exact = Together(empty.store, 1)
+    expected = [exact.find(number).audio[:2] for number in range(20)]
+    assert [ids(empty.store, keys) for keys in expected] == [[str(n), f"cover {n}"] for n in range(20)]
+    monkeypatch.setattr(vectors, "EXACT_LIMIT", 1100)
+    shards = Together(empty.store, 3)
+    assert [shards.find(number).audio[:2] for number in range(20)] == expected
+    assert not any(index._vectors.exact for index in shards.indexes)
+
+
 def test_the_index_turns_approximate_and_still_follows_every_change(empty, puts, monkeypatch):
     monkeypatch.setattr(vectors, "EXACT_LIMIT", 1100)
     shards = Together(empty.store, 1)
@@ -89,7 +110,7 @@ def titled(tmp_path):
 
 def test_a_large_add_saves_the_index_and_a_small_one_leaves_it(titled):
     with samesong.Catalog(titled) as catalog:
-        index = snapshot.load(catalog.store, titled / "catalog.index")
+        index = snapshot.SnapshotManager(catalog.store, titled / "catalog.index").load()
         assert (index.sequence, index.catch_up(catalog.store)) == (200, 1)
 
 

@@ -143,7 +143,7 @@ def test_the_newest_revision_wins_in_any_order(tmp_path_factory, messages, batch
         store.write(changes[start : start + batch])
     expected = {id: str(n) for id, n in dict(sorted(messages)).items() if n % 3}
     assert {record.track.id: record.track.title for record in store.by_id("ab")} == expected
-    assert store.counters().tracks == len(expected)
+    assert store.counters().size.tracks == len(expected)
     store.close()
 
 

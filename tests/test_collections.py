@@ -140,7 +140,7 @@ def test_an_album_image_is_no_copy_of_its_songs_and_is_said_to_hold_them(puts, e
 
 
 def test_a_clip_finds_its_recording_where_the_segments_do_not(puts, empty, monkeypatch):
-    monkeypatch.setattr("samesong.matching.shortlist._vote", lambda *_: np.zeros(0, int))
+    monkeypatch.setattr("samesong.matching.shortlist.ShortlistQuery._funnel", lambda *_: [])
     empty.store.write([puts[name] for name in ("a", "b", "c", "a-clip")])
     [match] = empty.query(id="a-clip").matches
     offset = match.segments[0].match_start - match.segments[0].query_start

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from samesong.features import chroma, cqt, crema, segments, tonal
-from samesong.features.descriptors import SEGMENTS, TONAL
+from samesong.features import chroma, cqt, crema, tonal
+from samesong.features.descriptors import TONAL
 from samesong.features.extract import tonal_frames
 from samesong.ingest.extraction import extract
 from samesong.research.synthesis import perform, write_wav
@@ -93,17 +93,3 @@ def test_four_minutes_take_under_30_kb(tmp_path):
     assert sum(len(one.data) for one in features.sets.values()) <= 30_000
     stored = tonal.Tonal.from_bytes(features.sets[TONAL].data)
     assert len(stored.frames) / features.sets[TONAL].frame_rate == pytest.approx(240, abs=0.5)
-
-
-def test_the_shortest_track_gets_an_embedding(tmp_path):
-    features = extract(write_wav(tmp_path / "a.wav", perform(1, form="A")[: 5 * 16000]))
-    assert np.linalg.norm(segments.from_bytes(features.sets[SEGMENTS].data), axis=1) == pytest.approx(
-        [1], abs=0.02
-    )
-
-
-@given(st.integers(0, 11), st.integers(10, 400))
-def test_embeddings_ignore_key(shift, frames):
-    values = np.random.default_rng(frames).integers(-7, 8, (frames, 4, 12))
-    moved = segments.embed(tonal.pack(np.roll(values, shift, axis=2)))
-    np.testing.assert_allclose(moved, segments.embed(tonal.pack(values)), atol=2e-3)

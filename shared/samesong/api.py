@@ -15,6 +15,7 @@ from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
 from samesong.index.snapshot import SnapshotManager, default_path
 from samesong.ingest.job import Recipe
+from samesong.matching.doubt import Listener
 from samesong.matching.links import stored_matches
 from samesong.matching.options import DEFAULT_CATALOG, QueryOptions, parse_signals
 from samesong.matching.protocol import CatalogLike, Progress, collect
@@ -71,7 +72,7 @@ class Catalog(CatalogLike):
         self._snapshots = SnapshotManager(self.store, default_path(self.store))
 
     def __len__(self) -> int:
-        return self.store.counters().tracks
+        return self.store.counters().size.tracks
 
     def close(self) -> None:
         self.store.close()
@@ -178,9 +179,11 @@ class Catalog(CatalogLike):
 
         return from_sets(self.store.record(id, DA_TACOS).sets, DA_TACOS)
 
-    def searcher(self) -> Searcher:
-        """Internal: the query path, over an index that holds every committed change."""
-        return Searcher(self.store, LocalShard(self._snapshots.current()))
+    def searcher(self, doubts: str | None = None) -> Searcher:
+        """Internal: the query path, over every committed change. The model `doubts` transcribes those."""
+        Recipe(doubts).require()
+        listener = Listener(self.store, doubts) if doubts else None
+        return Searcher(self.store, LocalShard(self._snapshots.current()), listener=listener)
 
     def add_items(
         self,
@@ -214,26 +217,36 @@ class Catalog(CatalogLike):
         items = list(read_sources(sources, layout, origins))
         return self.add_items(items, recipe, jobs=jobs, progress=progress, origins=origins)
 
-    def _query(self, id: str | None, text: Text, options: QueryOptions) -> QueryResult:
+    def _query(self, id: str | None, text: Text, options: QueryOptions, doubts: str | None) -> QueryResult:
         subject = query_subject(self.store, id, text, options)
-        return self.searcher().query(subject, options, id)
+        return self.searcher(doubts).query(subject, options, id)
 
     def _query_file(
-        self, path: FilePath, text: Text, options: QueryOptions, recipe: Recipe, encoding: str
+        self,
+        path: FilePath,
+        text: Text,
+        options: QueryOptions,
+        recipe: Recipe,
+        encoding: str,
+        doubts: str | None,
     ) -> QueryResult:
         subject = file_subject(path, options.use, self.store, recipe, encoding)
-        return self.searcher().query(replace(subject, track=with_text(subject.track, text)), options)
+        return self.searcher(doubts).query(replace(subject, track=with_text(subject.track, text)), options)
 
     def _compare(self, a: str, b: str, options: QueryOptions) -> Match:
         first, second = (stored_subject(self.store, id, options.use, options.method) for id in (a, b))
         return compare_subjects(first, second, options.use, options.method, options.as_size)
 
     def _link(
-        self, use: tuple[Signal, ...], again: bool, progress: Callable[[int, int], None] | None
-    ) -> None:
+        self,
+        use: tuple[Signal, ...],
+        again: bool,
+        doubts: str | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> int:
         from samesong.dedup.linking import check_all
 
-        check_all(self.searcher(), use, again=again, progress=progress)
+        return check_all(self.searcher(doubts), use, again=again, progress=progress)
 
     def _review(self, a: str, b: str, decision: Decision | None) -> None:
         from samesong.dedup.review import record_decision

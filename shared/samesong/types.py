@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, NamedTuple
 
+Span = tuple[float, float]  # seconds
 Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
 
@@ -171,15 +172,17 @@ class Evidence:
         audio: The score that `compare` gives on audio alone.
         title: The similarity of the titles.
         lyrics: The similarity of the lyrics or transcripts.
+        composer: 1 if the credits share a composer, and otherwise 0. It is used with the title.
 
     Examples:
         >>> catalog.compare("original", "cover", use="title").evidence
-        Evidence(audio=None, title=1.0, lyrics=None)
+        Evidence(audio=None, title=1.0, lyrics=None, composer=None)
     """
 
     audio: float | None = None
     title: float | None = None
     lyrics: float | None = None
+    composer: float | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -194,6 +197,7 @@ class Match:
         tempo_ratio: 1.1 means that the match is 10% faster. None where no audio aligned.
         segments: The stretches that align.
         evidence: What each signal says.
+        vouched_by: In a query, the id of a cover of both tracks, which has raised this match's score.
 
     Examples:
         >>> match = catalog.compare("original", "cover")
@@ -214,6 +218,7 @@ class Match:
     composer: str | None = None
     isrc: str | None = None
     year: int | None = None
+    vouched_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

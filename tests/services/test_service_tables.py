@@ -82,7 +82,7 @@ def test_tracks_swap_their_ids_with_their_links_and_decisions(store):
     moves = [Move("a", "b", "of a", ""), Move("b", "a", "of b", ""), Move("c", "d", "of c", "")]
     assert rename(store, moves) == set("abd")
     assert {match.id: match.semitones for match in matches(store, "b")} == {"a": 2, "d": None}
-    assert (sorted(store.ids()), store.counters().tracks) == (["a", "b", "d"], 3)
+    assert (sorted(store.ids()), store.counters().size.tracks) == (["a", "b", "d"], 3)
 
 
 def test_a_record_of_matches_keeps_the_best_that_fit(store):

@@ -11,7 +11,7 @@ import grpc
 
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong.index.index import CandidateIndex
+from samesong.index.index import INDEXED_VERSIONS, CandidateIndex
 from samesong.index.snapshot import SnapshotManager
 from samesong.remote.status import ServerError
 from samesong.remote.v1.candidate_pb2 import Scope
@@ -47,6 +47,8 @@ class Follower:
             raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, message)
         if scope.catalog != self._identity:
             raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, "the shard serves another catalog")
+        if dict(scope.versions) != INDEXED_VERSIONS:
+            raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, "the shard is of another release")
         if self._index.sequence < scope.sequence:
             self._index.catch_up(self._store)
         if self._index.sequence < scope.sequence:

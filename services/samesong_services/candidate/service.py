@@ -23,6 +23,12 @@ class Candidates(rpc.CandidateServiceServicer):
         with self._turns.take(context):
             return wire.hits_to_proto(index.search(wire.request_from_proto(request)))
 
+    def Align(self, request: proto.AlignRequest, context: Context) -> proto.AlignResponse:
+        index = self._follower.index_for(request.scope)
+        with self._turns.take(context):
+            found = index.align(*wire.alignment_from_proto(request))
+        return proto.AlignResponse(found=wire.found_to_proto(found))
+
 
 def start(process: Process) -> None:
     follower = Follower(process.open_store(), process.settings, process.stopping)

@@ -76,6 +76,7 @@ class Settings(BaseSettings):
     audio_store: str | None = None
     retry_seconds: PositiveFloat = 300
     transcribe: bool = False
+    transcribe_doubts: bool = False
     whisper_model: str = DEFAULT_MODEL
     features: CommaList = []
     beats: Tracker | None = None

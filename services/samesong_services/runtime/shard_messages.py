@@ -6,13 +6,14 @@ import numpy as np
 
 from samesong.errors import InputError
 from samesong.features.segments import DIMENSIONS
+from samesong.features.sketch import WORDS
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts, TextQuery
 from samesong.remote.convert import enum_from_proto, enum_to_proto
 from samesong.remote.v1 import candidate_pb2 as proto
 from samesong.remote.v1.types_pb2 import SIGNAL_AUDIO, SIGNAL_LYRICS, SIGNAL_TITLE, Signal
 from samesong.text.index import TextSignal
 
-_TERM, _COUNT, _KEY, _REAL = "<u4", "<i8", "<i8", "<f4"
+_TERM, _COUNT, _KEY, _REAL, _BITS = "<u4", "<i8", "<i8", "<f4", "<i2"
 _MAX_HITS = 10_000_000
 
 
@@ -81,26 +82,39 @@ def request_from_proto(message: proto.SearchRequest) -> SearchRequest:
     return SearchRequest(vectors, message.k, texts, landmarks, message.landmark_k, skip)
 
 
-def hits_to_proto(hits: Hits) -> proto.SearchResponse:
-    def packed(name: str, one: Found) -> proto.Found:
-        signal = enum_to_proto(Signal, name)
-        return proto.Found(signal=signal, keys=_pack(one.keys, _KEY), scores=_pack(one.scores, _REAL))
+def found_to_proto(found: Found, signal: str = "audio") -> proto.Found:
+    keys, scores = _pack(found.keys, _KEY), _pack(found.scores, _REAL)
+    return proto.Found(signal=enum_to_proto(Signal, signal), keys=keys, scores=scores)
 
-    found = (packed(name, one) for name, one in (("audio", hits.audio), *hits.text.items()) if one)
-    landmarks = packed("audio", hits.landmarks) if hits.landmarks else None
+
+def found_from_proto(message: proto.Found) -> Found:
+    return Found(_unpack(message.keys, _KEY), _unpack(message.scores, _REAL))
+
+
+def hits_to_proto(hits: Hits) -> proto.SearchResponse:
+    found = (found_to_proto(one, name) for name, one in (("audio", hits.audio), *hits.text.items()) if one)
+    landmarks = found_to_proto(hits.landmarks) if hits.landmarks else None
     return proto.SearchResponse(found=found, outdated=hits.outdated, landmarks=landmarks)
 
 
 def hits_from_proto(message: proto.SearchResponse) -> Hits:
-    def unpacked(one: proto.Found) -> Found:
-        return Found(_unpack(one.keys, _KEY), _unpack(one.scores, _REAL))
-
-    found = {one.signal: unpacked(one) for one in message.found}
+    found = {one.signal: found_from_proto(one) for one in message.found}
     audio = found.pop(SIGNAL_AUDIO, None)
-    text = {_text_signal(signal): one for signal, one in found.items()}
+    landmarks = found_from_proto(message.landmarks) if message.HasField("landmarks") else None
     return Hits(
-        audio, text, message.outdated, unpacked(message.landmarks) if message.HasField("landmarks") else None
+        audio, {_text_signal(signal): one for signal, one in found.items()}, message.outdated, landmarks
     )
+
+
+def alignment_to_proto(query: np.ndarray, keys: np.ndarray) -> proto.AlignRequest:
+    return proto.AlignRequest(sketch=_pack(query, _BITS), keys=_pack(keys, _KEY))
+
+
+def alignment_from_proto(message: proto.AlignRequest) -> tuple[np.ndarray, np.ndarray]:
+    query = _unpack(message.sketch, _BITS)
+    if query.ndim != 3 or query.shape[::2] != (12, WORDS):
+        raise InputError(f"a sketch comes in 12 keys, with {WORDS} values to a frame")
+    return query, _unpack(message.keys, _KEY).ravel()
 
 
 def _text_signal(number: int) -> TextSignal:

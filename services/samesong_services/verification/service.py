@@ -15,6 +15,7 @@ from samesong_services.runtime.group import GroupConsumer
 from samesong_services.runtime.process import Api, Process
 from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.verification.dedup import UnitWorker
+from samesong_services.verification.listening import make_listener
 from samesong_services.verification.matching import Matcher
 from samesong_services.verification.relay import ingestion_relay
 from samesong_services.verification.servicer import Verification
@@ -24,11 +25,12 @@ from samesong_services.verification.shards import Fleet
 def start(process: Process) -> None:
     settings = process.settings
     store = process.open_store()
-    fleet = process.connect("shards", lambda: Fleet(settings))
     ingestion = process.connect("ingestion", lambda: settings.connect(settings.ingestion))
     extractor = process.connect(
         "extractor", lambda: Extractor(settings.jobs, replace(settings.recipe, features=()), process.stopping)
     )
+    listener = make_listener(settings, store, extractor) if settings.transcribe_doubts else None
+    fleet = process.connect("shards", lambda: Fleet(settings, listener))
     # The kernels are compiled or loaded now, rather than within the first caller's deadline.
     clip = subject_of(Track("clip", title="clip", lyrics="clip"), extractor.warm_up(1))
     compare_subjects(clip, clip, SIGNALS)

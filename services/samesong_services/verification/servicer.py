@@ -1,6 +1,7 @@
 """The verification service's gRPC face."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -73,11 +74,13 @@ class Verification(VerificationServiceServicer):
         recipe = self._extractor.query_recipe(options.method.sets, first.beats)
         chunks = (request.audio for request in chain([first], requests) if request.HasField("audio"))
         start = list(islice(chunks, int(is_heard(options.use))))
-        if start or "audio" in options.use:
-            with received(chain(start, chunks), self._max_bytes) as file, self._extractions.take(context):
-                features = file_features(file, options.use, self._store, recipe, self._extractor.run)
-        with self._searches.take(context):
-            result = self._search(subject_of(track, features), first.options, context)
+        sent = start or "audio" in options.use
+        with received(chain(start, chunks), self._max_bytes) if sent else nullcontext() as file:
+            if file:
+                with self._extractions.take(context):
+                    features = file_features(file, options.use, self._store, recipe, self._extractor.run)
+            with self._searches.take(context):
+                result = self._search(subject_of(track, features, file), first.options, context)
         if features and features.warning:
             result = replace(result, warnings=(*result.warnings, f"{track.id}: {features.warning}"))
         return message(proto.FindCoversByAudioResponse, result=result)
@@ -158,7 +161,9 @@ class Verification(VerificationServiceServicer):
         self, subject: Subject, asked: proto.QueryOptions, context: Context, leave_out: str | None = None
     ) -> QueryResult:
         shards = FanOut(self._fleet, self._store.counters(), context, allow_partial=asked.allow_partial)
-        result = Searcher(self._store, shards).query(subject, _options(asked), leave_out)
+        result = Searcher(self._store, shards, listener=self._fleet.listener).query(
+            subject, _options(asked), leave_out
+        )
         warnings = (*result.warnings, *shards.missing.values())
         return replace(result, partial=bool(shards.missing), warnings=warnings)
 

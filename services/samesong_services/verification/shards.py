@@ -11,7 +11,9 @@ import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from samesong.catalog.store import Counters, Store
-from samesong.index.messages import Hits, SearchRequest, TermCounts
+from samesong.index.index import INDEXED_VERSIONS
+from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
+from samesong.matching.doubt import Listener
 from samesong.matching.search import Searcher
 from samesong.remote.connection import Connection
 from samesong.remote.status import ServerError
@@ -42,9 +44,10 @@ class Replica:
 
 
 class Fleet:
-    """The replicas of every shard."""
+    """The replicas of every shard, and the listener, if any, that searches over them have."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, listener: Listener | None = None) -> None:
+        self.listener = listener
         self.shards = [
             [Replica(settings.connect(address.strip())) for address in shard.split("|")]
             for shard in settings.candidates
@@ -61,7 +64,7 @@ class Fleet:
 
     def searcher(self, store: Store) -> Searcher:
         """The query path over all shards, which first catch up with the catalog as it stands."""
-        return Searcher(store, FanOut(self, store.counters()))
+        return Searcher(store, FanOut(self, store.counters()), listener=self.listener)
 
     def close(self) -> None:
         for shard in self.shards:
@@ -93,7 +96,13 @@ class FanOut:
             wire.hits_from_proto(answer) for answer in self._ask("Search", wire.request_to_proto(request))
         ]
 
-    def _ask(self, method: str, request: proto.CountTermsRequest | proto.SearchRequest) -> list[Any]:
+    def align(self, query: np.ndarray, keys: np.ndarray) -> list[Found]:
+        answers = self._ask("Align", wire.alignment_to_proto(query, keys))
+        return [wire.found_from_proto(answer.found) for answer in answers]
+
+    def _ask(
+        self, method: str, request: proto.CountTermsRequest | proto.SearchRequest | proto.AlignRequest
+    ) -> list[Any]:
         untried = {
             shard: self._order(shard) for shard in range(len(self._fleet.shards)) if shard not in self.missing
         }
@@ -105,6 +114,7 @@ class FanOut:
             request.scope.CopyFrom(
                 proto.Scope(catalog=identity, shard=shard, shards=len(self._fleet.shards), sequence=sequence)
             )
+            request.scope.versions.update(INDEXED_VERSIONS)
             future = getattr(replica.stub, method).future(
                 request, self._fleet.timeout, replica.connection.metadata
             )

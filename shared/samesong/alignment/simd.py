@@ -160,6 +160,19 @@ def when_at_most(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return then(a, a, then, then), emit
 
 
+@intrinsic
+def equal_bits(_: Any, a: Any, b: Any) -> Any:
+    """How many bits are the same in both, in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = values[0].type
+        name = f"llvm.ctpop.v{kind.count}i{kind.element.width}"
+        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+        return builder.call(count, [builder.not_(builder.xor(*values))])
+
+    return a(a, a), emit
+
+
 def _is_float(vector: Any) -> bool:
     return isinstance(vector.type.element, ir.FloatType)
 
@@ -207,7 +220,7 @@ def _arithmetic(name: str) -> Any:
 add, subtract, multiply = map(_arithmetic, ("add", "sub", "mul"))
 larger = _lanewise(_larger)
 smaller = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
-total = _across_lanes(lambda builder, a, b: builder.fadd(a, b))  # of floats
+total = _across_lanes(lambda builder, a, b: (builder.fadd if _is_float(a) else builder.add)(a, b))
 largest = _across_lanes(_larger)
 
 

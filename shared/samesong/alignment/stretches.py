@@ -21,6 +21,7 @@ _NEARLY_AS_WELL = 0.75  # of a run's recurring peaks, that a better line needs t
 _IN_STEP = 0.35  # the same, where that line lies on both sides of the run
 _CHANCE = 0.2  # unrelated music in one key has a smaller part of its peaks in common
 _WELL_ABOVE_CHANCE = 0.5
+_END_SECONDS = 3.0
 _BRIDGE = 5.0  # recurring peaks that a gap may be short of: about 1.5 s without any
 
 
@@ -73,7 +74,9 @@ def find_stretches(probe: Peaks, other: Peaks, runs: list[Run]) -> list[Stretch]
                 reach = int(np.sum((places > -TIME_TOLERANCE) & (places < other.times[-1] + TIME_TOLERANCE)))
                 found = _recurs(probe, other, lines[label], gap)[::step][:reach]
                 heard = np.maximum(audible[gap][::step], np.interp(places, other.times, their_audible))
-                shortfall = _CHANCE * heard[:reach].sum() - found.sum()
+                # Where only the probe ends, nothing but the gap's own peaks says that it is shared.
+                alone = beyond == -1 and _END_SECONDS < places[-1] < other.times[-1] - _END_SECONDS
+                shortfall = (_WELL_ABOVE_CHANCE if alone else _CHANCE) * heard[:reach].sum() - found.sum()
                 # A gap is taken whole only if the line goes on after it, or the probe ends.
                 if beyond not in (label, -1) or shortfall > _BRIDGE:
                     reach = int(np.argmax(np.cumsum(np.append(0, found - _WELL_ABOVE_CHANCE))))

@@ -117,7 +117,10 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
     drop_unused(connection, touched)
     size = counter.tracks + effects.count("added") - effects.count("removed")
-    connection.execute(counters.update().values(sequence=sequence, tracks=size))
+    heard = counter.with_audio + sum(
+        bool(row["content"]) - bool(id in before and before[id]["content"]) for id, row in after.items()
+    )
+    connection.execute(counters.update().values(sequence=sequence, tracks=size, with_audio=heard))
     return effects
 
 

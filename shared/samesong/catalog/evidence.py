@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from samesong.features.tonal import nearest_shift
 from samesong.types import Segment, Signal
@@ -16,12 +16,20 @@ MIN_SHARED_FRACTION = 0.55  # of a track: two stretches of it that do not overla
 Relation = Literal["copy", "excerpt", "remix"]
 
 
+class Size(NamedTuple):
+    """Of a catalog. A pair with audio is judged among the tracks `with_audio`, and any other among all."""
+
+    tracks: int
+    with_audio: int
+
+
 @dataclass(frozen=True, slots=True)
 class PairEvidence:
     """None means that a signal is missing on either side, or was not used.
 
     `audio` is the log of the alignment score, less what the two tracks score against unrelated music.
     `title` and `lyrics` are similarities from 0 to 1, and `heard` is that of the lyrics by transcripts.
+    `composer` is 1 where the credits share a composer, and 0 where they do not.
     Where the tracks hold the very same audio, the shares are its part of each side, and `query_own` and
     `match_own` the seconds that only that side has. The rest is the match relative to the query.
     """
@@ -30,6 +38,7 @@ class PairEvidence:
     title: float | None = None
     lyrics: float | None = None
     heard: float | None = None
+    composer: float | None = None
     relation: Relation | None = None
     query_share: float | None = None
     match_share: float | None = None
@@ -48,6 +57,7 @@ class PairEvidence:
             self if "audio" in use else PairEvidence(),
             heard=self.heard if "lyrics" in use else None,
             title=self.title if "title" in use else None,
+            composer=self.composer if "title" in use else None,
             lyrics=self.lyrics if "lyrics" in use else None,
         )
 

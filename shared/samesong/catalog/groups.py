@@ -7,6 +7,7 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from samesong.catalog.database import pages, reading, writing
+from samesong.catalog.evidence import Size
 from samesong.catalog.schema import counters, group_state, links, memberships, tracks, ungrouped
 from samesong.catalog.staleness import mark_ungrouped
 from samesong.catalog.store import Store
@@ -32,10 +33,10 @@ class StoredGroup(NamedTuple):
 
 
 class GroupState(NamedTuple):
-    """The stored groups are those of a catalog of `size` tracks. Each write makes a new `generation`."""
+    """The stored groups are those of a catalog of `size`. Each write makes a new `generation`."""
 
     generation: int
-    size: int
+    size: Size
 
 
 _KEYS = sa.bindparam("keys", type_=sa.BigInteger, expanding=True)
@@ -96,7 +97,7 @@ def used_ids(store: Store, ids: Collection[str]) -> set[str]:
         }
 
 
-def outdated_keys(store: Store, size: int, limit: int | None = None) -> set[int]:
+def outdated_keys(store: Store, size: Size, limit: int | None = None) -> set[int]:
     """The tracks whose stored groups may be wrong for a catalog of `size`, or about `limit` of them."""
     with reading(store.engine) as connection:
         marked = set(connection.scalars(sa.select(ungrouped.c.key).limit(limit)))
@@ -106,13 +107,13 @@ def outdated_keys(store: Store, size: int, limit: int | None = None) -> set[int]
 def begin_regrouping(store: Store) -> dict[int, int]:
     """Bring the state to the catalog's size, and give the mark of each track that awaits regrouping."""
     with reading(store.engine) as connection:
-        resized = _state(connection).size != store.counters().tracks
+        resized = _state(connection).size != store.counters().size
     if resized:
         with writing(store.engine) as connection:
             connection.execute(group_state.update().values(generation=group_state.c.generation + 1))
-            size = connection.execute(sa.select(counters.c.tracks)).scalar_one()
+            size = Size(*connection.execute(sa.select(*counters.c[Size._fields])).one())
             mark_ungrouped(connection, _reversed_verdicts(connection, _state(connection).size, size))
-            connection.execute(group_state.update().values(size=size))
+            connection.execute(group_state.update().values(size._asdict()))
     with reading(store.engine) as connection:
         return dict(connection.execute(sa.select(ungrouped).order_by(ungrouped.c.key)).all())
 
@@ -160,13 +161,16 @@ def save_groups(
 
 
 def _state(connection: sa.Connection) -> GroupState:
-    return GroupState(*connection.execute(sa.select(group_state)).one())
+    generation, *size = connection.execute(sa.select(group_state)).one()
+    return GroupState(generation, Size(*size))
 
 
-def _reversed_verdicts(connection: sa.Connection, one: int, other: int, limit: int | None = None) -> set[int]:
+def _reversed_verdicts(
+    connection: sa.Connection, one: Size, other: Size, limit: int | None = None
+) -> set[int]:
     """The ends of the links that are a `cover` at only one of two catalog sizes, or are not known to be."""
     if one == other:
         return set()
-    between = links.c.cover_until.between(min(one, other) + 1, max(one, other))
-    query = sa.select(links.c.first, links.c.second).where(between | links.c.cover_until.is_(None))
+    between = (links.c.cover_until.between(min(both) + 1, max(both)) for both in zip(one, other, strict=True))
+    query = sa.select(links.c.first, links.c.second).where(sa.or_(*between, links.c.cover_until.is_(None)))
     return {key for pair in connection.execute(query.limit(limit)) for key in pair}

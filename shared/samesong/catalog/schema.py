@@ -14,6 +14,7 @@ counters = sa.Table(
     sa.Column("identity", sa.Text, primary_key=True),  # tells this catalog's snapshots from another's
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("tracks", sa.BigInteger, nullable=False),
+    sa.Column("with_audio", sa.BigInteger, nullable=False),
 )
 
 # One row for each distinct file content, shared by the tracks that have it.
@@ -68,7 +69,7 @@ links = sa.Table(
     sa.Column("second_sequence", sa.BigInteger, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
     sa.Column("cover_until", sa.BigInteger, index=True),
-    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "heard")),
+    *(sa.Column(name, sa.Double) for name in ("audio", "title", "lyrics", "heard", "composer")),
     sa.Column("relation", sa.Text),
     *(sa.Column(name, sa.Double) for name in ("query_share", "match_share", "query_own", "match_own")),
     sa.Column("semitones", sa.Integer),
@@ -116,7 +117,8 @@ group_state = sa.Table(
     "group_state",
     metadata,
     sa.Column("generation", sa.BigInteger, nullable=False),
-    sa.Column("size", sa.BigInteger, nullable=False),
+    sa.Column("tracks", sa.BigInteger, nullable=False),
+    sa.Column("with_audio", sa.BigInteger, nullable=False),
 )
 
 # The tracks whose stored groups may be out of date. Each new cause changes the mark.

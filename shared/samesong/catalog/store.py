@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
+from samesong.catalog.evidence import Size
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.errors import TrackNotFoundError
 from samesong.features.descriptors import (
@@ -37,7 +38,7 @@ _DESCRIPTOR = sa.select(descriptors.c.data).filter_by(
 class Counters(NamedTuple):
     identity: str
     sequence: int  # of the latest change
-    tracks: int
+    size: Size
 
 
 class Record(NamedTuple):
@@ -70,7 +71,8 @@ class Store:
             return [effect for page in pages(changes) for effect in apply(connection, page)]
 
     def counters(self) -> Counters:
-        return Counters(*self._rows(sa.select(counters))[0])
+        identity, sequence, *size = self._rows(sa.select(counters))[0]
+        return Counters(identity, sequence, Size(*size))
 
     def by_key(self, keys: Collection[int], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `keys`, in no set order."""
@@ -152,21 +154,10 @@ class Store:
         query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))
         return [row.id for row in self._rows(query)]
 
-    def coverage(self) -> tuple[int, int, int]:
-        """How many tracks have audio, a title, and lyrics."""
-        counts = (sa.func.count(tracks.c[name]) for name in ("content", "title", "lyrics"))
-        audio, titles, lyrics = self._rows(sa.select(*counts))[0]
-        return audio, titles, lyrics
-
-    def count_without_audio(self) -> int:
-        return int(
-            self._rows(sa.select(sa.func.count()).where(tracks.c.content.is_(None), ~tracks.c.removed))[0][0]
-        )
-
     def summary(self) -> CatalogInfo:
-        return CatalogInfo(
-            self.counters().tracks, *self.coverage(), len(self.outdated()), dict(VERSIONS), FORMAT_VERSION
-        )
+        texts = self._rows(sa.select(*(sa.func.count(tracks.c[name]) for name in ("title", "lyrics"))))[0]
+        counts = *self.counters().size, texts[0], texts[1], len(self.outdated())
+        return CatalogInfo(*counts, dict(VERSIONS), FORMAT_VERSION)
 
     def _rows(
         self, statement: sa.Select[*tuple[Any, ...]], **parameters: object

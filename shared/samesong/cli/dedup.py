@@ -24,6 +24,8 @@ def dedup(
     again: Annotated[
         bool, typer.Option("--again", help="Also check the tracks that earlier runs did.")
     ] = False,
+    transcribe_doubts: options.TranscribeDoubts = False,
+    model: options.Model = None,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     as_json: options.Json = False,
@@ -34,10 +36,14 @@ def dedup(
     """Group the copies of each recording, and the performances of each work. It deletes nothing."""
     _one_format(as_json, as_csv)
     options.check_report(report)
+    wanted = options.transcription(transcribe_doubts, model, server)
     with options.open_catalog(catalog, server) as opened:
         with output.progress() as step:
             found = opened.dedup(
-                use=use, again=again, progress=lambda done, total: step("Linking", total, done)
+                use=use,
+                again=again,
+                transcribe_doubts=wanted,
+                progress=lambda done, total: step("Linking", total, done),
             )
         if report:  # first, so that a closed pipe cannot lose it
             from samesong.report import write_groups

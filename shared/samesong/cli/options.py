@@ -57,7 +57,7 @@ def transcription(transcribe: bool, model: str | None, server: str | None = None
     if transcribe and server is not None:
         raise typer.BadParameter("the services transcribe by their own setting, SAMESONG_TRANSCRIBE")
     if model is not None and not transcribe:
-        raise typer.BadParameter("--model needs --transcribe")
+        raise typer.BadParameter("--model needs --transcribe, or where there is one, --transcribe-doubts")
     return model or transcribe
 
 
@@ -105,6 +105,12 @@ CatalogOption = Annotated[
     ),
 ]
 Transcribe = Annotated[bool, typer.Option("--transcribe", help="Get lyrics from the audio, with Whisper.")]
+TranscribeDoubts = Annotated[
+    bool,
+    typer.Option(
+        "--transcribe-doubts", help="Transcribe only what could change a verdict, and keep the words."
+    ),
+]
 Model = Annotated[
     str | None, typer.Option(metavar="NAME|FOLDER", help="The Whisper model to transcribe with.")
 ]

@@ -110,9 +110,8 @@ def print_matches(matches: Sequence[Match], title: str | None = None) -> None:
 
 
 def _evidence(match: Match) -> str:
-    return ", ".join(
-        f"{name} {value:.2f}" for name, value in asdict(match.evidence).items() if value is not None
-    )
+    signals = [f"{name} {value:.2f}" for name, value in asdict(match.evidence).items() if value is not None]
+    return ", ".join(signals + [f"vouched for by {match.vouched_by}"] * bool(match.vouched_by))
 
 
 def _aligned(match: Match) -> str:

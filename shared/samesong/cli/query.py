@@ -35,6 +35,7 @@ def query(
     frame_rate: feature_options.FrameRate = None,
     first_pitch: feature_options.FirstPitch = None,
     transcribe: options.Transcribe = False,
+    transcribe_doubts: options.TranscribeDoubts = False,
     model: options.Model = None,
     encoding: options.Encoding = "utf-8",
     catalog: options.CatalogOption = DEFAULT_CATALOG,
@@ -53,7 +54,7 @@ def query(
         parse_options(use, method, chroma, as_size, top, min_score)
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
-    wanted = options.transcription(transcribe, model, server)
+    wanted = options.transcription(transcribe or transcribe_doubts, model, server)
     options.check_report(report, file, lyrics)
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats)
     words = None
@@ -82,7 +83,8 @@ def query(
                     method=method,
                     chroma=chroma,
                     encoding=encoding,
-                    transcribe=wanted,
+                    transcribe=transcribe and wanted,
+                    transcribe_doubts=transcribe_doubts and wanted,
                     settings=settings,
                 )
             except InputError as error:

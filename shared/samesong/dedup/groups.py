@@ -16,6 +16,7 @@ import sqlalchemy as sa
 from samesong.catalog import groups as stored
 from samesong.catalog.changes import AUDIO_FACTS
 from samesong.catalog.database import pages, reading
+from samesong.catalog.evidence import Size
 from samesong.catalog.groups import Membership, StoredGroup
 from samesong.catalog.schema import contents, descriptors, tracks
 from samesong.catalog.store import Store, current_set
@@ -39,7 +40,7 @@ def find_groups(
 
     `local` looks at the disk: a file is listed under one of its names, and one that is gone is not kept.
     """
-    size, asked = store.counters().tracks, None if id is None else {store.record(id).key}
+    size, asked = store.counters().size, None if id is None else {store.record(id).key}
     if set(use) != set(SIGNALS):
         seeds = asked or {key for link in judged_links(store) for key in link[:2]}
     elif asked:
@@ -77,7 +78,11 @@ def store_groups(store: Store) -> None:
 
 
 def _regroup(
-    store: Store, seeds: Collection[int], use: Collection[Signal], size: int, presence: Presence | None = None
+    store: Store,
+    seeds: Collection[int],
+    use: Collection[Signal],
+    size: Size,
+    presence: Presence | None = None,
 ) -> tuple[set[int], list[StoredGroup]]:
     """All the tracks that are or were connected to the seeds, and their groups."""
     if not seeds:
@@ -99,7 +104,7 @@ def _regroup(
 
 
 def _connected(
-    store: Store, seeds: Collection[int], use: Collection[Signal], size: int
+    store: Store, seeds: Collection[int], use: Collection[Signal], size: Size
 ) -> tuple[set[int], list[JudgedLink], list[StoredGroup]]:
     """With the links that can shape a group, and the stored groups: one that has split is seen whole."""
     scope, frontier = set(seeds), set(seeds)

@@ -1,5 +1,6 @@
 """Finds a track's links, through the query path."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -24,6 +25,8 @@ DEDUP_BREADTH = 120
 RECORDINGS_PER_VERDICT = 30
 COPIES_PER_RECORDING = 6
 
+_log = logging.getLogger(__name__)
+
 
 def plan(store: Store, use: tuple[Signal, ...], *, again: bool) -> tuple[int, list[Unit]]:
     """The sequence number that a run starting now goes up to, and its units."""
@@ -35,14 +38,15 @@ def plan(store: Store, use: tuple[Signal, ...], *, again: bool) -> tuple[int, li
 
 def check_all(
     searcher: Searcher, use: tuple[Signal, ...], *, again: bool, progress: Callable[[int, int], None] | None
-) -> None:
-    """Check every unit, on all cores."""
+) -> int:
+    """Check every unit, on all cores, and say how many tracks that was."""
     _, units = plan(searcher.store, use, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
     for count in in_threads(lambda unit: check_unit(searcher, unit.first, use), units):
         done += count
         if progress:
             progress(done, total)
+    return total
 
 
 def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:
@@ -72,8 +76,11 @@ def save_links(
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
     """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
     store = searcher.store
-    search = Search(searcher, record_subject(store, record), QueryOptions(use), record.track.id)
-    search.find_recordings()
+    search = searcher.search(record_subject(store, record), QueryOptions(use), record.track.id)
+    for warning in search.warnings if searcher.listener else ():
+        _log.warning("%s", warning)
+    if searcher.listener:  # a transcript changes the record
+        record = next(iter(store.by_key([record.key], sets_for(SIGNALS))), record)
     found = _chosen(search) - {record.key}
     # Earlier links are scored again: only the other side's search may have found them.
     current, earlier = partners(store, record)

@@ -26,7 +26,8 @@ def find_notices(store: Store, id: str | None = None) -> list[Notice]:
     notices += _containers(store, keys)
     if id is not None:
         return [notice for notice in notices if id in notice.tracks]
-    if unheard := store.count_without_audio():
+    size = store.counters().size
+    if unheard := size.tracks - size.with_audio:
         note = f"{unheard:,} tracks have no audio: only audio shows copies, and titles alone make no group"
         notices.append(Notice("unheard", (), note))
     return notices

@@ -16,7 +16,7 @@ def find_pairs(
     """Those that are at least `possible`, or decided. `local` leaves out the further names of a file."""
     asked = pages(list(filter(storable, ids or ())))
     keys = None if ids is None else [one.key for page in asked for one in store.by_id(page)]
-    size, links = store.counters().tracks, judged_links(store, keys, use)
+    size, links = store.counters().size, judged_links(store, keys, use)
     linked = {key for link in links for key in link[:2]}
     aliases = find_presence(store, linked if local else ()).aliases.keys()
     tracks = {record.key: record.track for page in pages(list(linked)) for record in store.by_key(page)}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 TONAL = "tonal"  # frames that alignment reads
 SEGMENTS = "segments"  # embeddings that the shortlist searches
+SKETCH = "sketch"  # a few bits of those frames, which a shard aligns
 IDENTITY = "identity"  # spectral peaks, which tell one recording from another
 LANDMARKS = "landmarks"  # hashes of those peaks, by which a clip finds its recording
 QUALITY = "quality"  # what tells a good copy from a poor one
@@ -20,19 +21,21 @@ DA_TACOS = ("hpcp", "cens", "crema", "mfcc", "tempogram", "key", "beats", "tempi
 class SetKind(NamedTuple):
     """Raise `version` whenever the bytes change in meaning. Versions lie side by side, never compared.
 
-    A set with a `source` is derived from that set alone, by `derive` in the module of its own name here.
+    A set with a `source` is derived from that set alone, by `derive` in `module`.
     A catalog that lacks it fills it in, with no need of the audio.
     """
 
     version: int = 1
     source: str | None = None
+    module: str = ""
 
 
 KINDS: Mapping[str, SetKind] = {
     TONAL: SetKind(),
-    SEGMENTS: SetKind(1, source=TONAL),
+    SEGMENTS: SetKind(2, TONAL, "samesong.features.segments"),
+    SKETCH: SetKind(1, TONAL, "samesong.alignment.rough"),
     IDENTITY: SetKind(),
-    LANDMARKS: SetKind(1, source=IDENTITY),
+    LANDMARKS: SetKind(1, IDENTITY, "samesong.features.landmarks"),
     QUALITY: SetKind(),
     TRANSCRIPT: SetKind(),
     **dict.fromkeys(DA_TACOS, SetKind()),
@@ -61,5 +64,5 @@ class Features:
 
 
 def derived_set(name: str, source: bytes) -> DescriptorSet:
-    module = import_module(f"samesong.features.{name}")
+    module = import_module(KINDS[name].module)
     return DescriptorSet(name, VERSIONS[name], module.FRAME_RATE, module.derive(source))

@@ -12,7 +12,6 @@ from numba import njit
 
 from samesong.features.identity import FRAME_RATE, Peaks, loudest_near
 
-VERSION = 1
 TIME_BITS = 6
 
 _TIME_STEP = 0.5  # seconds

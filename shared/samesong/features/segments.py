@@ -1,41 +1,59 @@
-"""Segment FTM2D: embeddings of a recording's stretches that ignore key and offset in time.
+"""Segment embeddings for the shortlist: a trained network's vector for each half minute of a track.
 
-A window of tonal frames is tapered, and its 2-D Fourier magnitudes over pitch and time are compressed
-and projected to unit vectors. A recording that is shorter than the window is wrapped around.
+A vector is 127 values of unit length, the same in every key, and one more for hubness. A stored vector ends
+in minus its hubness and a query's in a constant, so their inner product is the cosine less that hubness.
+Silence is cut out. `python -m training` makes the network: see docs/training.md.
 """
 
-from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from samesong.features import tonal
-from samesong.features.fitted import fitted
-from samesong.features.spans import span_sums
-from samesong.features.vectors import unit
+
+if TYPE_CHECKING:
+    from samesong.features.network import Network
 
 DIMENSIONS = 128
-STEP = 1.6  # tonal frames to a sample: 0.74 s
-LENGTH = 96  # samples in a window
-HOP = 16
-FRAME_RATE = tonal.FRAME_RATE / STEP / HOP
-QUERY_TEMPI = tuple(2 ** (np.arange(-3, 4) / 6))
+LENGTH = 72  # samples in a window, which at tempo 1 are tonal frames: 33 s
+HOP = 26  # tonal frames: 12 s
+FRAME_RATE = tonal.FRAME_RATE / HOP
+QUERY_TEMPI = (0.67, 0.82, 1.0, 1.22, 1.5)
 
-_TIME_FREQUENCIES = 24
+_QUERY_WINDOWS = (12, 24, 33, 24, 12)  # the most at each tempo, for each _QUERY_SPAN
+_QUERY_SPAN = 650  # tonal frames: 5 minutes
+_QUERY_HOP = 4  # tonal frames, at least
+_INSET = 0.3  # of a window: how near its centre comes to an end of the track
+_BATCH = 128  # windows; bounds the network's memory
 _SCALE = 280  # a unit vector's values, as int8
 
 
-def embed(frames: np.ndarray, tempi: Sequence[float] = (1.0,)) -> np.ndarray:
-    """Unit vectors (segments, DIMENSIONS) of packed tonal frames, played at each tempo in turn."""
-    projection = fitted("segments")
-    vectors = np.concatenate(
-        [(spectra(frames, tempo) - projection["mean"]) @ projection["axes"] for tempo in tempi]
-    )
-    return unit(vectors)
+def embed(frames: np.ndarray) -> np.ndarray:
+    """The vectors (segments, DIMENSIONS) to store for packed tonal frames."""
+    values = _heard(frames)
+    return _encode(values, _positions(len(values), 1.0, HOP))
+
+
+def embed_query(frames: np.ndarray, *, sparse: bool = False) -> np.ndarray:
+    """The vectors to search with, at each of QUERY_TEMPI in turn. A short track's windows lie closer.
+
+    `sparse` takes a third as many.
+    """
+    values = _heard(frames)
+    span = min(len(values), _QUERY_SPAN) * (3 if sparse else 1)
+    positions = [
+        _positions(len(values), tempo, max(span / most, _QUERY_HOP))
+        for tempo, most in zip(QUERY_TEMPI, _QUERY_WINDOWS, strict=True)
+    ]
+    vectors = _encode(values, np.concatenate(positions))
+    vectors[:, -1] = 1
+    return vectors
 
 
 def derive(data: bytes) -> bytes:
-    """The stored embeddings, from stored tonal frames."""
+    """The stored vectors, from stored tonal frames."""
     vectors = embed(tonal.Tonal.from_bytes(data).frames)
     return np.asarray(np.clip(np.rint(vectors * _SCALE), -127, 127), np.int8).tobytes()
 
@@ -44,22 +62,31 @@ def from_bytes(data: bytes) -> np.ndarray:
     return np.frombuffer(data, np.int8).reshape(-1, DIMENSIONS) * np.float32(1 / _SCALE)
 
 
-def spectra(frames: np.ndarray, tempo: float) -> np.ndarray:
-    """The vectors before projection, with silence cut out."""
-    values = tonal.unpack(frames)
-    heard = np.flatnonzero(values.any(axis=(1, 2)))
-    values, step = values[heard] if len(heard) > 4 else values, STEP * tempo
-    samples = span_sums(values, np.arange(max(1, int(len(values) / step)) + 1) * step)
-    pitch = np.fft.rfft(samples)[:, :, 1:].reshape(len(samples), -1)
-    starts = np.linspace(0, max(0, len(pitch) - LENGTH), max(0, round((len(pitch) - LENGTH) / HOP)) + 1)
-    windows = pitch[(np.arange(LENGTH)[:, None] + starts.astype(int)) % len(pitch)]
-    magnitudes = np.abs(_fourier() @ windows.reshape(LENGTH, -1)).reshape(-1, len(starts), pitch.shape[1])
-    vectors = np.sqrt(magnitudes).transpose(1, 0, 2).reshape(len(starts), -1)
-    return unit(vectors)
+def _heard(frames: np.ndarray) -> np.ndarray:
+    values = tonal.unpack(frames).reshape(-1, tonal.VALUES)
+    return np.asarray(values[values.any(axis=1)])
+
+
+def _positions(frames: int, tempo: float, hop: float) -> np.ndarray:
+    """(windows, LENGTH): the frame at each sample of windows that are spread evenly, about `hop` apart."""
+    span = max(frames - 2 * _INSET * LENGTH * tempo, 0)
+    count = int(span / hop) + 1
+    centres = (frames - 1) / 2 + (np.linspace(-span / 2, span / 2, count) if count > 1 else np.zeros(1))
+    return np.asarray(centres[:, None] + tempo * (np.arange(LENGTH) - (LENGTH - 1) / 2))
+
+
+def _encode(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    padded, parts = np.pad(values, ((1, 2), (0, 0))), []  # silence lies beyond both ends
+    for first in range(0, len(positions), _BATCH):
+        fraction, whole = np.modf(np.clip(positions[first : first + _BATCH] + 1, 0, len(values) + 1))
+        before, after = padded[whole.astype(int)], padded[whole.astype(int) + 1]
+        windows = before + (after - before) * fraction.astype(np.float32)[..., None]
+        parts += _network().run(None, {"windows": windows})
+    return np.concatenate(parts)
 
 
 @cache
-def _fourier() -> np.ndarray:
-    frequencies = np.arange(1 - _TIME_FREQUENCIES, _TIME_FREQUENCIES)[:, None]
-    waves = np.exp(-2j * np.pi * frequencies * np.arange(LENGTH) / LENGTH)
-    return np.asarray(waves * np.hanning(LENGTH + 2)[1:-1], np.complex64)
+def _network() -> "Network":
+    from samesong.features.network import open_network  # a search by text has no need of it
+
+    return open_network(files("samesong.features").joinpath("data/encoder.onnx").read_bytes())

@@ -1,13 +1,16 @@
-"""The transcript set: the name of the model, a line feed, and the words that it heard."""
+"""The transcript set: the name of the model, a line feed, and the words that it heard.
 
-from collections.abc import Mapping
+Where only some stretches were transcribed, a tab follows the name.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING
 
 from samesong._util.inputs import FilePath
 from samesong.features.descriptors import TRANSCRIPT, VERSIONS, DescriptorSet, Features
-from samesong.types import Track
+from samesong.types import Span, Track
 
 if TYPE_CHECKING:
     from samesong.features.transcription.whisper import Transcriber
@@ -26,8 +29,14 @@ def lacks_transcript(features: Features, model: str | None) -> bool:
     return model is not None and not (held and held.data.startswith(f"{model}\n".encode()))
 
 
-def transcribed(features: Features, path: FilePath, model: str) -> Features:
-    data = f"{model}\n{transcriber(model).transcribe(path)}".encode()
+def is_partial(transcript: bytes) -> bool:
+    return transcript.partition(b"\n")[0].endswith(b"\t")
+
+
+def transcribed(features: Features, path: FilePath, model: str, spans: Sequence[Span] = ()) -> Features:
+    """With `spans`, in seconds, only those stretches are transcribed."""
+    words = transcriber(model).transcribe(path, spans)
+    data = (model + "\t" * bool(spans) + "\n" + words).encode()
     return replace(
         features, sets={**features.sets, TRANSCRIPT: DescriptorSet(TRANSCRIPT, VERSIONS[TRANSCRIPT], 0, data)}
     )

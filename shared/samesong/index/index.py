@@ -8,13 +8,16 @@ import numpy as np
 from samesong.catalog.derived import fill_in
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
-from samesong.features.descriptors import DERIVED, LANDMARKS, SEGMENTS, TRANSCRIPT
+from samesong.features.descriptors import DERIVED, LANDMARKS, SEGMENTS, SKETCH, TRANSCRIPT, VERSIONS
 from samesong.features.transcript import with_all_words
 from samesong.index.landmarks import LandmarkIndex
 from samesong.index.locking import SharedLock
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
+from samesong.index.sketches import SketchIndex, grown
 from samesong.index.vectors import VectorIndex
 from samesong.text.index import TextIndex, TextSignal
+
+INDEXED_VERSIONS = {name: VERSIONS[name] for name in (*DERIVED, TRANSCRIPT)}
 
 _TEXT_SIGNALS: tuple[TextSignal, ...] = ("title", "lyrics")
 
@@ -34,14 +37,14 @@ class CandidateIndex:
         self._live = np.zeros(0, np.uint8)  # a bit a slot
         self._slots = np.zeros(0, np.int64)  # by key // shards; one more than the slot, or 0
         self._outdated: set[int] = set()
-        self._vectors, self._landmarks = VectorIndex(), LandmarkIndex()
+        self._vectors, self._landmarks, self._sketches = VectorIndex(), LandmarkIndex(), SketchIndex()
         self._text = {signal: TextIndex(signal) for signal in _TEXT_SIGNALS}
 
     def catch_up(self, store: Store) -> int:
         """Take in every change that is committed. Returns how many there were."""
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, (*DERIVED, TRANSCRIPT)):
+            for page in store.changes(self.sequence, tuple(INDEXED_VERSIONS)):
                 own = [record for record in page if record.key % self.shards == self.shard]
                 fill_in(store, own)
                 with self._lock.exclusive():
@@ -73,12 +76,18 @@ class CandidateIndex:
                 text[signal] = Found(self._keys[slots], scores)
             return Hits(audio, text, len(self._outdated), landmarks)
 
+    def align(self, query: np.ndarray, keys: np.ndarray) -> Found:
+        """The rough pass of a sketch in every key, on those of the tracks that this shard holds."""
+        with self._lock.shared():
+            slots = self._slots_of(keys)
+            return Found(self._keys[slots], self._sketches.align(query, slots))
+
     def sizes(self) -> dict[str, int]:
         """Bytes for each signal. The maps between slots and keys count with the audio."""
         with self._lock.shared():
             maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes
             return {
-                "audio": self._vectors.nbytes + self._landmarks.nbytes + maps,
+                "audio": self._vectors.nbytes + self._landmarks.nbytes + self._sketches.nbytes + maps,
                 **{str(name): i.nbytes for name, i in self._text.items()},
             }
 
@@ -93,6 +102,7 @@ class CandidateIndex:
             }
             parts: dict[str, dict[str, np.ndarray]] = {
                 "audio": self._vectors.to_arrays(),
+                "sketches": self._sketches.to_arrays(),
                 "landmarks": self._landmarks.to_arrays(),
                 **{str(name): i.to_arrays() for name, i in self._text.items()},
             }
@@ -111,6 +121,7 @@ class CandidateIndex:
         index._outdated = set(arrays["outdated"].tolist())
         index._vectors = VectorIndex.from_arrays(part("audio"))
         index._landmarks = LandmarkIndex.from_arrays(part("landmarks"))
+        index._sketches = SketchIndex.from_arrays(part("sketches"))
         index._text = {signal: TextIndex.from_arrays(signal, part(signal)) for signal in _TEXT_SIGNALS}
         return index
 
@@ -118,17 +129,22 @@ class CandidateIndex:
         """The bitmap of live slots, less those of some tracks."""
         if keys is None or not len(keys):
             return self._live
-        places = keys[(keys % self.shards == self.shard) & (keys >= 0)] // self.shards
-        slots, live = self._slots[places[places < len(self._slots)]], self._live.copy()
-        _clear(live, slots[slots > 0] - 1)
+        live = self._live.copy()
+        _clear(live, self._slots_of(keys))
         return live
+
+    def _slots_of(self, keys: np.ndarray) -> np.ndarray:
+        """The slots of those keys that this shard holds."""
+        places = keys[(keys % self.shards == self.shard) & (keys >= 0)] // self.shards
+        slots = self._slots[places[places < len(self._slots)]]
+        return np.asarray(slots[slots > 0] - 1)
 
     def _apply(self, records: Sequence[Record]) -> None:
         if not records:
             return
         places = np.array([record.key for record in records]) // self.shards
-        self._slots = _grown(self._slots, places.max() + 1)
-        self._retire(self._slots[places][self._slots[places] > 0] - 1)
+        self._slots = grown(self._slots, places.max() + 1)
+        self._retire(self._slots_of(places * self.shards + self.shard))
         self._slots[places] = 0
         self._outdated -= {record.key for record in records}
 
@@ -136,13 +152,14 @@ class CandidateIndex:
         keys = np.array([record.key for record in live], np.int64)
         slots = np.arange(self._used, self._used + len(live))
         self._used += len(live)
-        self._keys, self._live = _grown(self._keys, self._used), _grown(self._live, self._used // 8 + 1)
+        self._keys, self._live = grown(self._keys, self._used), grown(self._live, self._used // 8 + 1)
         self._keys[slots], self._slots[keys // self.shards] = keys, slots + 1
         np.bitwise_or.at(self._live, slots // 8, (1 << slots % 8).astype(np.uint8))
         self._outdated |= {record.key for record in live if record.content and SEGMENTS not in record.sets}
         tracks = [with_all_words(record.track, record.sets) for record in live]
         for index in self._text.values():
             index.add(slots, tracks)
+        self._sketches.add([record.sets.get(SKETCH) for record in live])
         self._landmarks.add(slots, [np.frombuffer(record.sets.get(LANDMARKS, b""), "<u4") for record in live])
         if data := [record.sets.get(SEGMENTS, b"") for record in live]:
             counts = [len(one) // segments.DIMENSIONS for one in data]
@@ -158,12 +175,9 @@ class CandidateIndex:
         self._unpurged += len(slots)
         if self._unpurged > np.bitwise_count(self._live).sum() / 4:
             self._vectors.purge(self._live)
+            self._sketches.purge(self._live)
             self._unpurged = 0
 
 
 def _clear(bitmap: np.ndarray, slots: np.ndarray) -> None:
     np.bitwise_and.at(bitmap, slots // 8, ~(1 << slots % 8).astype(np.uint8))
-
-
-def _grown(array: np.ndarray, size: int) -> np.ndarray:
-    return array if size <= len(array) else np.pad(array, (0, size + size // 8 - len(array)))

@@ -1,7 +1,7 @@
-"""What a query and the shards of the candidate index say to each other, in two rounds.
+"""What a query and the shards of the candidate index say to each other, in three rounds.
 
 The first round sums term statistics over the shards, so that in the second they rank text as one index
-would. Tracks are named by their keys in the catalog.
+would. The third aligns the best tracks by audio segments. Tracks are named by their keys in the catalog.
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,3 +63,5 @@ class Shards(Protocol):
     ) -> Sequence[Mapping[TextSignal, TermCounts]]: ...
 
     def search(self, request: SearchRequest) -> Sequence[Hits]: ...
+
+    def align(self, query: np.ndarray, keys: np.ndarray) -> Sequence[Found]: ...

@@ -11,6 +11,7 @@ from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import Features
 from samesong.features.transcript import lacks_transcript, transcribed, transcriber
 from samesong.ingest.options import parse_features, parse_model
+from samesong.types import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,12 +41,13 @@ class Recipe:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """`stamp` is the file's when it was hashed."""
+    """`stamp` is the file's when it was hashed. `spans`, in seconds, limits the transcript."""
 
     path: Path
     stamp: str
     known: Features | None = None
     recipe: Recipe = field(default_factory=Recipe)
+    spans: tuple[Span, ...] = ()
 
     @property
     def ready(self) -> Features | None:
@@ -58,7 +60,7 @@ class Job:
         with reading_unchanged(self.path, self.stamp):
             features = self.known or self._extract()
             if self.recipe.model and self._unheard(features):
-                features = transcribed(features, self.path, self.recipe.model)
+                features = transcribed(features, self.path, self.recipe.model, self.spans)
             return self._with(features, names) if (names := self._missing(features)) else features
 
     def _unheard(self, features: Features) -> bool:

@@ -64,7 +64,7 @@ def find_moves(store: Store, tracks: Sequence[Track]) -> tuple[list[Move], dict[
 
 def _touched(store: Store, ids: Sequence[str]) -> Iterator[tuple[str, str]]:
     """The ids and stamps of the files that are new, or not as they were stored."""
-    for page in pages(ids) if ids and store.counters().tracks else ():
+    for page in pages(ids) if ids and store.counters().size.with_audio else ():
         stored = {record.track.id: record.stamp for record in store.by_id(page)}
         for id in page:
             with suppress(InputError):

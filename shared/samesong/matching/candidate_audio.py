@@ -25,6 +25,7 @@ class CandidateAudio:
         self._distinct, self.audio_ids = _distinct(candidates)
         self._verifier = _verifier(query, self._distinct, method)
         self._overlaps: dict[int, PairEvidence] = {}
+        self._examined: set[int] = set()  # for overlaps
         self._remainders: dict[int, Verifier] = {}  # for pairs that share a jingle: all but that
 
     @property
@@ -45,7 +46,8 @@ class CandidateAudio:
 
     def find_overlaps(self, chosen: np.ndarray) -> None:
         """Look for the query's very audio in these and in any lookalikes. A jingle is left out of a pair."""
-        for audio_id in {*self.audio_ids[chosen].tolist(), *self._verifier.lookalikes()}:
+        for audio_id in {*self.audio_ids[chosen].tolist(), *self._verifier.lookalikes()} - self._examined:
+            self._examined.add(audio_id)
             other = self._distinct[audio_id]
             if TONAL in other.sets and (overlap := find_overlap(self._query, other)):
                 self._overlaps[audio_id] = overlap
@@ -53,6 +55,9 @@ class CandidateAudio:
                     ours, theirs = without_overlap(self._query, other, overlap.segments)
                     self._remainders[audio_id] = _verifier(ours, [theirs], self._method)
                     self._remainders[audio_id].refine([0])
+
+    def shares_audio(self, at: int) -> bool:
+        return self.audio_ids.item(at) in self._overlaps
 
     def identity(self, at: int) -> Hashable:
         """The same for candidates with identical audio."""

@@ -2,13 +2,16 @@
 
     log odds = prior + log likelihood ratio of the audio + that of the lyrics
 
-The prior is one in the catalog's size. A like title raises it, to that of a small catalog of namesakes,
-and an unlike one costs nothing. Supplied lyrics may hold a notice or credits that unrelated tracks share, so
-they stop at `possible` unless something bears them out. In arrays, NaN is a signal that is missing.
+The prior is one in the catalog's size. A like title, a shared composer or a third version that vouches for
+the pair each raise it, to that of a small catalog, and their absence costs nothing. Supplied lyrics may hold
+a notice or credits that unrelated tracks share, so they stop at `possible` unless something bears them out.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
+from samesong.catalog.evidence import Size
 from samesong.text.lyrics import shared_fraction
 
 COMPARE_SIZE = 1000  # two lone files are judged as in a catalog of this many tracks
@@ -19,7 +22,9 @@ POSSIBLE = 0.1
 _AUDIO_EVEN = 1.1  # the strength at which covers and unrelated pairs are equally common
 _AUDIO_SLOPE = 7.0
 _NAMESAKE = -2.0  # the log odds for an equal title, before the audio or lyrics are weighed
-_TITLE_ALONE = 2.0  # added where there are none to weigh
+_NAMESAKE_BY_COMPOSER = 1.0  # added for a shared composer. Set by hand, so that a title alone is no cover.
+_OEUVRE = 1000  # tracks of one prolific composer; set by hand
+_TITLE_ALONE = 2.0  # added where there is no audio or lyrics to weigh
 _TITLE_SLOPE = 14.0
 _UNCONFIRMED = -1.0  # the log odds for supplied lyrics that nothing bears out
 _CONFIRMED = 30.0  # more than any lyrics give
@@ -27,22 +32,31 @@ _LIKE_TITLE = (0.7, 1.0)  # the similarities over which a title comes to bear ly
 _WHOLE_TEXT = (0.95, 1.0)  # and the fractions of the two texts in common, where there is no audio
 
 
+class Signals(NamedTuple):
+    """The fields of `PairEvidence` that have these names, with a value for each pair. NaN: missing."""
+
+    audio: np.ndarray
+    title: np.ndarray
+    lyrics: np.ndarray
+    heard: np.ndarray
+    composer: np.ndarray
+
+
 def log_odds(
-    audio: np.ndarray,
-    title: np.ndarray,
-    lyrics: np.ndarray,
-    size: int | np.ndarray,
-    heard: np.ndarray | None = None,
+    signals: Signals, size: Size | int | np.ndarray, vouched: np.ndarray | bool = False
 ) -> np.ndarray:
-    """`lyrics` is the similarity of the best two texts, and `heard` that of two with a transcript."""
-    title_alone = np.isnan(audio) & np.isnan(lyrics)
-    namesake = np.fmax(_NAMESAKE + _TITLE_ALONE * title_alone - _TITLE_SLOPE * (1 - title), -np.inf)
-    prior = np.logaddexp(-np.log(np.maximum(size, SMALLEST_SIZE)), namesake)
+    """`vouched` marks the pairs of which both are covers of a third track. That counts as an equal title."""
+    audio, title, lyrics, heard, composer = signals
+    rivals = np.where(np.isnan(audio), *size) if isinstance(size, Size) else size
+    title_alone, by_one = np.isnan(audio) & np.isnan(lyrics), np.nan_to_num(composer)
+    equal = _NAMESAKE + _TITLE_ALONE * title_alone + _NAMESAKE_BY_COMPOSER * by_one
+    namesake = np.fmax(equal - _TITLE_SLOPE * (1 - title), np.where(vouched, _NAMESAKE, -np.inf))
+    prior = np.logaddexp(np.log(1 / np.maximum(rivals, SMALLEST_SIZE) + by_one / _OEUVRE), namesake)
     # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
     wordless = prior + np.nan_to_num(played)
     odds = wordless + _sung(lyrics)
-    certain = wordless + _sung(np.zeros(1) if heard is None else np.nan_to_num(heard))
+    certain = wordless + _sung(np.nan_to_num(heard))
     # The ceiling slopes a little, which keeps the order of the pairs that reach it.
     return np.asarray(np.minimum(odds, np.maximum(certain, _ceiling(played, title, lyrics) + odds / 50)))
 

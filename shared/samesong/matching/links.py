@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from samesong.catalog.database import pages
-from samesong.catalog.evidence import PairEvidence
+from samesong.catalog.evidence import PairEvidence, Size
 from samesong.catalog.links import current_links
 from samesong.catalog.store import Store
 from samesong.matching import verdicts
@@ -32,7 +32,7 @@ def judged_links(
     store: Store,
     keys: Collection[int] | None = None,
     use: Collection[Signal] = SIGNALS,
-    size: int | None = None,
+    size: Size | None = None,
 ) -> list[JudgedLink]:
     """Every pair that has a link or a standing decision, or those that touch `keys`."""
     found = current_links(store, keys)
@@ -43,7 +43,7 @@ def judged_links(
         decisions[pair] = one.decision
         found.setdefault(pair, PairEvidence())
     evidence = list(found.values()) if set(use) == set(SIGNALS) else [one.only(use) for one in found.values()]
-    scores = verdicts.scores(evidence, store.counters().tracks if size is None else size).tolist()
+    scores = verdicts.scores(evidence, store.counters().size if size is None else size).tolist()
     return [
         JudgedLink(
             *pair, one, *verdicts.conclude(score, one.relation, decisions.get(pair)), decisions.get(pair)

@@ -15,9 +15,7 @@ from samesong.features.descriptors import QUALITY, TONAL
 from samesong.features.quality import ONE_SIDE_SILENT, Quality
 from samesong.features.tonal import Tonal
 from samesong.matching.subject import Subject
-from samesong.types import Segment
-
-Span = tuple[float, float]  # seconds
+from samesong.types import Segment, Span
 
 _MIN_EDIT_FRACTION = 0.25  # of a recording, that an edit of it keeps; less is a clip
 _EXCERPT_SECONDS = 25  # the least that is more than a jingle

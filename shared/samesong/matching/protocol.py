@@ -8,6 +8,7 @@ from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
+from samesong.ingest.options import parse_model
 from samesong.matching.methods import parse_verifier
 from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision, parse_signals
 from samesong.types import (
@@ -34,6 +35,8 @@ if TYPE_CHECKING:  # a client's queries by id have no need of NumPy
 
 Progress = Callable[[AddResult, int], None]
 
+_RUNS = 3  # of one `dedup`, at most
+
 
 def parse_options(
     use: str | Iterable[str],
@@ -44,6 +47,12 @@ def parse_options(
     min_score: float | None = None,
 ) -> QueryOptions:
     return QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma), as_size)
+
+
+def _doubts_model(transcribe_doubts: bool | str, use: Collection[Signal]) -> str | None:
+    if transcribe_doubts and not {"audio", "lyrics"} <= set(use):
+        raise InputError("doubts are transcribed only where the signals include the audio and the lyrics")
+    return parse_model(transcribe_doubts)
 
 
 def collect(results: Iterable[AddResult], total: int, progress: Progress | None) -> list[AddResult]:
@@ -152,6 +161,7 @@ class CatalogLike(Protocol):
         method: str | None = None,
         chroma: str | None = None,
         transcribe: bool | str = False,
+        transcribe_doubts: bool | str = False,
         settings: FeatureSettings | None = None,
         encoding: str = "utf-8",
     ) -> QueryResult:
@@ -171,6 +181,8 @@ class CatalogLike(Protocol):
             chroma: What that method reads: "crema" (the default), "hpcp" or "cens".
             transcribe: As for `add`. A file is transcribed only if `use` has the lyrics. A server goes by its
                 own setting, and refuses this one.
+            transcribe_doubts: Transcribe only the tracks and stretches whose words could change a verdict,
+                and store the result. True or a model, like `transcribe`. A server refuses this one too.
             settings: How to read a chroma file, and which beat tracker a method runs on the file.
             encoding: Of the file's legacy tags, and of a lyrics file beside it.
 
@@ -196,12 +208,13 @@ class CatalogLike(Protocol):
             raise InputError("a query is a file or an id, not both")
         if transcribe and path is None:
             raise InputError("only a file is transcribed for a query: `reindex` transcribes stored tracks")
+        model = _doubts_model(transcribe_doubts, options.use)
         if path is None:
-            return self._query(id, Text(title, artist, lyrics), options)
+            return self._query(id, Text(title, artist, lyrics), options, model)
         from samesong.ingest.job import Recipe
 
         recipe = Recipe.of(transcribe, options.method.sets, settings)
-        return self._query_file(path, Text(title, artist, lyrics), options, recipe, encoding)
+        return self._query_file(path, Text(title, artist, lyrics), options, recipe, encoding, model)
 
     def compare(
         self,
@@ -242,6 +255,7 @@ class CatalogLike(Protocol):
         *,
         use: str | Iterable[str] = SIGNALS,
         again: bool = False,
+        transcribe_doubts: bool | str = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> list[Group]:
         """Link the tracks that no earlier run has, and give every group. It deletes nothing.
@@ -251,6 +265,7 @@ class CatalogLike(Protocol):
         Args:
             use: The signals to match on.
             again: Also check the tracks that earlier runs did.
+            transcribe_doubts: As for `query`. It applies to the tracks that this run checks.
             progress: Called with the number of tracks done, and the number to do.
 
         Returns:
@@ -264,7 +279,10 @@ class CatalogLike(Protocol):
             [['cover', 'original'], ['other', 'other-cover']]
         """
         signals = parse_signals(use)
-        self._link(signals, again, progress)
+        model = _doubts_model(transcribe_doubts, signals)
+        for run in range(_RUNS):  # a track that gains a transcript is checked again
+            if not self._link(signals, again and not run, model, progress):
+                break
         return self.groups(use=signals)
 
     @abstractmethod
@@ -449,11 +467,19 @@ class CatalogLike(Protocol):
     ) -> list[AddResult]: ...
 
     @abstractmethod
-    def _query(self, id: str | None, text: Text, options: QueryOptions) -> QueryResult: ...
+    def _query(
+        self, id: str | None, text: Text, options: QueryOptions, doubts: str | None
+    ) -> QueryResult: ...
 
     @abstractmethod
     def _query_file(
-        self, path: FilePath, text: Text, options: QueryOptions, recipe: "Recipe", encoding: str
+        self,
+        path: FilePath,
+        text: Text,
+        options: QueryOptions,
+        recipe: "Recipe",
+        encoding: str,
+        doubts: str | None,
     ) -> QueryResult: ...
 
     @abstractmethod
@@ -461,8 +487,12 @@ class CatalogLike(Protocol):
 
     @abstractmethod
     def _link(
-        self, use: tuple[Signal, ...], again: bool, progress: Callable[[int, int], None] | None
-    ) -> None: ...
+        self,
+        use: tuple[Signal, ...],
+        again: bool,
+        doubts: str | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> int: ...
 
     @abstractmethod
     def _review(self, a: str, b: str, decision: Decision | None) -> None: ...

@@ -80,7 +80,7 @@ def file_subject(
         features = file_features(Path(file), use, store, recipe or Recipe())
     if features and features.warning:
         _log.warning("%s: %s", file, features.warning)
-    return subject_of(track, features)
+    return subject_of(track, features, Path(file))
 
 
 def read_track(file: FilePath, use: Collection[Signal], encoding: str) -> Track:
@@ -118,8 +118,10 @@ def file_features(
     return run(Job(file, stamp, known, recipe)) if "audio" in use or recipe.model else known
 
 
-def subject_of(track: Track, features: Features | None) -> Subject:
-    return Subject(track, {name: one.data for name, one in features.sets.items()} if features else {})
+def subject_of(track: Track, features: Features | None, file: Path | None = None) -> Subject:
+    return Subject(
+        track, {name: one.data for name, one in features.sets.items()} if features else {}, file=file
+    )
 
 
 @contextmanager

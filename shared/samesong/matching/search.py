@@ -13,8 +13,10 @@ import numpy as np
 from samesong.catalog.database import pages
 from samesong.catalog.groups import known_copies
 from samesong.catalog.store import Record, Store
+from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.index.messages import Shards
+from samesong.matching import doubt
 from samesong.matching.decisions import decisions_about
 from samesong.matching.fusion import POSSIBLE
 from samesong.matching.options import QueryOptions
@@ -22,36 +24,50 @@ from samesong.matching.queries import record_subject, sets_for
 from samesong.matching.shortlist import AUDIO_SHORTLIST, Shortlist, ShortlistQuery
 from samesong.matching.subject import Subject
 from samesong.matching.verify import Finding, Hints, best, verify
-from samesong.types import Decision, QueryResult
+from samesong.types import Decision, QueryResult, Span
 
 _CROWDED = 0.25  # the fraction of a shortlist that copies and matches may take before it is extended
 _MAX_ROUNDS = 7  # each of which is twice as long as the one before
+_LISTENINGS = 2  # to a stretch of each doubtful pair, and then to the whole
 _LISTED_COPIES = 2  # of one recording, that are verified because the text or landmark indexes name them
 
 
 @dataclass(frozen=True, slots=True)
 class Searcher:
-    """`breadth` is the length of the shortlist by audio."""
+    """`breadth` is the length of the shortlist by audio. A `listener` transcribes the doubtful pairs."""
 
     store: Store
     shards: Shards
     breadth: int = AUDIO_SHORTLIST
+    listener: doubt.Listener | None = None
+
+    def search(
+        self, query: Subject, options: QueryOptions, leave_out: str | None, *, decided: bool = False
+    ) -> "Search":
+        """Find the recordings, and again when more words have been heard. Reviewers count if `decided`."""
+        warnings: list[str] = []
+        for listened in range(_LISTENINGS + 1):
+            search = Search(self, query, options, leave_out)
+            if decided:
+                search.load_decisions()
+            search.find_recordings()
+            if listened == _LISTENINGS or not (self.listener and search.listen(self.listener)):
+                break
+            query, warnings = search.query, warnings + search.warnings
+        search.warnings = list(dict.fromkeys(warnings + search.warnings))
+        return search
 
     def query(self, query: Subject, options: QueryOptions, leave_out: str | None = None) -> QueryResult:
         """The query's matches. `leave_out` is its own id, where it is a track of the catalog."""
-        search = Search(self, query, options, leave_out)
-        if leave_out is not None:
-            search.load_decisions()
-        search.find_recordings()
+        search = self.search(query, options, leave_out, decided=True)
         search.find_copies(options.top)
         matches = tuple(finding.match() for finding in best(search.findings, options.top))
         return QueryResult(query.track.id, matches, warnings=tuple(search.warnings))
 
     def survey(self, query: Subject, options: QueryOptions, leave_out: str) -> list[Finding]:
         """Everything that was judged, best first, by the evidence alone: no decision counts."""
-        search = Search(self, query, options, leave_out)
-        search.find_recordings()
-        search.find_copies(search.size)
+        search = self.search(query, options, leave_out)
+        search.find_copies(search.size.tracks)
         return best(search.findings, len(search.findings))
 
 
@@ -62,7 +78,7 @@ class Search:
         self, searcher: Searcher, query: Subject, options: QueryOptions, leave_out: str | None
     ) -> None:
         query.check(options.method)
-        self._searcher, self._store, self._query, self._options = searcher, searcher.store, query, options
+        self._searcher, self._store, self.query, self._options = searcher, searcher.store, query, options
         self._uses_audio = "audio" in options.use and TONAL in query.sets
         self._sets = sets_for(
             [one for one in options.use if one != "audio" or self._uses_audio], options.method
@@ -72,8 +88,9 @@ class Search:
         )
         self._seen = set(self._own)
         self._decisions: dict[str, Decision] = {}
-        self.size = self._store.counters().tracks
+        self.size = self._store.counters().size
         self.findings: list[Finding] = []
+        self._doubts: list[Finding] = []
         self.records: dict[str, Record] = {}
         self.copies: dict[int, list[int]] = {}
         self.warnings: list[str] = []
@@ -87,7 +104,7 @@ class Search:
         """Verify the shortlist, with one track or a few for each recording."""
         options, method = self._options, self._options.method
         places = max(method.candidates or self._searcher.breadth, options.top + 1)
-        asked = ShortlistQuery(self._searcher.shards, self._query, options.use)
+        asked = ShortlistQuery(self._searcher.shards, self.query, options.use)
         decided = {record.key for record in self._store.by_id(self._decisions)} if self._decisions else set()
         passed: set[int] = set()
         for round in range(_MAX_ROUNDS):
@@ -101,7 +118,7 @@ class Search:
             findings, distinct = self._verify(chosen | decided, found)
             spent = len(listed) - distinct + sum(one.verdict in ("duplicate", "cover") for one in findings)
             passed |= found.keys() | self.copies.keys()
-            if not self._uses_audio or spent <= _CROWDED * len(listed) or len(passed) >= self.size:
+            if not self._uses_audio or spent <= _CROWDED * len(listed) or len(passed) >= self.size.tracks:
                 break
         if method.sets and any(
             one.content and not method.can_judge(one.sets) for one in self.records.values()
@@ -110,6 +127,33 @@ class Search:
             self.warnings.append(
                 f"the audio of some tracks was not compared: add them with --features {names}"
             )
+
+    def listen(self, listener: doubt.Listener) -> bool:
+        """Transcribe more of the doubtful pairs, and say whether there was any more."""
+        heard, ours = False, []
+        if not self._uses_audio or "lyrics" not in self._options.use:
+            return False
+        for finding in doubt.doubtful(self._doubts):
+            own, theirs = doubt.stretches(finding.explained().segments)
+            other = record_subject(self._store, self.records[finding.track.id])
+            more = self._hear(listener, other, theirs)
+            heard |= more is not other
+            if any(more.words()):
+                ours.append(own)
+        if ours:  # there are words to compare with
+            before, self.query = (
+                self.query,
+                self._hear(listener, self.query, sum(ours, ()) if all(ours) else ()),
+            )
+            heard |= self.query is not before
+        return heard
+
+    def _hear(self, listener: doubt.Listener, subject: Subject, spans: tuple[Span, ...]) -> Subject:
+        try:
+            return listener.hear(subject, spans) if doubt.can_hear_more(subject) else subject
+        except InputError as error:
+            self.warnings.append(f"{subject.track.id!r} was not transcribed: {error}")
+            return subject
 
     def find_copies(self, top: int) -> None:
         """Verify the other known copies of the recordings found, as far as there is room among the `top`."""
@@ -155,20 +199,23 @@ class Search:
             {record.track.id for record in records if record.key in marked},
         )
         options = self._options
+        least = POSSIBLE if options.min_score is None else options.min_score
         findings, distinct = verify(
-            self._query,
+            self.query,
             [record_subject(self._store, record) for record in records],
             use=options.use,
             size=options.as_size or self.size,
             top=options.top,
-            min_score=POSSIBLE if options.min_score is None else options.min_score,
+            min_score=min(least, doubt.LEAST_SCORE) if self._searcher.listener else least,
             hints=hints,
             method=options.method,
+            vouching=True,
         )
         findings = (
             [one._replace(recording=self._recording(one)) for one in findings] if self.copies else findings
         )
-        self.findings += findings
+        self._doubts += findings
+        self.findings += [one for one in findings if one.score >= least]
         return findings, distinct
 
     def _recording(self, finding: Finding) -> Hashable:

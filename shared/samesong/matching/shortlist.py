@@ -1,12 +1,15 @@
-"""The shortlist: the union of the best tracks by audio segments, by landmarks, by title and by lyrics."""
+"""The shortlist: the union of the best tracks by audio, by landmarks, by title and by lyrics.
+
+By audio it is a funnel. Segment embeddings vote for thousands of tracks, and the rough pass picks among
+them.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from samesong._util.parallel import one_blas_thread
-from samesong.features import segments
+from samesong.features import segments, sketch
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.features.transcript import with_all_words
@@ -19,7 +22,10 @@ from samesong.types import Signal, Track
 AUDIO_SHORTLIST = 640
 _LANDMARK_PLACES = 20
 _HITS = 25  # that the query's vectors fetch between them, for each place on the shortlist
-_VOTES = 5  # a track scores the sum of this many of its best hits
+_MIN_HITS = 20  # for each vector
+_WIDTH = 8  # tracks that get the rough pass, for each place
+_TEMPERATURE = 0.1  # of a vote: a hit that is this much more similar counts e times as much
+_ROUGH_WEIGHT = 0.3  # against the votes, which are on the scale of a cosine
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,25 +53,30 @@ class LocalShard:
     def search(self, request: SearchRequest) -> list[Hits]:
         return [self.index.search(request)]
 
+    def align(self, query: np.ndarray, keys: np.ndarray) -> list[Found]:
+        return [self.index.align(query, keys)]
+
 
 class ShortlistQuery:
     """A query as the indexes take it. It can be asked again, for the tracks after those found so far."""
 
     def __init__(self, shards: Shards, query: Subject, use: Collection[Signal]) -> None:
-        self._shards, self._vectors, self._landmarks = shards, None, None
-        if "audio" in use and TONAL in query.sets:
+        self._shards, self._landmarks = shards, None
+        self._frames = (
+            Tonal.from_bytes(query.sets[TONAL]).frames if "audio" in use and TONAL in query.sets else None
+        )
+        self._vectors: np.ndarray | None = None
+        if self._frames is not None:
             from samesong.features.landmarks import query_landmarks  # text alone has no need of numba
 
-            with one_blas_thread:
-                self._vectors = segments.embed(
-                    Tonal.from_bytes(query.sets[TONAL]).frames, segments.QUERY_TEMPI
-                )
             self._landmarks = query_landmarks(query.peaks() or b"")
         signals: list[TextSignal] = [signal for signal in use if signal != "audio"]
         self._text = _weighted_terms(shards, with_all_words(query.track, query.sets), signals)
 
     def shortlist(self, places: int, at_least: int = 1, skip: Collection[int] = ()) -> Shortlist:
         """`places` candidates by audio, and each text signal's usual number or `at_least`, less `skip`."""
+        if self._frames is not None and self._vectors is None:
+            self._vectors = segments.embed_query(self._frames, sparse=places < AUDIO_SHORTLIST / 2)
         vectors = self._vectors
         # Text candidates get aligned too, so a short list by audio shortens theirs.
         share = 1 if vectors is None else min(1, places / AUDIO_SHORTLIST)
@@ -73,14 +84,14 @@ class ShortlistQuery:
             signal: TextQuery(*terms, max(round(SHORTLIST[signal] * share), at_least) + len(skip))
             for signal, terms in self._text.items()
         }
-        k = 0 if vectors is None else max(_HITS * places // len(vectors), _VOTES * 4)
+        k = 0 if vectors is None else max(_HITS * places // len(vectors), _MIN_HITS)
         marks = max(_LANDMARK_PLACES, at_least) + len(skip)
         request = SearchRequest(vectors, k, text, self._landmarks, marks, np.fromiter(skip, np.int64))
         answers = self._shards.search(request)
         audio = [answer.audio for answer in answers if answer.audio is not None]
         marked = [answer.landmarks for answer in answers if answer.landmarks is not None]
         return Shortlist(
-            _vote(_joined(audio), k)[:places].tolist() if audio else [],
+            self._funnel(_vote(_joined(audio), k), places) if audio else [],
             list(_best(marked, marks - len(skip), skip)) if marked else [],
             {
                 signal: _best([answer.text[signal] for answer in answers], query.k - len(skip), skip)
@@ -88,6 +99,18 @@ class ShortlistQuery:
             },
             sum(answer.outdated for answer in answers) if audio else 0,
         )
+
+    def _funnel(self, voted: Found, places: int) -> list[int]:
+        keys, votes = (column[: _WIDTH * places] for column in voted)
+        if len(keys) < 2 or self._frames is None:
+            return list(keys.tolist())
+        aligned, scores = _joined(self._shards.align(sketch.in_every_key(self._frames), keys))
+        rough, order = np.full(len(keys), np.nan), np.argsort(keys)
+        rough[order[keys.searchsorted(aligned, sorter=order)]] = scores
+        # A track that is too long for the rough pass has the benefit of the doubt.
+        known = rough[~np.isnan(rough)]
+        rough[np.isnan(rough)] = np.quantile(known, 1 - 1 / _WIDTH) if len(known) else 0
+        return list(keys[np.lexsort((keys, -votes - _ROUGH_WEIGHT * rough))[:places]].tolist())
 
 
 def _weighted_terms(
@@ -114,18 +137,22 @@ def _joined(parts: Sequence[Found]) -> Found:
     return Found(*(np.concatenate(arrays, axis=-1) for arrays in zip(*parts, strict=True)))
 
 
-def _vote(hits: Found, k: int) -> np.ndarray:
-    """Track keys, best first. Each query vector keeps the k hits that one index would have given it."""
-    keys, scores = hits
-    if keys.shape[1] > k:
-        best = np.argpartition(-scores, k - 1, axis=1)[:, :k]
-        keys, scores = np.take_along_axis(keys, best, 1), np.take_along_axis(scores, best, 1)
-    found = keys >= 0
-    # One sort of integers orders the hits by track, and within a track by similarity.
-    distance = (np.clip(1 - scores[found], 0, 1) * 0xFFFF).astype(np.int64)
-    packed = np.sort(keys[found] << 16 | distance)
-    keys, scores = packed >> 16, 1 - (packed & 0xFFFF) / 0xFFFF
-    first = np.diff(keys, prepend=-1) != 0
-    owner = np.cumsum(first) - 1
-    rank = np.arange(len(keys)) - np.flatnonzero(first)[owner]
-    return np.asarray(keys[first][np.argsort(-np.bincount(owner, scores * (rank < _VOTES)), kind="stable")])
+def _vote(hits: Found, k: int) -> Found:
+    """Tracks and their scores, best first: a soft maximum of each query vector's best hit in the track.
+
+    Each vector keeps the k hits that one index would have given it. They count by how far they stand above
+    its last, so a passage that is like all music has little say.
+    """
+    order = np.argsort(-hits.scores, axis=1, kind="stable")[:, :k]
+    keys, scores = (np.take_along_axis(column, order, 1) for column in hits)
+    if not (found := keys >= 0).any():
+        return Found(keys[found], scores[found])
+    floors = np.where(found, scores, 1).min(axis=1) / 2
+    rows, keys, scores = np.nonzero(found)[0], keys[found], scores[found]
+    pairs, best = np.unique(keys * len(floors) + rows, return_index=True)
+    tracks, owners = np.unique(pairs // len(floors), return_inverse=True)
+    floor = floors[rows[best]].astype(float)
+    votes = np.exp((scores[best] - floor) / _TEMPERATURE) - np.exp(floor / _TEMPERATURE)
+    totals = _TEMPERATURE * np.log(np.bincount(owners, votes) + np.exp(floors.mean() / _TEMPERATURE))
+    order = np.argsort(-totals, kind="stable")
+    return Found(tracks[order], totals[order])

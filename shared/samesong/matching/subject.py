@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from samesong.errors import InputError
 from samesong.features.descriptors import IDENTITY, TONAL
@@ -15,12 +16,14 @@ from samesong.types import Track
 class Subject:
     """One side of a comparison: a track, and the bytes of its descriptor sets.
 
-    `fetch` gets a set that is not among them, for those that few comparisons need.
+    `fetch` gets a set that is not among them, for those that few comparisons need. `file` holds the audio of
+    a query that is no track of the catalog.
     """
 
     track: Track
     sets: Mapping[str, bytes]
     fetch: Callable[[str], bytes | None] | None = None
+    file: Path | None = None
 
     def peaks(self) -> bytes | None:
         return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)

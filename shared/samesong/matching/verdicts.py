@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from samesong.catalog.evidence import PairEvidence, Relation
+from samesong.catalog.evidence import PairEvidence, Relation, Size
 from samesong.matching import fusion
 from samesong.types import Decision, Evidence, Match, Track, Verdict
 
@@ -12,8 +12,8 @@ _SIZE_BITS = 40  # no catalog has more tracks than this counts
 _SHOWN = Track.__dataclass_fields__.keys() & Match.__dataclass_fields__.keys()  # of a track, in its match
 
 
-def scores(evidence: Sequence[PairEvidence], size: int | np.ndarray) -> np.ndarray:
-    """The chance that each pair is one work, in a catalog of `size` tracks."""
+def scores(evidence: Sequence[PairEvidence], size: Size | int) -> np.ndarray:
+    """The chance that each pair is one work, in a catalog of `size`."""
     return _scores(_signals(evidence), size)
 
 
@@ -28,8 +28,10 @@ def conclude(score: float, relation: Relation | None, decision: Decision | None)
     return score, "cover" if score >= fusion.COVER else "possible" if score >= fusion.POSSIBLE else "none"
 
 
-def judge(evidence: PairEvidence, size: int, decision: Decision | None = None) -> tuple[float, Verdict]:
-    """The score and verdict of a pair in a catalog of `size` tracks."""
+def judge(
+    evidence: PairEvidence, size: Size | int, decision: Decision | None = None
+) -> tuple[float, Verdict]:
+    """The score and verdict of a pair in a catalog of `size`."""
     return conclude(scores([evidence], size).item(), evidence.relation, decision)
 
 
@@ -51,16 +53,15 @@ def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdic
         semitones=evidence.semitones,
         tempo_ratio=evidence.tempo_ratio,
         segments=evidence.segments,
-        evidence=Evidence(audio, evidence.title, evidence.lyrics),
+        evidence=Evidence(audio, evidence.title, evidence.lyrics, evidence.composer),
     )
 
 
-def _signals(evidence: Sequence[PairEvidence]) -> np.ndarray:
-    return (
-        np.array([(one.audio, one.title, one.lyrics, one.heard) for one in evidence], float).reshape(-1, 4).T
+def _signals(evidence: Sequence[PairEvidence]) -> fusion.Signals:
+    return fusion.Signals(
+        *(np.array([getattr(one, name) for one in evidence], float) for name in fusion.Signals._fields)
     )
 
 
-def _scores(signals: np.ndarray, size: int | np.ndarray) -> np.ndarray:
-    audio, title, lyrics, heard = signals
-    return fusion.probability(fusion.log_odds(audio, title, lyrics, size, heard))
+def _scores(signals: fusion.Signals, size: Size | int | np.ndarray) -> np.ndarray:
+    return fusion.probability(fusion.log_odds(signals, size))

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from samesong._util.ties import lot
-from samesong.catalog.evidence import PairEvidence
+from samesong.catalog.evidence import PairEvidence, Size
 from samesong.features.descriptors import TONAL
 from samesong.matching import fusion, verdicts
 from samesong.matching.methods import OWN, Method
 from samesong.matching.options import check_size
 from samesong.matching.subject import Subject
+from samesong.text.composers import shared_composer
 from samesong.text.index import TextSignal, blend
 from samesong.text.lyrics import heard_similarities, words_similarities
 from samesong.text.titles import title_similarities
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _ALWAYS_REFINED = 2  # the best so many get the fine pass
 _MAYBE_REFINED = 20  # and so many, if it could lift them to the least score asked for
 _FINE_GAIN = 7.0  # the most that the fine pass usually adds to the log odds
+_VOUCHERS = 2  # the best so many covers may vouch for weaker candidates
 _TEXT_COMPARED = 30  # the best so many by audio always have their text compared
 _QUERY_RECORDING = object()  # `Finding.recording` of the query's own copies
 _TIERS = {"duplicate": 0, "cover": 0, "possible": 1, "none": 2}
@@ -54,6 +56,7 @@ class Finding(NamedTuple):
     recording: Hashable
     order: tuple[float, bool, float, int]
     audio: "tuple[CandidateAudio, int] | None"
+    vouched_by: str | None = None
 
     def explained(self) -> PairEvidence:
         """The evidence with the key, tempo and segments, which take another alignment."""
@@ -63,7 +66,8 @@ class Finding(NamedTuple):
         return audio.explained(at, self.evidence, related=self.verdict != "none")
 
     def match(self) -> Match:
-        return verdicts.as_match(self.track, self.explained(), self.score, self.verdict)
+        match = verdicts.as_match(self.track, self.explained(), self.score, self.verdict)
+        return replace(match, vouched_by=self.vouched_by)
 
 
 def verify(
@@ -71,15 +75,17 @@ def verify(
     candidates: Sequence[Subject],
     *,
     use: Collection[Signal],
-    size: int,
+    size: Size | int,
     top: int,
     min_score: float,
     hints: Hints | None = None,
     method: Method = OWN,
+    vouching: bool = False,
 ) -> tuple[list[Finding], int]:
-    """The candidates that reach `min_score` in a catalog of `size` tracks, and how many were distinct audio.
+    """The candidates that reach `min_score` in a catalog of `size`, and how many were distinct audio.
 
-    At least the best `top` are judged. `method` judges the audio.
+    At least the best `top` are judged. `method` judges the audio. With `vouching`, a weak candidate gains
+    from being a cover of a strong one.
     """
     steps = _Verification(query, candidates, use, size, min_score, hints or Hints())
     audio = steps.align_coarsely(method)
@@ -87,6 +93,8 @@ def verify(
     steps.compare_text(chosen)
     if audio:
         steps.align_finely(audio)
+        if vouching:
+            steps.vouch(audio, method)
     return steps.judge(chosen, audio), len(set(audio.audio_ids.tolist())) if audio else len(candidates)
 
 
@@ -101,7 +109,7 @@ def best(findings: Iterable[Finding], top: int) -> list[Finding]:
 
 
 def verify_pair(
-    query: Subject, other: Subject, use: Collection[Signal], size: int, method: Method = OWN
+    query: Subject, other: Subject, use: Collection[Signal], size: Size | int, method: Method = OWN
 ) -> Finding:
     hints = Hints(landmarks=[other.track.id])
     (finding,), _ = verify(query, [other], use=use, size=size, top=1, min_score=0, hints=hints, method=method)
@@ -127,14 +135,16 @@ class _Verification:
         query: Subject,
         candidates: Sequence[Subject],
         use: Collection[Signal],
-        size: int,
+        size: Size | int,
         min_score: float,
         hints: Hints,
     ) -> None:
         self._query, self._candidates, self._use = query, candidates, use
         self._size, self._min_score, self._hints = size, min_score, hints
         self._has_landmarks = np.array([one.track.id in hints.landmarks for one in candidates], bool)
-        self._strength, self._title, self._lyrics, self._heard = np.full((4, len(candidates)), np.nan)
+        self._decided = np.array([one.track.id in hints.decisions for one in candidates], bool)
+        self._signals = fusion.Signals(*np.full((len(fusion.Signals._fields), len(candidates)), np.nan))
+        self._vouched_by: dict[int, str] = {}
 
     def align_coarsely(self, method: Method) -> "CandidateAudio | None":
         """None where there is no audio to compare."""
@@ -144,14 +154,13 @@ class _Verification:
         from samesong.matching.candidate_audio import CandidateAudio  # text alone has no need of numba
 
         audio = CandidateAudio(self._query, self._candidates, method)
-        self._strength = audio.strength
+        self._signals.audio[:] = audio.strength
         return audio
 
     def worth_judging(self, audio: "CandidateAudio", top: int) -> list[int]:
         """The candidates that another index or a reviewer named, and those whose audio has a chance."""
-        decided = np.array([one.track.id in self._hints.decisions for one in self._candidates], float)
-        named = self._has_landmarks | (sum(self._hints.relevance.values(), decided) > 0)
-        possible = np.isnan(self._strength) | (self._upper_bound() >= fusion.POSSIBLE)
+        named = self._has_landmarks | (sum(self._hints.relevance.values(), self._decided.astype(float)) > 0)
+        possible = np.isnan(self._signals.audio) | (self._upper_bound() >= fusion.POSSIBLE)
         leading = audio.rank < max(_TEXT_COMPARED, top if self._min_score < fusion.POSSIBLE else 0)
         return list(np.flatnonzero(named | possible | leading).tolist())
 
@@ -159,11 +168,14 @@ class _Verification:
         others = [self._candidates[at] for at in chosen]
         if "title" in self._use:
             tracks = [one.track for one in others]
-            self._title[chosen] = np.array(title_similarities(self._query.track, tracks), float)
+            self._signals.title[chosen] = title_similarities(self._query.track, tracks)
+            self._signals.composer[chosen] = [
+                shared_composer(self._query.track.composer, one.composer) for one in tracks
+            ]
         if "lyrics" in self._use:
             ours, theirs = self._query.words(), [one.words() for one in others]
-            self._lyrics[chosen] = np.array(words_similarities(ours, theirs), float)
-            self._heard[chosen] = np.array(heard_similarities(ours, theirs), float)
+            self._signals.lyrics[chosen] = words_similarities(ours, theirs)
+            self._signals.heard[chosen] = heard_similarities(ours, theirs)
 
     def align_finely(self, audio: "CandidateAudio") -> None:
         """Any that could become a cover is refined, so that this verdict does not depend on its rivals."""
@@ -171,10 +183,43 @@ class _Verification:
         leading = (rank < _ALWAYS_REFINED) | ((rank < _MAYBE_REFINED) & (bound >= self._min_score))
         refined = leading | (bound >= fusion.COVER)
         audio.refine(refined | self._has_landmarks)
-        self._strength = audio.strength
+        self._signals.audio[:] = audio.strength
         possible = fusion.probability(self._log_odds()) >= fusion.POSSIBLE
         audio.find_overlaps((refined & possible) | self._has_landmarks)
-        self._strength = audio.strength
+        self._signals.audio[:] = audio.strength
+
+    def vouch(self, audio: "CandidateAudio", method: Method) -> None:
+        """Mark the candidates that are a `cover` of one of the query's, and with that prior of the query."""
+        scores = fusion.probability(self._log_odds())
+        ranked = np.flatnonzero((audio.rank < _MAYBE_REFINED) & ~self._decided & ~np.isnan(audio.strength))
+        ranked = ranked[np.unique(audio.rank[ranked], return_index=True)[1]]  # each distinct audio once
+        ranked = ranked[np.array([not audio.shares_audio(at) for at in ranked.tolist()], bool)]
+        vouchers = ranked[scores[ranked] >= fusion.COVER][:_VOUCHERS]
+        hopeful = fusion.probability(fusion.log_odds(self._signals, self._size, True) + _FINE_GAIN / 2)
+        weak = ranked[(scores[ranked] < fusion.COVER) & (hopeful[ranked] >= fusion.COVER)]
+        for voucher in (self._candidates[at] for at in vouchers if len(weak)):
+            others = {self._candidates[at].track.id: at for at in weak.tolist() if at not in self._vouched_by}
+            subjects = [self._candidates[at] for at in others.values()]
+            found, _ = verify(
+                voucher,
+                subjects,
+                use=self._use,
+                size=self._size,
+                top=1,
+                min_score=fusion.COVER,
+                method=method,
+            )
+            for one in found:
+                alike = np.flatnonzero(audio.audio_ids == audio.audio_ids[others[one.track.id]]).tolist()
+                self._vouched_by |= dict.fromkeys(alike if one.verdict == "cover" else (), voucher.track.id)
+        if self._vouched_by:
+            audio.refine(self._vouched)
+            audio.find_overlaps(self._vouched)
+            self._signals.audio[:] = audio.strength
+
+    @property
+    def _vouched(self) -> np.ndarray:
+        return np.isin(np.arange(len(self._candidates)), list(self._vouched_by))
 
     def judge(self, chosen: Sequence[int], audio: "CandidateAudio | None") -> list[Finding]:
         """Fuse the evidence. The text index's relevance orders the findings, within their verdicts."""
@@ -193,21 +238,29 @@ class _Verification:
                 recording = _QUERY_RECORDING if relation == "copy" else identity
                 order = (-score, verdict != "duplicate", -ranked.item(at), lot(track.id))  # not by arrival
                 evidence = self._evidence(at, overlap)
-                findings.append(Finding(track, evidence, score, verdict, recording, order, aligned))
+                findings.append(
+                    Finding(
+                        track, evidence, score, verdict, recording, order, aligned, self._vouched_by.get(at)
+                    )
+                )
         return findings
 
     def _log_odds(self, relevance: Mapping[TextSignal, np.ndarray] | None = None) -> np.ndarray:
-        text = {"title": self._title, "lyrics": self._lyrics}
-        text |= {name: blend(name, text[name], found) for name, found in (relevance or {}).items()}
-        return fusion.log_odds(self._strength, text["title"], text["lyrics"], self._size, self._heard)
+        text = {
+            name: blend(name, getattr(self._signals, name), found)
+            for name, found in (relevance or {}).items()
+        }
+        return fusion.log_odds(
+            self._signals._replace(**text), self._size, self._vouched if self._vouched_by else False
+        )
 
     def _upper_bound(self) -> np.ndarray:
         """The scores, if the fine pass goes well."""
         return fusion.probability(self._log_odds() + _FINE_GAIN)
 
     def _evidence(self, at: int, overlap: PairEvidence | None) -> PairEvidence:
-        values = (one.item(at) for one in (self._strength, self._title, self._lyrics, self._heard))
-        audio, title, lyrics, heard = (None if math.isnan(value) else value for value in values)
-        if overlap is None:
-            return PairEvidence(audio, title, lyrics, heard)
-        return replace(overlap, audio=audio, title=title, lyrics=lyrics, heard=heard)
+        values = {name: one.item(at) for name, one in self._signals._asdict().items()}
+        return replace(
+            overlap or PairEvidence(),
+            **{name: value for name, value in values.items() if not math.isnan(value)},
+        )

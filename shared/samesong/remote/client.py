@@ -183,17 +183,23 @@ class Client(CatalogLike):
                 return item.over(self.info(item.id).track)
         return item
 
-    def _query(self, id: str | None, text: Text, options: QueryOptions) -> QueryResult:
+    def _query(self, id: str | None, text: Text, options: QueryOptions, doubts: str | None) -> QueryResult:
+        _refuse_models(doubts)
         request = message(proto.FindCoversRequest, id=id, **text._asdict(), options=self._options(options))
         return from_proto(QueryResult, self._call(self._stub.FindCovers, request).result)
 
     def _query_file(
-        self, path: FilePath, text: Text, options: QueryOptions, recipe: "Recipe", encoding: str
+        self,
+        path: FilePath,
+        text: Text,
+        options: QueryOptions,
+        recipe: "Recipe",
+        encoding: str,
+        doubts: str | None,
     ) -> QueryResult:
         from samesong.matching.queries import about, is_heard, read_track, with_text
 
-        if recipe.model:
-            raise InputError("the services transcribe by their own setting, SAMESONG_TRANSCRIBE")
+        _refuse_models(recipe.model, doubts)
 
         def call(chunks: Iterator[AudioChunk], seconds: float) -> QueryResult:
             requests = chain([first], (proto.FindCoversByAudioRequest(audio=chunk) for chunk in chunks))
@@ -226,8 +232,13 @@ class Client(CatalogLike):
         return from_proto(Match, self._call(self._stub.CompareTracks, request).match)
 
     def _link(
-        self, use: tuple[Signal, ...], again: bool, progress: Callable[[int, int], None] | None
-    ) -> None:
+        self,
+        use: tuple[Signal, ...],
+        again: bool,
+        doubts: str | None,
+        progress: Callable[[int, int], None] | None,
+    ) -> int:
+        _refuse_models(doubts)
         run = self._call(self._stub.StartDedup, message(proto.StartDedupRequest, use=use, again=again))
         asked = message(proto.GetDedupProgressRequest, use=use, until=run.until)
         left, moved = run.tracks, time.monotonic()
@@ -248,6 +259,7 @@ class Client(CatalogLike):
                     f"no worker has checked a track in {_STALL_SECONDS} s: see their logs, and run it again"
                 )
                 raise ServerError(grpc.StatusCode.UNAVAILABLE, reason)
+        return int(run.tracks)
 
     def _review(self, a: str, b: str, decision: Decision | None) -> None:
         request = message(proto.ReviewLinkRequest, first=a, second=b, decision=decision or "forget")
@@ -276,6 +288,11 @@ class Client(CatalogLike):
         timeout = _WHOLE_CATALOG_SECONDS if slow else self._timeout
         with calling(self.address):
             return list(method(request, timeout, self._connection.metadata))
+
+
+def _refuse_models(*models: str | None) -> None:
+    if any(models):
+        raise InputError("the services transcribe by their own settings: see SAMESONG_TRANSCRIBE")
 
 
 def _batches(ids: Iterable[str]) -> list[list[str]]:

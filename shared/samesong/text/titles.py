@@ -8,7 +8,8 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA, Indel
 
 from samesong.text.classical import Piece, parse_piece, piece_similarity, piece_terms
-from samesong.text.folding import IDEOGRAPH, fold, words
+from samesong.text.composers import are_different_people
+from samesong.text.folding import IDEOGRAPH, fold
 from samesong.text.title_parts import Reading, readings, written_words
 from samesong.types import Track
 
@@ -25,7 +26,6 @@ _WRITTEN_WEIGHT = 0.5
 _PIECE_WEIGHT = 2.0
 
 _PART = re.compile(r"\b(?:part|no|vol|chapter) (\d+|[ivx]+\b)")
-_NO_NAME = frozenset(("traditional", "trad", "unknown", "anonymous", "anon", "various"))
 
 
 class _Title(NamedTuple):
@@ -45,7 +45,7 @@ def title_similarities(query: Track, others: Sequence[Track]) -> list[float | No
     for other in others:
         if mine and (theirs := _parse(other.title, other.artist, other.composer)):
             score = _similarity(mine, theirs)
-            if query.composer and other.composer and _are_different_people(query.composer, other.composer):
+            if query.composer and other.composer and are_different_people(query.composer, other.composer):
                 score *= _OTHER_NUMBER if mine.piece and theirs.piece else _OTHER_COMPOSER
             scores.append(score)
         else:
@@ -127,13 +127,3 @@ def _name_similarity(a: str, b: str) -> float:
 def _words_not_in(name: str, other: str) -> str:
     theirs = set(other.split())
     return "".join([word for word in name.split() if word not in theirs])
-
-
-@lru_cache(maxsize=2**10)
-def _are_different_people(a: str, b: str) -> bool:
-    """Whether two composer credits in one script share no name, in any near spelling."""
-    a, b = fold(a), fold(b)
-    mine, theirs = ({word for word in words(text)[:32] if len(word) > 2} - _NO_NAME for text in (a, b))
-    if not mine or not theirs or a.isascii() != b.isascii():
-        return False
-    return all(Indel.normalized_similarity(x, y) < 0.65 for x in mine for y in theirs)

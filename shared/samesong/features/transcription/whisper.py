@@ -1,10 +1,12 @@
 """Transcribes the words that are sung in a recording. Importing this module does not need the extra."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 
 from samesong._util.inputs import FilePath
 from samesong.errors import SamesongError
+from samesong.types import Span
 
 DEFAULT_MODEL = "openai/whisper-base"
 
@@ -33,13 +35,13 @@ class Transcriber:
         # By process. A fork leaves an engine's threads behind, and using or freeing it would wait for them.
         self._engines = {os.getpid(): self._load()}
 
-    def transcribe(self, path: FilePath) -> str:
+    def transcribe(self, path: FilePath, spans: Sequence[Span] = ()) -> str:
         """The sung words, a line for each window of audio, in their own language. Empty for an instrumental.
 
-        Raises `InputError` for a file that cannot be decoded.
+        `spans`, in seconds, limits it to those stretches. Raises `InputError` for a file that does not decode.
         """
         from samesong.features.transcription.passages import sung_words
         from samesong.features.transcription.windows import read_windows
 
         engine = self._engines.get(os.getpid()) or self._engines.setdefault(os.getpid(), self._load())
-        return sung_words(engine.hear(read_windows(path, engine.seconds)))
+        return sung_words(engine.hear(read_windows(path, engine.seconds, spans)))

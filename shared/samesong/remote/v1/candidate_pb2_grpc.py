@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class CandidateServiceStub:
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     def __init__(self, channel):
@@ -46,11 +46,16 @@ class CandidateServiceStub:
                 request_serializer=samesong_dot_v1_dot_candidate__pb2.SearchRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_candidate__pb2.SearchResponse.FromString,
                 _registered_method=True)
+        self.Align = channel.unary_unary(
+                '/samesong.v1.CandidateService/Align',
+                request_serializer=samesong_dot_v1_dot_candidate__pb2.AlignRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_candidate__pb2.AlignResponse.FromString,
+                _registered_method=True)
 
 
 class CandidateServiceServicer:
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     def CountTerms(self, request, context):
@@ -62,6 +67,13 @@ class CandidateServiceServicer:
 
     def Search(self, request, context):
         """Finds the nearest audio segments, titles and lyrics.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Align(self, request, context):
+        """Aligns a sketch with those of some tracks.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -80,6 +92,11 @@ def add_CandidateServiceServicer_to_server(servicer, server):
                     request_deserializer=samesong_dot_v1_dot_candidate__pb2.SearchRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_candidate__pb2.SearchResponse.SerializeToString,
             ),
+            'Align': grpc.unary_unary_rpc_method_handler(
+                    servicer.Align,
+                    request_deserializer=samesong_dot_v1_dot_candidate__pb2.AlignRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_candidate__pb2.AlignResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'samesong.v1.CandidateService', rpc_method_handlers)
@@ -89,8 +106,8 @@ def add_CandidateServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class CandidateService:
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     @staticmethod
@@ -137,6 +154,33 @@ class CandidateService:
             '/samesong.v1.CandidateService/Search',
             samesong_dot_v1_dot_candidate__pb2.SearchRequest.SerializeToString,
             samesong_dot_v1_dot_candidate__pb2.SearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Align(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.CandidateService/Align',
+            samesong_dot_v1_dot_candidate__pb2.AlignRequest.SerializeToString,
+            samesong_dot_v1_dot_candidate__pb2.AlignResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -27,8 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class CandidateServiceStub:
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     @_typing.overload
@@ -39,11 +39,13 @@ class CandidateServiceStub:
     """Counts the documents that hold each term."""
     Search: _grpc.UnaryUnaryMultiCallable[_candidate_pb2.SearchRequest, _candidate_pb2.SearchResponse]
     """Finds the nearest audio segments, titles and lyrics."""
+    Align: _grpc.UnaryUnaryMultiCallable[_candidate_pb2.AlignRequest, _candidate_pb2.AlignResponse]
+    """Aligns a sketch with those of some tracks."""
 
 @_typing.type_check_only
 class CandidateServiceAsyncStub(CandidateServiceStub):
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -51,10 +53,12 @@ class CandidateServiceAsyncStub(CandidateServiceStub):
     """Counts the documents that hold each term."""
     Search: _aio.UnaryUnaryMultiCallable[_candidate_pb2.SearchRequest, _candidate_pb2.SearchResponse]  # type: ignore[assignment]
     """Finds the nearest audio segments, titles and lyrics."""
+    Align: _aio.UnaryUnaryMultiCallable[_candidate_pb2.AlignRequest, _candidate_pb2.AlignResponse]  # type: ignore[assignment]
+    """Aligns a sketch with those of some tracks."""
 
 class CandidateServiceServicer(metaclass=_abc_1.ABCMeta):
-    """One shard of the shortlist index. The verification service calls it, in two rounds: it sums term
-    statistics over the shards, so that they then rank text as one index would.
+    """One shard of the shortlist index. The verification service calls it, in three rounds: it sums term
+    statistics over the shards, so that they then rank text as one index would, and has the best tracks aligned.
     """
 
     @_abc_1.abstractmethod
@@ -72,5 +76,13 @@ class CandidateServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_candidate_pb2.SearchResponse, _abc.Awaitable[_candidate_pb2.SearchResponse]]:
         """Finds the nearest audio segments, titles and lyrics."""
+
+    @_abc_1.abstractmethod
+    def Align(
+        self,
+        request: _candidate_pb2.AlignRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_candidate_pb2.AlignResponse, _abc.Awaitable[_candidate_pb2.AlignResponse]]:
+        """Aligns a sketch with those of some tracks."""
 
 def add_CandidateServiceServicer_to_server(servicer: CandidateServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -232,28 +232,36 @@ class Evidence(_message.Message):
     AUDIO_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     LYRICS_FIELD_NUMBER: _builtins.int
+    COMPOSER_FIELD_NUMBER: _builtins.int
     audio: _builtins.float
     title: _builtins.float
     lyrics: _builtins.float
+    composer: _builtins.float
+    """1 if the credits share a composer, and otherwise 0."""
     def __init__(
         self,
         *,
         audio: _builtins.float | None = ...,
         title: _builtins.float | None = ...,
         lyrics: _builtins.float | None = ...,
+        composer: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_audio", b"_audio", "_lyrics", b"_lyrics", "_title", b"_title", "audio", b"audio", "lyrics", b"lyrics", "title", b"title"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_audio", b"_audio", "_composer", b"_composer", "_lyrics", b"_lyrics", "_title", b"_title", "audio", b"audio", "composer", b"composer", "lyrics", b"lyrics", "title", b"title"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_audio", b"_audio", "_lyrics", b"_lyrics", "_title", b"_title", "audio", b"audio", "lyrics", b"lyrics", "title", b"title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_audio", b"_audio", "_composer", b"_composer", "_lyrics", b"_lyrics", "_title", b"_title", "audio", b"audio", "composer", b"composer", "lyrics", b"lyrics", "title", b"title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__audio: _TypeAlias = _typing.Literal["audio"]  # noqa: Y015
     _WhichOneofArgType__audio: _TypeAlias = _typing.Literal["_audio", b"_audio"]  # noqa: Y015
+    _WhichOneofReturnType__composer: _TypeAlias = _typing.Literal["composer"]  # noqa: Y015
+    _WhichOneofArgType__composer: _TypeAlias = _typing.Literal["_composer", b"_composer"]  # noqa: Y015
     _WhichOneofReturnType__lyrics: _TypeAlias = _typing.Literal["lyrics"]  # noqa: Y015
     _WhichOneofArgType__lyrics: _TypeAlias = _typing.Literal["_lyrics", b"_lyrics"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__audio) -> _WhichOneofReturnType__audio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__composer) -> _WhichOneofReturnType__composer | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__lyrics) -> _WhichOneofReturnType__lyrics | None: ...
     @_typing.overload
@@ -280,6 +288,7 @@ class Match(_message.Message):
     COMPOSER_FIELD_NUMBER: _builtins.int
     ISRC_FIELD_NUMBER: _builtins.int
     YEAR_FIELD_NUMBER: _builtins.int
+    VOUCHED_BY_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     artist: _builtins.str
@@ -294,6 +303,8 @@ class Match(_message.Message):
     composer: _builtins.str
     isrc: _builtins.str
     year: _builtins.int
+    vouched_by: _builtins.str
+    """In a query, the id of a cover of both tracks, which has raised the score."""
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]: ...
     @_builtins.property
@@ -314,10 +325,11 @@ class Match(_message.Message):
         composer: _builtins.str | None = ...,
         isrc: _builtins.str | None = ...,
         year: _builtins.int | None = ...,
+        vouched_by: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "isrc", b"isrc", "path", b"path", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "year", b"year"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "isrc", b"isrc", "path", b"path", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "vouched_by", b"vouched_by", "year", b"year"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "id", b"id", "isrc", b"isrc", "path", b"path", "score", b"score", "segments", b"segments", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "verdict", b"verdict", "year", b"year"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "id", b"id", "isrc", b"isrc", "path", b"path", "score", b"score", "segments", b"segments", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "verdict", b"verdict", "vouched_by", b"vouched_by", "year", b"year"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__artist: _TypeAlias = _typing.Literal["artist"]  # noqa: Y015
     _WhichOneofArgType__artist: _TypeAlias = _typing.Literal["_artist", b"_artist"]  # noqa: Y015
@@ -333,6 +345,8 @@ class Match(_message.Message):
     _WhichOneofArgType__tempo_ratio: _TypeAlias = _typing.Literal["_tempo_ratio", b"_tempo_ratio"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
+    _WhichOneofReturnType__vouched_by: _TypeAlias = _typing.Literal["vouched_by"]  # noqa: Y015
+    _WhichOneofArgType__vouched_by: _TypeAlias = _typing.Literal["_vouched_by", b"_vouched_by"]  # noqa: Y015
     _WhichOneofReturnType__year: _TypeAlias = _typing.Literal["year"]  # noqa: Y015
     _WhichOneofArgType__year: _TypeAlias = _typing.Literal["_year", b"_year"]  # noqa: Y015
     @_typing.overload
@@ -349,6 +363,8 @@ class Match(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tempo_ratio) -> _WhichOneofReturnType__tempo_ratio | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__vouched_by) -> _WhichOneofReturnType__vouched_by | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__year) -> _WhichOneofReturnType__year | None: ...
 

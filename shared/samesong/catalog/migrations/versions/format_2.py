@@ -8,6 +8,8 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    op.add_column("counters", sa.Column("with_audio", sa.BigInteger, nullable=False, server_default="0"))
+    op.execute("UPDATE counters SET with_audio = (SELECT count(content) FROM tracks)")
     _descriptors()
     _links()
     _decisions()
@@ -23,7 +25,8 @@ def _descriptors() -> None:
 def _links() -> None:
     for table in ("links", "checks"):
         op.add_column(table, sa.Column("version", sa.Integer, nullable=False, server_default="1"))
-    op.add_column("links", sa.Column("heard", sa.Double))
+    for name in ("heard", "composer"):
+        op.add_column("links", sa.Column(name, sa.Double))
     op.execute(
         "UPDATE links SET heard = lyrics WHERE EXISTS (SELECT 1 FROM tracks JOIN descriptors USING (content) "
         """WHERE name = 'transcript' AND "key" IN (links."first", links."second"))"""
@@ -60,9 +63,10 @@ def _groups() -> None:
     state = op.create_table(
         "group_state",
         sa.Column("generation", sa.BigInteger, nullable=False),
-        sa.Column("size", sa.BigInteger, nullable=False),
+        sa.Column("tracks", sa.BigInteger, nullable=False),
+        sa.Column("with_audio", sa.BigInteger, nullable=False),
     )
-    op.bulk_insert(state, [{"generation": 0, "size": 0}])
+    op.bulk_insert(state, [{"generation": 0, "tracks": 0, "with_audio": 0}])
     op.create_table(
         "ungrouped",
         sa.Column(

@@ -1,0 +1,38 @@
+"""Stores a transcript that was made along the way, and leaves the tracks' links standing."""
+
+import sqlalchemy as sa
+
+from samesong.catalog.changes import descriptor_rows
+from samesong.catalog.database import writing
+from samesong.catalog.schema import counters, descriptors, links, tracks
+from samesong.catalog.staleness import outdate_groups
+from samesong.catalog.store import Store
+from samesong.catalog.upsert import upsert
+from samesong.features.descriptors import TRANSCRIPT, DescriptorSet
+from samesong.features.transcript import is_partial
+
+
+def keep_transcript(store: Store, content: str, transcript: DescriptorSet) -> list[str]:
+    """Gives the ids of the changed tracks. They are now unchecked, and their links await rescoring."""
+    with writing(store.engine) as connection:
+        sequence = connection.scalars(sa.select(counters.c.sequence).with_for_update()).one()
+        owners = connection.execute(
+            sa.select(*tracks.c["key", "id", "sequence"]).filter_by(content=content)
+        ).all()
+        held = connection.scalar(
+            sa.select(descriptors.c.data).filter_by(
+                content=content, name=TRANSCRIPT, version=transcript.version
+            )
+        )
+        if not owners or (held and (is_partial(transcript.data) or not is_partial(held))):
+            return []  # another process has been here
+        upsert(connection, descriptors, descriptor_rows(content, [transcript]))
+        for key, _, before in owners:
+            sequence += 1
+            connection.execute(tracks.update().filter_by(key=key).values(sequence=sequence))
+            for side in ("first", "second"):
+                current = links.update().filter_by(**{side: key, f"{side}_sequence": before})
+                connection.execute(current.values({f"{side}_sequence": sequence, "version": 0}))
+        connection.execute(counters.update().values(sequence=sequence))
+        outdate_groups(connection, [owner.key for owner in owners])
+    return [owner.id for owner in owners]

@@ -1,0 +1,1 @@
+"""Trains the segment encoder: `python -m training`. See docs/training.md."""

@@ -1,0 +1,122 @@
+"""Synthetic performances of many works, and the moments at which those of one work correspond.
+
+The works are dealt into shards, which are rendered once and cached. Shard 0 is held out.
+"""
+
+import csv
+import io
+from collections import defaultdict
+from functools import cache
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from benchmarks.common import data
+from benchmarks.midi import read_archive
+
+from samesong.errors import InputError
+from samesong.features.tonal import FRAME_RATE
+from training import scores
+from training.arranging import Performance, perform
+from training.pairs import corresponding
+from training.rendering import render
+
+SHARDS = 16  # that hold every work once; later ones hold new performances of the same works
+_HYMNS = 280  # in a shard
+_MARGIN = 7  # seconds between a moment and the end of what corresponds
+_REACH = 10  # seconds on each side over which a tempo is measured
+
+
+class Corpus(NamedTuple):
+    """Performance p is `frames[edges[p] : edges[p + 1]]`, of `works[p]`. Hymns have negative works.
+
+    A row of `moments` holds two performances, a frame of each, how many frames of the second pass in one of
+    the first, the semitones from the first to the second, and 1 if they are played from different scores.
+    """
+
+    frames: np.ndarray
+    edges: np.ndarray
+    works: np.ndarray
+    moments: np.ndarray
+
+    def performances(self) -> list[np.ndarray]:
+        return np.split(self.frames, self.edges[1:-1])
+
+
+def load(folder: Path, numbers: range) -> Corpus:
+    """The shards as one corpus. Those that are not in the folder are rendered."""
+    shards, count = [], 0
+    for number in numbers:
+        path = folder / f"shard-{number}.npz"
+        if not path.exists():
+            print(f"Rendering {path.name}", flush=True)
+            np.savez(folder / "partial.npz", **_render_shard(number)._asdict())
+            (folder / "partial.npz").replace(path)
+        shards.append(Corpus(**np.load(path)))
+        shards[-1].moments[:, :2] += count
+        count += len(shards[-1].works)
+    frames, _, works, moments = map(np.concatenate, zip(*shards, strict=True))
+    return Corpus(
+        frames, np.cumsum(np.concatenate([[0], *(np.diff(one.edges) for one in shards)])), works, moments
+    )
+
+
+@cache
+def _works() -> list[list[bytes]]:
+    works = defaultdict(list)
+    for name in ("lakh-versions", "lakh-singles"):
+        files = read_archive(data(f"midi/{name}.tar.xz"))
+        for row in csv.DictReader(io.StringIO(files["tracks.csv"].decode())):
+            works[row["work"]].append(files[row["path"]])
+    pop = read_archive(data("midi/pop909.tar.xz"))
+    return [*works.values(), *([pop[name]] for name in sorted(pop) if name.endswith(".mid"))]
+
+
+def _render_shard(number: int) -> Corpus:
+    rng = np.random.default_rng(number)
+    place = number and 1 + (number - 1) % (SHARDS - 1)
+    songs = {
+        work: [score for file in _works()[work] if (score := scores.read(file))]
+        for work in range(place, len(_works()), SHARDS)
+    }
+    songs |= {-1 - number * _HYMNS - at: [scores.hymn(rng)] for at in range(_HYMNS)}
+    frames, works, moments = [], [], []
+    for work, versions in songs.items():
+        start = 0 if work < 0 else rng.uniform(5, 25)
+        span = start, start + (125 if len(versions) > 1 else 95)
+        played = []
+        for version in [*range(len(versions))] * 2:
+            try:
+                performance = perform(versions[version], span, work < 0 or rng.random() < 0.15, rng)
+                frames.append(render(performance, rng))
+            except InputError:  # nothing sounds in the span
+                continue
+            played.append((len(works), version, performance))
+            works.append(work)
+        paths = {}
+        for (a, first, ours), (b, second, theirs) in combinations(sorted(played, key=lambda one: one[1]), 2):
+            if first == second:
+                seconds = np.arange(span[0], min(span[1], versions[first].beats[-1]))
+                paths[first, second] = np.c_[seconds, seconds], 0
+            elif (first, second) not in paths:
+                paths[first, second] = corresponding(versions[first], versions[second], span)
+            moments += [
+                (a, b, *row, first != second) for row in _moments(ours, theirs, *paths[first, second])
+            ]
+    edges = np.cumsum([0, *map(len, frames)])
+    return Corpus(np.concatenate(frames), edges, np.array(works), np.array(moments, np.float32))
+
+
+def _moments(first: Performance, second: Performance, path: np.ndarray, semitones: int) -> np.ndarray:
+    if not len(path):
+        return path
+    a, b = (
+        np.interp(path[:, side], np.arange(len(one.clock)), one.clock)
+        for side, one in enumerate((first, second))
+    )
+    at = np.arange(a[0] + _MARGIN, a[-1] - _MARGIN, 3)
+    before, after = np.maximum(at - _REACH, a[0]), np.minimum(at + _REACH, a[-1])
+    pace = (np.interp(after, a, b) - np.interp(before, a, b)) / (after - before)
+    shift = np.full(len(at), (semitones + second.semitones - first.semitones) % 12)
+    return np.c_[at * FRAME_RATE, np.interp(at, a, b) * FRAME_RATE, pace, shift]
