@@ -1,44 +1,62 @@
-"""Synthetic background tracks, recombined from real material. Track n is the same in every run.
+"""Synthetic background tracks, made from whole songs. Track n is the same in every run.
 
-A track's sections are strings of snippets, 3 to 7 s long, from many unrelated pieces brought to one key.
-They repeat in a song's form, with noise and a drifting tempo. Titles are real. Lyrics are runs of three
+The songs are the rendered performances of `training.corpus`, and the first tracks are one of each work.
+Each later one takes its verse, chorus and bridge from three works, brought to one key, so that its phrases and
+cadences are real ones. Parts repeat with noise and a drifting tempo. Titles are real. Lyrics are runs of three
 words from ballads, with a refrain. There are no spectral peaks, so none is a duplicate of anything.
 """
 
+from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from training import corpus
 
 from benchmarks.common import labelled
-from benchmarks.material import game_frames, midi_frames
 from samesong.catalog.changes import Audio, Put
-from samesong.features import tonal
-from samesong.features.descriptors import Features
+from samesong.features import sketch, tonal
+from samesong.features.descriptors import SKETCH, TONAL, Features
+from samesong.features.vectors import unit
 from samesong.ingest.extraction import describe, null_level
 from samesong.types import Track
 
-EXACT_NULLS = 100_000  # later tracks share a typical null, to be built sooner
+EXACT_NULLS = (
+    10_000  # tracks. Later ones get theirs from their sketches', by a line that is fitted on a sample.
+)
 
-_FORMS = ("DABABCBB", "DAABABCABD", "AABAABCAB", "DABCABCBC", "ABABABDAB", "DAABACA", "ABCDBCDD")
+_SAMPLE = 40  # tracks of a page
+_FORMS = ("AABAB", "ABABCB", "ABABCBB", "AABABCB", "AABAAB", "ABABAB", "ABACAB", "AACA")
 _MAJOR = np.array([5, 0, 3, 0, 4, 3, 0, 5, 0, 3, 0, 2]) - 25 / 12
+_BAND_NORMS = np.array([11, 11, 11, 7.7], np.float32)[:, None]  # of stored frames
+_PART = (36, 80)  # frames: 17 to 37 s
+
+
+class _Material(NamedTuple):
+    songs: list[np.ndarray]  # (frames, 4, 12) int8, each in the key signature of C
+    hymns: np.ndarray
+    distinct: np.ndarray  # one song of each work, shuffled
 
 
 @cache
-def _material() -> np.ndarray:
-    """The frames of every piece, end to end, each moved to the key signature of C."""
-    pieces = []
-    for frames in (*game_frames().values(), *midi_frames("lakh").values(), *midi_frames("pop909").values()):
-        values = tonal.unpack(frames)
-        values = values[values.any(axis=(1, 2))]
-        profile = values[:, :2].sum(axis=(0, 1))
-        pieces.append(np.roll(values, np.argmax([np.roll(profile, k) @ _MAJOR for k in range(12)]), axis=2))
-    return np.concatenate(pieces).reshape(-1, tonal.VALUES)
+def _material() -> _Material:
+    rendered, songs, works = corpus.load(range(corpus.SHARDS)), [], []
+    for frames, work in zip(rendered.performances(), rendered.works, strict=True):
+        values = tonal.unpack(frames).astype(np.int8)
+        if len(values := values[values.any(axis=(1, 2))]) > _PART[1]:
+            profile = values[:, :2].sum(axis=(0, 1))
+            songs.append(
+                np.roll(values, np.argmax([np.roll(profile, k) @ _MAJOR for k in range(12)]), axis=2)
+            )
+            works.append(work)
+    distinct = np.random.default_rng(0).permutation(np.unique(works, return_index=True)[1])
+    return _Material(songs, np.array(works) < 0, distinct)
 
 
 @cache
 def _noise() -> np.ndarray:
-    noise = np.random.default_rng(0).normal(0, 1.2, (50_000, tonal.BANDS, 12)).astype(np.float32)
-    return (noise - noise.mean(axis=2, keepdims=True)).reshape(-1, tonal.VALUES)
+    noise = np.random.default_rng(0).normal(0, 1, (50_000, tonal.BANDS, 12)).astype(np.float32)
+    return np.asarray(noise - noise.mean(axis=2, keepdims=True))
 
 
 @cache
@@ -48,24 +66,26 @@ def _text() -> tuple[list[Track], list[str]]:
 
 
 def frames(number: int) -> np.ndarray:
-    rng = np.random.default_rng([number, 0])
-    material, sections = _material(), {}
-    for letter in "ABCD":
-        snippets = int(rng.integers(2, 5))
-        starts, lengths = rng.integers(len(material) - 16, size=snippets), rng.integers(7, 16, size=snippets)
-        phrase = np.concatenate(
-            [np.arange(at, at + length) for at, length in zip(starts, lengths, strict=True)]
-        )
-        sections[letter] = np.tile(phrase, rng.integers(1, 3))
-    order = np.concatenate([sections[letter] for letter in _FORMS[rng.integers(len(_FORMS))]])
-    steps = np.exp(rng.normal(-0.1, 0.1) + rng.normal(0, 0.02, 2 * len(order)))
-    times = np.cumsum(steps)
-    times = times[times < len(order) - 1]
-    whole = times.astype(int)
-    part = (times - whole).astype(np.float32)[:, None]
-    noise = _noise()[rng.integers(40_000) :][: len(times)]
-    values = material[order[whole]] * (1 - part) + material[order[whole + 1]] * part + noise
-    return tonal.pack(np.roll(values.reshape(-1, tonal.BANDS, 12), rng.integers(12), axis=2))
+    rng, (songs, hymns, distinct) = np.random.default_rng([number, 0]), _material()
+    if number < len(distinct):
+        song = songs[first := distinct[number]]
+        parts = [song] if hymns[first] else [song, song[rng.integers(len(song) // 2) :]]
+    else:
+        sections, (first, *others) = {}, rng.integers(len(songs), size=24)
+        alike = [one for one in others if hymns[one] == hymns[first]] + others
+        for letter, song in zip("ABC", (songs[one] for one in (first, *alike[:2])), strict=True):
+            length = rng.integers(*_PART)
+            sections[letter] = song[rng.integers(len(song) - length) :][:length]
+        parts = [sections[letter] for letter in _FORMS[rng.integers(len(_FORMS))]][
+            : 3 if hymns[first] else None
+        ]
+    played = np.concatenate(parts)
+    times = np.cumsum(np.exp(rng.normal(-0.05, 0.1) + rng.normal(0, 0.02, 2 * len(played))))
+    part, whole = np.modf(times[times < len(played) - 1])
+    part, whole = part.astype(np.float32)[:, None, None], whole.astype(int)
+    noise = _noise()[rng.integers(40_000) :][: len(whole)] * np.float32(rng.uniform(0.2, 0.8))
+    values = unit(played[whole] * (1 - part) + played[whole + 1] * part + noise) * _BAND_NORMS
+    return tonal.pack(np.roll(values, rng.integers(12), axis=2))
 
 
 def track(number: int) -> Track:
@@ -89,14 +109,22 @@ def track(number: int) -> Track:
 
 def puts(numbers: range) -> list[Put]:
     songs = [frames(number) for number in numbers]
-    if numbers.start < EXACT_NULLS:
-        nulls = map(null_level, songs)
-    else:
-        nulls = [np.mean([null_level(song) for song in songs[:8]])] * len(songs)
-    features = (
-        Features(len(song) / tonal.FRAME_RATE, describe(song, null, b""))
-        for song, null in zip(songs, nulls, strict=True)
+    described = [describe(song, 0, b"") for song in songs]
+    nulls = [null_level(song) for song in songs[: None if numbers.start < EXACT_NULLS else _SAMPLE]]
+    terms = np.array(
+        [
+            (1, np.log(len(song)), sketch.from_bytes(sets[SKETCH].data)[1])
+            for song, sets in zip(songs, described, strict=True)
+        ]
     )
-    return [
-        Put(track(n), audio=Audio(f"synthetic-{n}", one)) for n, one in zip(numbers, features, strict=True)
-    ]
+    nulls += list(terms[len(nulls) :] @ np.linalg.lstsq(terms[: len(nulls)], nulls)[0])
+    made = []
+    for number, song, sets, null in zip(numbers, songs, described, nulls, strict=True):
+        sets[TONAL] = replace(sets[TONAL], data=tonal.Tonal(song, null).to_bytes())
+        made.append(
+            Put(
+                track(number),
+                audio=Audio(f"synthetic-{number}", Features(len(song) / tonal.FRAME_RATE, sets)),
+            )
+        )
+    return made

@@ -5,7 +5,6 @@ import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import soxr
@@ -19,7 +18,6 @@ from samesong.audio.decode import Decoder
 from samesong.features.descriptors import TONAL
 from samesong.features.transcription.whisper import Transcriber
 from samesong.ingest.options import parse_model
-from samesong.matching import audio
 from samesong.matching.queries import record_subject
 from samesong.matching.shortlist import ShortlistQuery
 from samesong.research.synthesis import RATE, write_wav
@@ -86,25 +84,8 @@ def ablation() -> None:
             )
             ranked[record.track.id] = [names[key] for key in keys if key != record.key]
         report("Segment embeddings alone", interval(ranked, works))
-        for label, weights in (
-            ("Coarse pass", (0, 0, 0, 0)),
-            ("+ fine pass", (audio._FINE_WEIGHT, 0, 0, 0)),
-            ("+ tune", (audio._FINE_WEIGHT, audio._TUNE_WEIGHT, 0, 0)),
-        ):
-            with mock.patch.multiple(
-                audio,
-                _BARE_PATTERN=np.inf,
-                **dict(
-                    zip(
-                        ("_FINE_WEIGHT", "_TUNE_WEIGHT", "_LOOP_WEIGHT", "_LENGTH_WEIGHT"),
-                        weights,
-                        strict=True,
-                    )
-                ),
-            ):
-                report(label, judged(matches(catalog, works, "audio"), works))
         found = matches(catalog, works, "audio")
-        report("+ loop, pattern and length: audio only", judged(found, works), cross_validated(found, works))
+        report("Audio only", judged(found, works), cross_validated(found, works))
         report("Audio and true titles", judged(matches(catalog, works, "audio,title"), works))
     # Each title is shared by two recordings of different works.
     shifted = [replace(track, title=tracks[(at + 1) % len(tracks)].title) for at, track in enumerate(tracks)]

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from benchmarks.common import CACHE
 from benchmarks.material import game_frames, lakh_works, midi_frames
-from tools.fit import TARGET
+from tools.fit_cohort import TARGET
 
 from samesong._util.parallel import in_threads, one_blas_thread
 from samesong.da_tacos.featureset import FeatureSet, Frames

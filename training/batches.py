@@ -17,6 +17,7 @@ _TEMPO_ERROR = 0.08  # the deviation of the log tempo between the two windows
 _CLIPS = 0.08  # the share of windows that are cut short
 _OTHER_MUSIC = 0.4  # the most that is mixed in, on average over the bands
 _NOISE = 0.09
+_LOST_BANDS = (0.02, 0.01, 0.04, 0.06)  # how often each band is left out. Precomputed chroma has no bass.
 
 
 class Batch(NamedTuple):
@@ -71,6 +72,8 @@ class Sampler:
             anywhere = rng.uniform(LENGTH, len(source) - LENGTH, size) + _TIMES * rng.uniform(0.3, 1.4, size)
             gains = most * rng.random(size) * rng.uniform(0, 2, (2 * pairs, BANDS)) * [0.6, 1, 1.3, 1]
             _add(windows, source, anywhere, heard, gains.repeat(12, axis=1).astype(np.float32))
+        lost = rng.random((2 * pairs, 1, BANDS)) < _LOST_BANDS
+        windows *= ~lost.repeat(12, axis=2)
         works = self._corpus.works[played[:pairs, 0]]
         return Batch(windows, moments[:, 5].astype(int), works, np.repeat(np.arange(len(KINDS)), counts))
 

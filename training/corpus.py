@@ -6,13 +6,13 @@ The works are dealt into shards, which are rendered once and cached. Shard 0 is 
 import csv
 import io
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 from itertools import combinations
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from benchmarks.common import data
+from benchmarks.common import CACHE, data
 from benchmarks.midi import read_archive
 
 from samesong.errors import InputError
@@ -22,7 +22,9 @@ from training.arranging import Performance, perform
 from training.pairs import corresponding
 from training.rendering import render
 
+FOLDER = CACHE / "training"
 SHARDS = 16  # that hold every work once; later ones hold new performances of the same works
+CALIBRATION = range(16, 20)  # the shards that no network is trained on, for the scorer and its null
 _HYMNS = 280  # in a shard
 _MARGIN = 7  # seconds between a moment and the end of what corresponds
 _REACH = 10  # seconds on each side over which a tempo is measured
@@ -44,15 +46,16 @@ class Corpus(NamedTuple):
         return np.split(self.frames, self.edges[1:-1])
 
 
-def load(folder: Path, numbers: range) -> Corpus:
-    """The shards as one corpus. Those that are not in the folder are rendered."""
+def load(numbers: Iterable[int]) -> Corpus:
+    """The shards as one corpus. Those that are not cached are rendered."""
+    FOLDER.mkdir(parents=True, exist_ok=True)
     shards, count = [], 0
     for number in numbers:
-        path = folder / f"shard-{number}.npz"
+        path = FOLDER / f"shard-{number}.npz"
         if not path.exists():
             print(f"Rendering {path.name}", flush=True)
-            np.savez(folder / "partial.npz", **_render_shard(number)._asdict())
-            (folder / "partial.npz").replace(path)
+            np.savez(FOLDER / "partial.npz", **_render_shard(number)._asdict())
+            (FOLDER / "partial.npz").replace(path)
         shards.append(Corpus(**np.load(path)))
         shards[-1].moments[:, :2] += count
         count += len(shards[-1].works)

@@ -1,6 +1,5 @@
 """From notes to tonal frames. The constant-Q spectrogram is drawn directly, far faster than sound is made."""
 
-from functools import cache
 
 import numpy as np
 from numba import njit
@@ -52,9 +51,8 @@ def render(performance: Performance, rng: np.random.Generator) -> np.ndarray:
     )
     highpass = 1 / (1 + (rng.uniform(25, 70 if rng.random() < 0.75 else 220) / _HERTZ) ** 4)
     equaliser = (_curve(rng, 4) * highpass * 200 / _HERTZ).astype(np.float32)
-    fading = _fading()[rng.integers(len(_fading()) - frames) :][:frames]
     tail = np.exp(-13.8 / (_RATE * rng.uniform(0.4, 3)))
-    return tonal_frames(_record(tones, noise, equaliser, fading, _decibels(rng, -3, 5), tail))
+    return tonal_frames(_record(tones, noise, equaliser, _fading(frames, rng), _decibels(rng, -3, 5), tail))
 
 
 def _decibels(rng: np.random.Generator, mean: float, deviation: float, size: int | None = None) -> np.ndarray:
@@ -81,10 +79,12 @@ def _drums(notes: np.ndarray, frames: int, rng: np.random.Generator) -> np.ndarr
     )
 
 
-@cache
-def _fading() -> np.ndarray:
-    """(frames, 2, bins): complex Gaussian noise of unit power, as overlapping filters see it."""
-    white = np.random.default_rng(0).standard_normal((20_000, 2, _BINS + 2), np.float32)
+def _fading(frames: int, rng: np.random.Generator) -> np.ndarray:
+    """(frames, 2, bins): complex Gaussian noise of unit power, as overlapping filters see it.
+
+    It is new each time: tracks that shared it would align.
+    """
+    white = rng.standard_normal((frames, 2, _BINS + 2), np.float32)
     return (white[..., 1:-1] + (white[..., 2:] + white[..., :-2]) / 2) / np.float32(3**0.5)
 
 

@@ -94,12 +94,6 @@ class WorkerPool:
             executor.shutdown(kill_workers=True)
 
 
-class Child(WorkerPool):
-    def __init__(self) -> None:
-        super().__init__(1)
-        self.pool = self
-
-
 def run_in_order(planned: Iterable[tuple[Task[T], bool]], jobs: int) -> Iterator[T | InputError]:
     """Each task comes with whether it is worth a worker. The others run here, in their turn."""
     with closing(WorkerPool.for_batch(jobs)) as pool:

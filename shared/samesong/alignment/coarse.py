@@ -32,6 +32,10 @@ _PROFILE = 65  # coarse frames
 WINDOW = 1100  # tonal frames: 8.5 minutes
 _OVERLAP = 300
 
+# A short piece is played at half or twice the speed more often than a whole song, and costs little to try.
+_SHORT, _SLOW = 150, 330  # tonal frames: the longest that the fast and the slow performance may be
+_SLOWER = 1.3  # the least ratio of their lengths
+
 
 class Placement(NamedTuple):
     """Where to look closer: the first frame of a window on each side, and the key shift."""
@@ -68,8 +72,42 @@ def window_starts(frames: int) -> list[int]:
     return [at * (frames - WINDOW) // (count - 1) for at in range(count)]
 
 
-def coarse_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, threads: int | None = None) -> Coarse:
-    """Align packed tonal frames, on all cores."""
+def far_tempo(query: int, match: int) -> float | None:
+    """For tracks of so many frames, a tempo ratio to try beyond the usual ones: 2, 1/2 or none."""
+    fast, slow = sorted((query, match))
+    if fast > _SHORT or not _SLOWER * fast <= slow <= _SLOW:
+        return None
+    return 2.0 if query > match else 0.5
+
+
+def wide_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, every_key: bool = False) -> Coarse:
+    """The coarse pass, and again at `far_tempo` where there is one."""
+    result = coarse_pass(query, candidates, every_key=every_key)
+    tempi = [far_tempo(len(query), len(one)) for one in candidates] if len(query) <= _SLOW else []
+    for tempo in {one for one in tempi if one}:
+        rows = np.flatnonzero([one == tempo for one in tempi])
+        far = coarse_pass(query, [candidates[at] for at in rows], tempo=tempo, every_key=every_key)
+        better = far.scores[:, 0] > result.scores[rows, 0]
+        result.scores[rows[better]] = far.scores[better]
+        result.semitones[rows[better]] = far.semitones[better]
+    return result
+
+
+def best_key(query: np.ndarray, match: np.ndarray) -> tuple[float, int]:
+    """The highest coarse score in any key, and its semitones, for two stretches of at most a window."""
+    found = wide_pass(query, [match], every_key=True)
+    return found.scores.item(), found.semitones.item()
+
+
+def coarse_pass(
+    query: np.ndarray,
+    candidates: Sequence[np.ndarray],
+    *,
+    threads: int | None = None,
+    tempo: float = 1.0,
+    every_key: bool = False,
+) -> Coarse:
+    """Align packed tonal frames, on all cores. `tempo` is how much faster the candidates are taken to be."""
     windows = [(owner, at) for owner, frames in enumerate(candidates) for at in window_starts(len(frames))]
     pieces = [candidates[owner][at : at + WINDOW] for owner, at in windows]
     owners, starts = np.array(windows, np.int64).reshape(-1, 2).T
@@ -77,7 +115,7 @@ def coarse_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, threads:
     shape = len(candidates), len(query_starts)
     result = Coarse(np.zeros(shape), np.zeros(shape, int), np.zeros(shape, int), query_starts)
     for column, at in enumerate(query_starts):
-        scores, semitones = _align_window(query[at : at + WINDOW], pieces, threads)
+        scores, semitones = _align_window(query[at : at + WINDOW], pieces, threads, tempo, every_key)
         order = np.lexsort((-scores, owners))
         best = order[np.searchsorted(owners, np.arange(len(candidates)))]
         for field, values in zip(result[:3], (scores, semitones, starts), strict=True):
@@ -86,14 +124,15 @@ def coarse_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, threads:
 
 
 def _align_window(
-    query: np.ndarray, pieces: list[np.ndarray], threads: int | None
+    query: np.ndarray, pieces: list[np.ndarray], threads: int | None, tempo: float, every_key: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    prepared = _in_every_key(read_only(query))
+    prepared = _in_every_key(read_only(query), STEP * tempo**0.5)
     scores, semitones = np.zeros(len(pieces)), np.zeros(len(pieces), np.int64)
 
     def work(part: slice) -> None:
         ends = np.cumsum([len(piece) for piece in pieces[part]])
-        _align_all(*prepared, read_only(np.concatenate(pieces[part])), ends, scores[part], semitones[part])
+        frames = read_only(np.concatenate(pieces[part]))
+        _align_all(*prepared, frames, ends, STEP / tempo**0.5, every_key, scores[part], semitones[part])
 
     share(work, len(pieces), grain=min(64, max(12, len(pieces) // 16)), threads=threads)
     return scores, semitones
@@ -127,8 +166,8 @@ def _profiles(rows: Rows) -> np.ndarray:
 
 
 @njit(nogil=True, cache=True)
-def _in_every_key(query: np.ndarray) -> tuple[np.ndarray, np.ndarray, Columns]:
-    rows = as_rows(query, STEP)
+def _in_every_key(query: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray, Columns]:
+    rows = as_rows(query, step)
     own, profiles = as_columns(rows, np.int64(0)), _profiles(rows)
     words = aligned(12 * own.words.size, np.int32).reshape(12, *own.words.shape)
     moved = np.empty((12, len(profiles), VALUES), np.float32)
@@ -163,20 +202,22 @@ def _align_all(
     query: Columns,
     frames: np.ndarray,
     ends: np.ndarray,
+    step: float,
+    every_key: bool,
     scores: np.ndarray,
     semitones: np.ndarray,
 ) -> None:
-    room = make_room(int(WINDOW / STEP), query.length)
+    room = make_room(int(WINDOW / step), query.length)
     fits = np.empty(12)
     for candidate in range(len(ends)):
-        rows = as_rows(frames[ends[candidate - 1] if candidate else 0 : ends[candidate]], STEP)
+        rows = as_rows(frames[ends[candidate - 1] if candidate else 0 : ends[candidate]], step)
         _key_fits(profiles, _profiles(rows), fits)
         least = -np.inf
-        for _ in range(KEYS):
+        for _ in range(12 if every_key else KEYS):
             key = 0
             for other in range(12):
                 key = other if fits[other] > fits[key] else key
-            if fits[key] < least:
+            if fits[key] < least and not every_key:
                 break
             least, fits[key] = max(least, fits[key] - _KEY_MARGIN), -np.inf
             columns = Columns(words[key], query.offsets, query.length, query.audible)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from samesong.alignment.coarse import WINDOW, Placement, read_only
+from samesong.alignment.coarse import WINDOW, Placement, far_tempo, read_only
 from samesong.alignment.content import Agreement, Variety, agreement, variety
 from samesong.alignment.soft import (
     THRESHOLD,
@@ -23,7 +23,8 @@ from samesong.features.tonal import BANDS
 
 STACK = 4
 GAP = 0.7
-TEMPI = (2**-0.5, 2**-0.25, 1.0, 2**0.25, 2**0.5)  # the skipping steps stretch each by up to two more
+# The skipping steps stretch each by up to two more. The first and the last are for `far_tempo` alone.
+TEMPI = (0.5, 2**-0.5, 2**-0.25, 1.0, 2**0.25, 2**0.5, 2.0)
 
 _NEAR = 6  # frames; a shift this small is still the same alignment
 
@@ -47,19 +48,37 @@ class Fine(NamedTuple):
         return self.agreement.likeness
 
 
-def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement) -> Fine:
-    score, tempo, path, loop, ours, theirs = _align(*_windows(query, match, place), place.semitones)
-    a, b = np.roll(_values(ours), place.semitones, axis=2), _values(theirs)
-    rows, columns = path.T
-    varieties = variety(_span(a, columns)), variety(_span(b, rows))
-    return Fine(score, tempo, len(path), loop, agreement(a[columns], b[rows]), varieties)
+class Aligned(NamedTuple):
+    """Both sides as (time, 4, 12) values in one key and tempo, and the best path as (query, match) cells."""
+
+    score: float
+    tempo: float
+    loop: float
+    query: np.ndarray
+    match: np.ndarray
+    path: np.ndarray
+
+
+def fine_pass(query: np.ndarray, match: np.ndarray, place: Placement, tempo: float | None = None) -> Fine:
+    score, tempo, loop, a, b, path = align(*windows(query, match, place), place.semitones, tempo)
+    ours, theirs = path.T
+    varieties = variety(_span(a, ours)), variety(_span(b, theirs))
+    return Fine(score, tempo, len(path), loop, agreement(a[ours], b[theirs]), varieties)
+
+
+def align(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float | None = None) -> Aligned:
+    """The best alignment of two windows of packed frames, at `tempo` or else at the one that suits them."""
+    far = far_tempo(len(query), len(match))
+    tempi = np.array([tempo] if tempo else [*TEMPI[1:-1], *([far] if far else [])], float)
+    score, tempo, path, loop, ours, theirs = _align(read_only(query), read_only(match), semitones, tempi)
+    return Aligned(score, tempo, loop, np.roll(_values(ours), semitones, 2), _values(theirs), path[:, ::-1])
 
 
 def cells_at(query: np.ndarray, match: np.ndarray, place: Placement, tempo: float) -> Cells:
-    return _cells(*_windows(query, match, place), place.semitones, tempo)[0]
+    return _cells(*windows(query, match, place), place.semitones, tempo)[0]
 
 
-def _windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np.ndarray, np.ndarray]:
+def windows(query: np.ndarray, match: np.ndarray, place: Placement) -> tuple[np.ndarray, np.ndarray]:
     return read_only(query[place.query_start :][:WINDOW]), read_only(match[place.match_start :][:WINDOW])
 
 
@@ -81,10 +100,10 @@ def _cells(query: np.ndarray, match: np.ndarray, semitones: int, tempo: float) -
 
 @njit(nogil=True, cache=True)
 def _align(
-    query: np.ndarray, match: np.ndarray, semitones: int
+    query: np.ndarray, match: np.ndarray, semitones: int, tempi: np.ndarray
 ) -> tuple[float, float, np.ndarray, float, Rows, Rows]:
     best, best_tempo = -1.0, 1.0
-    for tempo in TEMPI:
+    for tempo in tempi:
         tried = _cells(query, match, semitones, tempo)
         score = accumulate(tried[0], GAP, np.int64(3))[0]
         if score > best:

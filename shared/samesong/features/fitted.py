@@ -1,4 +1,4 @@
-"""The fitted arrays that ship in the package. `tools/fit.py` makes them."""
+"""The fitted arrays that ship in the package. docs/training.md says what makes them."""
 
 from functools import cache
 from importlib.resources import as_file, files

@@ -33,7 +33,7 @@ _SCALE = 280  # a unit vector's values, as int8
 def embed(frames: np.ndarray) -> np.ndarray:
     """The vectors (segments, DIMENSIONS) to store for packed tonal frames."""
     values = _heard(frames)
-    return _encode(values, _positions(len(values), 1.0, HOP))
+    return encode(values, _positions(len(values), 1.0, HOP))
 
 
 def embed_query(frames: np.ndarray, *, sparse: bool = False) -> np.ndarray:
@@ -47,7 +47,7 @@ def embed_query(frames: np.ndarray, *, sparse: bool = False) -> np.ndarray:
         _positions(len(values), tempo, max(span / most, _QUERY_HOP))
         for tempo, most in zip(QUERY_TEMPI, _QUERY_WINDOWS, strict=True)
     ]
-    vectors = _encode(values, np.concatenate(positions))
+    vectors = encode(values, np.concatenate(positions))
     vectors[:, -1] = 1
     return vectors
 
@@ -75,7 +75,8 @@ def _positions(frames: int, tempo: float, hop: float) -> np.ndarray:
     return np.asarray(centres[:, None] + tempo * (np.arange(LENGTH) - (LENGTH - 1) / 2))
 
 
-def _encode(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+def encode(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """A vector for each row of `positions`: LENGTH places among (time, 48) unpacked frames."""
     padded, parts = np.pad(values, ((1, 2), (0, 0))), []  # silence lies beyond both ends
     for first in range(0, len(positions), _BATCH):
         fraction, whole = np.modf(np.clip(positions[first : first + _BATCH] + 1, 0, len(values) + 1))

@@ -38,7 +38,7 @@ class Transcriber:
     def transcribe(self, path: FilePath, spans: Sequence[Span] = ()) -> str:
         """The sung words, a line for each window of audio, in their own language. Empty for an instrumental.
 
-        `spans`, in seconds, limits it to those stretches. Raises `InputError` for a file that does not decode.
+        `spans`, in seconds, limits it to those stretches. Raises `InputError` for a file it cannot decode.
         """
         from samesong.features.transcription.passages import sung_words
         from samesong.features.transcription.windows import read_windows

@@ -1,0 +1,1 @@
+"""Fits what judges a pair of recordings: `python -m training.verifier`."""
