@@ -1,9 +1,9 @@
 """Synthetic background tracks, made from whole songs. Track n is the same in every run.
 
 The songs are the rendered performances of `training.corpus`, and the first tracks are one of each work.
-Each later one takes its verse, chorus and bridge from three works, brought to one key, so that its phrases and
-cadences are real ones. Parts repeat with noise and a drifting tempo. Titles are real. Lyrics are runs of three
-words from ballads, with a refrain. There are no spectral peaks, so none is a duplicate of anything.
+Each later one takes its verse, chorus and bridge from three works, brought to one key, so that its phrases
+and cadences are real ones. Parts repeat with noise and a drifting tempo. Titles are real. Lyrics are runs of
+three words from ballads, with a refrain. There are no spectral peaks, so none is a duplicate of anything.
 """
 
 from dataclasses import replace

@@ -1,6 +1,6 @@
 """How well audio alone ranks and judges the real set, and whether that would last among a million tracks.
 
-SAMESONG_DATA=... python -m benchmarks.calibration [verdicts] [ablation]
+SAMESONG_DATA=... python -m benchmarks.calibration [shortlist] [verdicts] [ablation]
 """
 
 from collections.abc import Callable
@@ -13,12 +13,14 @@ from benchmarks.common import labelled, report, run_parts
 from benchmarks.real_set import LABELLED, real_catalog
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
-from samesong.matching import audio, fusion
+from samesong.matching import audio, fusion, strength
+from samesong.matching.shortlist import AUDIO_SHORTLIST, ShortlistQuery
+from samesong.matching.subject import Subject
 from samesong.research.evaluation.own import survey
 
 MILLION = 1_000_000
 FALSE_QUERIES = 0.02  # the share of unrelated queries that may get a `cover`
-_TAIL = 1e-3  # the share of unrelated pairs that the tail is fitted on
+_TAIL = 150  # pairs
 _REFINED = 20  # candidates of each query, in the ablation
 
 
@@ -44,27 +46,28 @@ def real_set() -> RealSet:
     return RealSet(ids, [record.sets[TONAL] for record in records], sets, covers, ~same)
 
 
-def fit_tail(strengths: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """An exponential tail: the strength at which it starts, and the mean excess over that."""
-    start = np.quantile(strengths, 1 - _TAIL, weights=weights, method="inverted_cdf")
+def exceeded(strengths: np.ndarray, weights: np.ndarray, share: float) -> float:
+    """The strength that this share of the pairs exceed. The last _TAIL are taken as exponential."""
+    last = max(share, _TAIL / weights.sum())
+    start = np.quantile(strengths, 1 - last, weights=weights, method="inverted_cdf")
     over = strengths > start
-    return float(start), float(np.average(strengths[over] - start, weights=weights[over]))
+    return float(start + np.average(strengths[over] - start, weights=weights[over]) * np.log(last / share))
 
 
-def safe_strength(start: float, excess: float) -> float:
-    """Where the tail gives FALSE_QUERIES of queries a match among a million tracks."""
-    return float(start + excess * np.log(_TAIL * MILLION / FALSE_QUERIES))
+def cover_strength(size: int) -> float:
+    """What a `cover` by audio alone takes in a catalog of `size` tracks."""
+    levels = np.linspace(0, 5, 5001)
+    signals = fusion.Signals(levels, *[levels * np.nan] * 4)
+    return float(levels[fusion.probability(fusion.log_odds(signals, size)) >= fusion.COVER][0])
 
 
 def describe_tail(strengths: np.ndarray, weights: np.ndarray) -> str:
-    start, excess = fit_tail(strengths, weights)
     counts = ", ".join(
-        f"{weights[strengths > at].sum():,.0f} over {at:.1f}" for at in np.arange(1.6, 3.3, 0.2)
+        f"{weights[strengths > at].sum():,.0f} over {at:.1f}" for at in np.arange(1.6, 3.7, 0.4)
     )
-    return (
-        f"of {weights.sum():,.0f} pairs, {counts}; falls by e^{1 / excess:.1f} a unit, "
-        f"so {FALSE_QUERIES:.0%} of queries among a million reach {safe_strength(start, excess):.2f}"
-    )
+    safe = exceeded(strengths, weights, FALSE_QUERIES / MILLION)
+    reached = f"{FALSE_QUERIES:.0%} of queries among a million reach {safe:.2f}"
+    return f"of {weights.sum():,.0f} pairs, {counts}; {reached}"
 
 
 def _by_set(measure: Callable[[np.ndarray], float], digits: int = 2) -> str:
@@ -94,6 +97,23 @@ def _scores(size: int | None) -> np.ndarray:
     return scores
 
 
+def shortlist() -> None:
+    real = real_set()
+    scores = np.full(real.covers.shape, -np.inf)
+    with real_catalog() as catalog:
+        shards, records = catalog.searcher().shards, catalog.store.by_id(real.ids, (TONAL,))
+        places = {record.key: real.ids.index(record.track.id) for record in records}
+        for record in (one for one in records if real.covers[places[one.key]].any()):
+            keys = (
+                ShortlistQuery(shards, Subject(record.track, record.sets), ["audio"])
+                .shortlist(AUDIO_SHORTLIST)
+                .audio
+            )
+            found = [places[key] for key in keys if key != record.key]
+            scores[places[record.key], found] = -np.arange(len(found))
+    report("MAP of the shortlist alone", _by_set(lambda covers: _mean_average_precision(scores, covers), 3))
+
+
 def verdicts() -> None:
     real, scores = real_set(), _scores(None)
     report("MAP, covers50 / anthems", _by_set(lambda covers: _mean_average_precision(scores, covers), 3))
@@ -120,11 +140,10 @@ def ablation() -> None:
     leading = coarse >= np.sort(coarse, axis=1)[:, -_REFINED, None]
     for query, other in np.argwhere(np.tril((leading | leading.T) & (real.covers | real.unrelated))):
         measured[query, other] = verifiers[query - 1].measure(other)
-    ways: dict[str, Callable[[audio.Measures], float]] = {
-        "+ fine pass, by the hand-set rule": audio.by_hand,
-        "+ bound on patterns": lambda pair: min(audio.by_hand(pair), audio.bound(pair.fine)),
-        "The scorer in place of the rule": lambda pair: min(audio.by_scorer(pair), audio.bound(pair.fine)),
-        "The mean of both, as shipped": audio.weigh,
+    ways: dict[str, Callable[[strength.Measures], float]] = {
+        "+ fine pass, by the hand-set rule": strength.by_rule,
+        "+ bound on patterns": lambda pair: min(strength.by_rule(pair), strength.bound(pair)),
+        "+ scorer": strength.weigh,
     }
     _report_strengths("Coarse pass", coarse, coarse)
     for name, way in ways.items():
@@ -133,22 +152,18 @@ def ablation() -> None:
         _report_strengths(name, strengths, np.where(leading, strengths, coarse))
     null = strengths[np.triu(real.unrelated)]
     report("Unrelated strengths, as shipped", describe_tail(null, np.ones(len(null))))
-    levels = np.linspace(0, 5, 501)
-    asked = levels[
-        fusion.probability(fusion.log_odds(levels, levels * np.nan, levels * np.nan, MILLION)) >= fusion.COVER
-    ]
-    report("The strength that `cover` asks for among a million", f"{asked[0]:.2f}")
+    report("The strength that `cover` asks for among a million", f"{cover_strength(MILLION):.2f}")
 
 
 def _report_strengths(name: str, strengths: np.ndarray, ranked: np.ndarray) -> None:
     null = np.sort(strengths[np.triu(real_set().unrelated)])
     one_false, million = (
         _by_set(lambda covers, least=least: (strengths[covers] > least).mean())
-        for least in (null[-2], safe_strength(*fit_tail(null, np.ones(len(null)))))
+        for least in (null[-2], exceeded(null, np.ones(len(null)), FALSE_QUERIES / MILLION))
     )
     precision = _by_set(lambda covers: _mean_average_precision(ranked, covers), 3)
     report(name, f"MAP {precision}; recall {one_false} with 1 false pair, {million} as at a million")
 
 
 if __name__ == "__main__":
-    run_parts({"verdicts": verdicts, "ablation": ablation})
+    run_parts({"shortlist": shortlist, "verdicts": verdicts, "ablation": ablation})

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import signal
 
 import samesong
 from samesong.alignment.fine import Aligned
@@ -30,18 +29,19 @@ def test_learned_frames_follow_a_transposition_and_keep_silence():
 def test_a_few_frames_are_measured_without_fault(frames):
     learned = learned_frames(tonal.pack(noise(frames)))
     assert len(learned) == frames
-    assert np.isfinite(statistics(follow(learned, learned)[1])).all()
+    assert np.isfinite(statistics(learned, learned, follow(learned, learned)[1])).all()
 
 
-@pytest.mark.parametrize("memory", [0, 0.8])
-def test_statistics_agree_with_their_formulas(memory):
-    a, b = (signal.lfilter([1], [1, -memory], noise(400, seed), axis=0).astype(np.float32) for seed in (1, 2))
-    path = np.arange(197)[:, None].repeat(2, axis=1)
-    found = statistics(Aligned(9, 1, 0, a, (a + 9 * b)[:250], path))
-    x, y = (one[:200] - one[:200].mean(axis=0) for one in (a, a + 9 * b))
-    assert found.correlation == pytest.approx(np.corrcoef(x.ravel(), y.ravel())[0, 1], abs=0.005)
-    assert np.exp(found.freedom) == pytest.approx(200 * (1 - memory**2) / (1 + memory**2), rel=0.2)
-    assert found.coverage == pytest.approx(0.8)
+def test_statistics_follow_the_path():
+    song, other = (np.repeat(noise(60, seed), 4, axis=0) for seed in (1, 2))
+    late = tonal.pack(np.roll(np.concatenate([other[:60], song[:120], other[60:180]]), 3, axis=2))
+    path = np.arange(117)[:, None] + [0, 60]
+    right, wrong = (
+        statistics(tonal.pack(song), late, Aligned(9, 1, 0, song, tonal.unpack(late), cells))
+        for cells in (path, path + np.array([120, 0]))
+    )
+    assert (right.cells, right.coverage) == (117, 0.5)
+    assert right.resemblance > 0.8 > 0.4 > wrong.resemblance
 
 
 def test_a_change_of_key_is_followed(tmp_path):

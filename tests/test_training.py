@@ -30,7 +30,7 @@ def test_scores_correspond_across_key_and_tempo():
 @pytest.fixture(scope="module")
 def sampler():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(corpus, "_works", list)
+        patch.setattr(corpus, "_works", dict)
         patch.setattr(corpus, "_HYMNS", 9)
         hymns = corpus._render_shard(0)
     moments, works = hymns.moments.copy(), np.where(hymns.works < -3, -hymns.works, hymns.works)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from benchmarks.common import CACHE, data
 from benchmarks.midi import read_archive
+from rapidfuzz import fuzz, utils
 
 from samesong.errors import InputError
 from samesong.features.tonal import FRAME_RATE
@@ -26,6 +27,7 @@ FOLDER = CACHE / "training"
 SHARDS = 16  # that hold every work once; later ones hold new performances of the same works
 CALIBRATION = range(16, 20)  # the shards that no network is trained on, for the scorer and its null
 _HYMNS = 280  # in a shard
+_LIKE_NAME = 70  # of 100
 _MARGIN = 7  # seconds between a moment and the end of what corresponds
 _REACH = 10  # seconds on each side over which a tempo is measured
 
@@ -65,23 +67,33 @@ def load(numbers: Iterable[int]) -> Corpus:
     )
 
 
+def may_be_related(first: int, second: int) -> bool:
+    """Whether two works have a like title or artist. The files hold some songs under two names."""
+    names = list(_works())
+    if min(first, second) < 0 or max(first, second) >= len(names) or "/" not in names[first] + names[second]:
+        return False
+    parts = zip(names[first].split("/", 1), names[second].split("/", 1), strict=False)
+    return any(fuzz.token_set_ratio(a, b, processor=utils.default_process) >= _LIKE_NAME for a, b in parts)
+
+
 @cache
-def _works() -> list[list[bytes]]:
+def _works() -> dict[str, list[bytes]]:
+    """The files of each work, by "artist/title" or by its file's name."""
     works = defaultdict(list)
     for name in ("lakh-versions", "lakh-singles"):
         files = read_archive(data(f"midi/{name}.tar.xz"))
         for row in csv.DictReader(io.StringIO(files["tracks.csv"].decode())):
             works[row["work"]].append(files[row["path"]])
     pop = read_archive(data("midi/pop909.tar.xz"))
-    return [*works.values(), *([pop[name]] for name in sorted(pop) if name.endswith(".mid"))]
+    return works | {name.replace("/", " "): [pop[name]] for name in sorted(pop) if name.endswith(".mid")}
 
 
 def _render_shard(number: int) -> Corpus:
     rng = np.random.default_rng(number)
     place = number and 1 + (number - 1) % (SHARDS - 1)
     songs = {
-        work: [score for file in _works()[work] if (score := scores.read(file))]
-        for work in range(place, len(_works()), SHARDS)
+        work: [score for file in files if (score := scores.read(file))]
+        for work, files in list(enumerate(_works().values()))[place::SHARDS]
     }
     songs |= {-1 - number * _HYMNS - at: [scores.hymn(rng)] for at in range(_HYMNS)}
     frames, works, moments = [], [], []

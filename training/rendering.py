@@ -1,6 +1,5 @@
 """From notes to tonal frames. The constant-Q spectrogram is drawn directly, far faster than sound is made."""
 
-
 import numpy as np
 from numba import njit
 

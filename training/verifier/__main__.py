@@ -2,7 +2,7 @@
 
 SAMESONG_DATA=... python -m training.verifier [STEPS]
 
-With 0 steps, the shipped frames stay. Afterwards check `fusion.py` with `python -m benchmarks.calibration`.
+With 0 steps, the shipped frames stay. Run it again whenever the encoder changes.
 """
 
 import sys
@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.calibration import describe_tail
 
 from samesong.features import tonal
-from samesong.matching.audio import weigh
+from samesong.matching.strength import weigh
 from training import corpus
 from training.verifier import scorer
 from training.verifier.sampling import unrelated_sample
@@ -20,7 +20,7 @@ from training.verifier.tracks import make_tracks
 
 DATA = Path(tonal.__file__).parent / "data"
 _STEPS = 1800
-_COVERS_A_WORK = 2.5
+_COVERS_A_WORK = 2
 
 
 def main(steps: int) -> None:
@@ -29,19 +29,16 @@ def main(steps: int) -> None:
 
         np.savez(DATA / "frames.npz", **train(corpus.load(range(1, corpus.SHARDS)), steps))
     rng = np.random.default_rng(0)
-    tracks = make_tracks(corpus.load(corpus.CALIBRATION), rng)
+    tracks = make_tracks(corpus.load(corpus.CALIBRATION), corpus.load([0]), rng)
     sample = unrelated_sample(tracks, rng)
     _, work, counts = np.unique(tracks.works[tracks.covers[:, 0]], return_inverse=True, return_counts=True)
     covers = scorer.measure(tracks, tracks.covers[rng.random(len(work)) < _COVERS_A_WORK / counts[work]])
     unrelated = scorer.measure(tracks, sample.pairs)
     patterned = tracks.patterns[sample.pairs].any(axis=1)
-    songs = np.flatnonzero(~patterned)  # the bound of `patterns.py` deals with the rest
-    np.savez(
-        DATA / "scorer.npz", **scorer.fit(covers, [unrelated[at] for at in songs], sample.weights[songs])
-    )
+    np.savez(DATA / "scorer.npz", **scorer.fit(covers, unrelated, sample.weights))
     print(f"{sample.population:,} unrelated pairs: {sample.aligned:,} aligned, {len(unrelated):,} finely")
     strengths = np.array([weigh(one) for one in unrelated])
-    for name, chosen in (("All", slice(None)), ("Songs and hymns", songs), ("Patterns", patterned)):
+    for name, chosen in (("All", slice(None)), ("Songs and hymns", ~patterned), ("Patterns", patterned)):
         print(f"{name}: {describe_tail(strengths[chosen], sample.weights[chosen])}")
 
 

@@ -12,9 +12,10 @@ import numpy as np
 from samesong.features import segments
 from samesong.features.tonal import Tonal
 from samesong.matching.audio import AudioVerifier
+from training.corpus import may_be_related
 from training.verifier.tracks import Tracks
 
-_COARSE_CERTAIN = 20_000  # the best so many by embeddings all get the coarse pass
+_COARSE_CERTAIN = 15_000  # the best so many by embeddings all get the coarse pass
 _FINE_CERTAIN = 3000
 
 
@@ -33,7 +34,8 @@ def unrelated_sample(tracks: Tracks, rng: np.random.Generator) -> Sample:
     rows = np.split(pairs, np.flatnonzero(np.diff(pairs[:, 0])) + 1)
     strengths = np.concatenate([verifier(tracks, row).strength for row in rows])
     kept, weights = _draw(strengths, weights, _FINE_CERTAIN, 1.3, rng)
-    return Sample(pairs[kept], weights, population, len(pairs))
+    clear = np.array([not may_be_related(*works) for works in tracks.works[pairs[kept]].tolist()])
+    return Sample(pairs[kept][clear], weights[clear], population, len(pairs))
 
 
 def verifier(tracks: Tracks, pairs: np.ndarray) -> AudioVerifier:

@@ -14,6 +14,7 @@ from training.rendering import render
 
 _BAND_NORMS = np.array([11, 11, 11, 7.7])[:, None]  # of stored frames
 _BLUES, _LOOPS, _DRONES = 120, 240, 60
+_LONGEST_LOOP = 40  # frames
 _ROOTS = ([0, 0, 0, 0, 5, 5, 0, 0, 7, 5, 0, 0], [0, 5, 0, 0, 5, 5, 0, 0, 7, 5, 0, 7])
 
 
@@ -27,8 +28,11 @@ class Tracks(NamedTuple):
     covers: np.ndarray
 
 
-def make_tracks(corpus: Corpus, rng: np.random.Generator) -> Tracks:
-    performances, pool = corpus.performances(), tonal.unpack(corpus.frames[:200_000])
+def make_tracks(corpus: Corpus, others: Corpus, rng: np.random.Generator) -> Tracks:
+    """Each loop and drone is cut from a work of its own among the `others`."""
+    performances, pool = corpus.performances(), tonal.unpack(others.frames[:200_000])
+    sources = [others.performances()[at] for at in np.unique(others.works, return_index=True)[1]]
+    sources = [tonal.unpack(frames) for frames in sources if len(frames) > _LONGEST_LOOP][::-1]
     forms = {work: _form(work < 0, rng) for work in np.unique(corpus.works)}
     songs = []
     for frames, work in zip(performances, corpus.works, strict=True):
@@ -38,13 +42,15 @@ def make_tracks(corpus: Corpus, rng: np.random.Generator) -> Tracks:
             parts.insert(rng.integers(len(parts) + 1), _interlude(frames, rng))
         songs.append(tonal.unpack(np.concatenate(parts)))
     songs += [tonal.unpack(render(perform(_blues(rng), (0, 170), False, rng), rng)) for _ in range(_BLUES)]
-    for period in [*rng.integers(4, 40, _LOOPS), *[1] * _DRONES]:
-        loop = _stretch(pool, period, rng)[np.arange(length := rng.integers(130, 600)) % period]
+    for period, source in zip(
+        [*rng.integers(4, _LONGEST_LOOP, _LOOPS), *[1] * _DRONES], sources, strict=False
+    ):
+        loop = _stretch(source, period, rng)[np.arange(length := rng.integers(130, 600)) % period]
         if period > 1 and rng.random() < 0.5:
-            loop[:, tonal.MELODY] += _stretch(pool, length, rng)[:, tonal.MELODY]
+            loop[:, tonal.MELODY] += np.resize(source[::-1, tonal.MELODY], (length, 12))
         songs.append(loop)
     frames = [tonal.pack(_degrade(song, pool, rng)) for song in songs]
-    works = np.r_[corpus.works, corpus.works.max() + 1 + np.arange(len(songs) - len(performances))]
+    works = np.r_[corpus.works, corpus.works.min() - 1 - np.arange(len(songs) - len(performances))]
     covers = np.unique(corpus.moments[:, :2].astype(int), axis=0)
     patterns = np.arange(len(songs)) >= len(performances)
     return Tracks(frames, np.array([null_level(one) for one in frames]), works, patterns, covers)

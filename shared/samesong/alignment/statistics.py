@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 from samesong.alignment.coarse import best_key
 from samesong.alignment.fine import STACK, Aligned, align
@@ -15,21 +14,15 @@ _WINDOW_HOP, _WINDOWS = 40, 4  # cells of the path to a window, and the most win
 
 
 class Statistics(NamedTuple):
-    """`score`, `frames` and `freedom` are logarithms.
+    """The score and the cells of the path, and the larger share of either side that it spans.
 
-    `correlation` is that of the two sides along the path, and `changes` the same with slow movement
-    filtered out. `freedom` is the number of independent frames behind the first, by Bartlett's formula:
-    held chords and repeats add none. `coverage` is the larger share of either side that the path spans,
-    and `loop` is as in `Fine`.
+    `resemblance` is the mean cosine of the segment encoder's vectors along the path, less their hubness.
     """
 
     score: float
-    frames: float
-    correlation: float
-    changes: float
-    freedom: float
+    cells: int
     coverage: float
-    loop: float
+    resemblance: float
 
 
 def follow(query: np.ndarray, match: np.ndarray) -> tuple[int, Aligned]:
@@ -66,43 +59,26 @@ def _transposed(frames: np.ndarray, stretch: slice, semitones: int) -> np.ndarra
     return frames
 
 
-def statistics(aligned: Aligned) -> Statistics:
-    if not len(aligned.path):
-        return Statistics(0, 0, 0, 0, 0, 0, 0)
-    path = np.concatenate([aligned.path, aligned.path[-1] + np.arange(1, STACK)[:, None]])
-    size, spectra, shares = fft.next_fast_len(2 * len(path), real=True), [], []
-    for values, cells in zip((aligned.query, aligned.match), path.T, strict=True):
-        along = values[cells].reshape(len(path), -1)
-        spectra.append(fft.rfft(along - along.mean(axis=0), size, axis=0).view(np.float32))
-        shares.append(min((cells[-1] - cells[0] + 1) / max(values.any(axis=(1, 2)).sum(), 1), 1))
-    ours, theirs, cross = powers = np.array(
-        [np.vecdot(spectra[a], spectra[b]) for a, b in ((0, 0), (1, 1), (0, 1))], float
-    )
-    high = powers @ np.minimum(np.linspace(0, 3, len(cross)), 1) ** 2
-    product = ours.sum() * theirs.sum() + 1
-    return Statistics(
-        np.log1p(aligned.score),
-        np.log(len(path)),
-        cross.sum() / np.sqrt(product),
-        high[2] / np.sqrt(high[0] * high[1] + 1),
-        np.log1p(product / (ours @ theirs + product / 1000)),
-        max(shares),
-        aligned.loop,
-    )
+def statistics(query: np.ndarray, match: np.ndarray, aligned: Aligned) -> Statistics:
+    """For two windows of tonal frames, and the alignment of their learned frames."""
+    if len(aligned.path) < 2:
+        return Statistics(0, 0, 0, 0)
+    spans = np.ptp(aligned.path, axis=0) + STACK
+    audible = [max(values.any(axis=(1, 2)).sum(), 1) for values in (aligned.query, aligned.match)]
+    coverage = min(float((spans / audible).max()), 1)
+    return Statistics(aligned.score, len(aligned.path), coverage, _resemblance(query, match, aligned))
 
 
-def resemblance(query: np.ndarray, match: np.ndarray, aligned: Aligned) -> tuple[float, float]:
-    """The mean cosine of the segment encoder's vectors of windows along the path, and their mean hubness."""
-    if (cells := len(aligned.path)) < 2:
-        return 0, 0
+def _resemblance(query: np.ndarray, match: np.ndarray, aligned: Aligned) -> float:
+    """Each pair of windows follows a straight line through its part of the path."""
     path = (aligned.path + STACK / 2) * aligned.tempo ** np.array([0.5, -0.5])
-    count, half, lines = np.clip(round(cells / _WINDOW_HOP), 1, _WINDOWS), segments.LENGTH // 2, []
-    for centre in ((np.arange(count) + 0.5) * cells / count).astype(int):
-        near = np.arange(max(centre - half, 0), min(centre + half, cells))
+    count, half, lines = np.clip(round(len(path) / _WINDOW_HOP), 1, _WINDOWS), segments.LENGTH // 2, []
+    for centre in ((np.arange(count) + 0.5) * len(path) / count).astype(int):
+        near = np.arange(max(centre - half, 0), min(centre + half, len(path)))
         slopes, middles = np.polyfit(near - centre, path[near], 1)
         lines.append(middles[:, None] + slopes[:, None] * np.arange(-half, half))
     ours, theirs = (
         segments.encode(tonal.unpack(frames).reshape(-1, tonal.VALUES), positions)
         for frames, positions in zip((query, match), np.swapaxes(lines, 0, 1), strict=True)
     )
-    return float(np.vecdot(ours[:, :-1], theirs[:, :-1]).mean()), -float((ours + theirs)[:, -1].mean()) / 2
+    return float(np.mean(np.vecdot(ours[:, :-1], theirs[:, :-1]) + (ours[:, -1] + theirs[:, -1]) / 2))

@@ -28,6 +28,7 @@ from samesong.types import Decision, QueryResult, Span
 
 _CROWDED = 0.25  # the fraction of a shortlist that copies and matches may take before it is extended
 _MAX_ROUNDS = 7  # each of which is twice as long as the one before
+_LEADING = (4, 12)  # candidates that are sure of the fine pass, among 1,000 tracks and among a million
 _LISTENINGS = 2  # to a stretch of each doubtful pair, and then to the whole
 _LISTED_COPIES = 2  # of one recording, that are verified because the text or landmark indexes name them
 
@@ -190,6 +191,7 @@ class Search:
         records = [record for page in pages(keys) for record in self._store.by_key(page, self._sets)]
         self.records |= {record.track.id: record for record in records}
         marked = {key for one in found.landmarks for key in (one, *self.copies.get(one, [])[:1])}
+        leading = self._leading(found)
         hints = Hints(
             {
                 name: np.array([scores.get(one.key, 0.0) for one in records])
@@ -197,6 +199,7 @@ class Search:
             },
             self._decisions,
             {record.track.id for record in records if record.key in marked},
+            {record.track.id for record in records if record.key in leading},
         )
         options = self._options
         least = POSSIBLE if options.min_score is None else options.min_score
@@ -217,6 +220,13 @@ class Search:
         self._doubts += findings
         self.findings += [one for one in findings if one.score >= least]
         return findings, distinct
+
+    def _leading(self, found: Shortlist) -> set[int]:
+        """The larger the catalog, the more chance matches lie before a cover."""
+        breadth = self._searcher.breadth / AUDIO_SHORTLIST
+        count = round(breadth**0.5 * np.interp(np.log10(self.size.with_audio + 1), (3, 6), _LEADING))
+        best = (self.copies.get(key, [key])[0] for key in found.audio if key not in self._own)
+        return set(islice(best, count))
 
     def _recording(self, finding: Finding) -> Hashable:
         copies = self.copies_of(finding)

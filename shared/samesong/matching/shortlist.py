@@ -19,7 +19,7 @@ from samesong.matching.subject import Subject
 from samesong.text.index import SHORTLIST, TextSignal, query_terms, weigh
 from samesong.types import Signal, Track
 
-AUDIO_SHORTLIST = 640
+AUDIO_SHORTLIST = 400
 _LANDMARK_PLACES = 20
 _HITS = 25  # that the query's vectors fetch between them, for each place on the shortlist
 _MIN_HITS = 20  # for each vector

@@ -24,10 +24,11 @@ from samesong.types import Decision, Match, Signal, Track, Verdict
 if TYPE_CHECKING:
     from samesong.matching.candidate_audio import CandidateAudio
 
-_ALWAYS_REFINED = 2  # the best so many get the fine pass
-_MAYBE_REFINED = 20  # and so many, if it could lift them to the least score asked for
-_FINE_GAIN = 7.0  # the most that the fine pass usually adds to the log odds
-_VOUCHERS = 2  # the best so many covers may vouch for weaker candidates
+_ALWAYS_REFINED = (
+    2  # the best so many by the coarse pass get the fine pass, or as many as the hints lead with
+)
+_FINE_GAIN = 7.0  # the most that the fine pass adds to the log odds of nearly any unrelated pair
+_VOUCHERS, _VOUCHED_FOR = 2, 20  # the best so many covers may vouch for any of the best so many candidates
 _TEXT_COMPARED = 30  # the best so many by audio always have their text compared
 _QUERY_RECORDING = object()  # `Finding.recording` of the query's own copies
 _TIERS = {"duplicate": 0, "cover": 0, "possible": 1, "none": 2}
@@ -38,12 +39,14 @@ class Hints:
     """What is known of the candidates before they are compared.
 
     `relevance` is the text index's view of each. It orders matches, but never sways a verdict. The rest
-    go by id: reviewers' `decisions`, and the tracks that have `landmarks` in common with the query.
+    go by id: reviewers' `decisions`, the tracks that have `landmarks` in common with the query, and those
+    that are `leading` the shortlist by audio.
     """
 
     relevance: Mapping[TextSignal, np.ndarray] = field(default_factory=dict)
     decisions: Mapping[str, Decision] = field(default_factory=dict)
     landmarks: Collection[str] = ()
+    leading: Collection[str] = ()
 
 
 class Finding(NamedTuple):
@@ -142,6 +145,7 @@ class _Verification:
         self._query, self._candidates, self._use = query, candidates, use
         self._size, self._min_score, self._hints = size, min_score, hints
         self._has_landmarks = np.array([one.track.id in hints.landmarks for one in candidates], bool)
+        self._leading = np.array([one.track.id in hints.leading for one in candidates], bool)
         self._decided = np.array([one.track.id in hints.decisions for one in candidates], bool)
         self._signals = fusion.Signals(*np.full((len(fusion.Signals._fields), len(candidates)), np.nan))
         self._vouched_by: dict[int, str] = {}
@@ -159,7 +163,11 @@ class _Verification:
 
     def worth_judging(self, audio: "CandidateAudio", top: int) -> list[int]:
         """The candidates that another index or a reviewer named, and those whose audio has a chance."""
-        named = self._has_landmarks | (sum(self._hints.relevance.values(), self._decided.astype(float)) > 0)
+        named = (
+            self._has_landmarks
+            | self._leading
+            | (sum(self._hints.relevance.values(), self._decided.astype(float)) > 0)
+        )
         possible = np.isnan(self._signals.audio) | (self._upper_bound() >= fusion.POSSIBLE)
         leading = audio.rank < max(_TEXT_COMPARED, top if self._min_score < fusion.POSSIBLE else 0)
         return list(np.flatnonzero(named | possible | leading).tolist())
@@ -178,10 +186,9 @@ class _Verification:
             self._signals.heard[chosen] = heard_similarities(ours, theirs)
 
     def align_finely(self, audio: "CandidateAudio") -> None:
-        """Any that could become a cover is refined, so that this verdict does not depend on its rivals."""
-        bound, rank = self._upper_bound(), audio.rank
-        leading = (rank < _ALWAYS_REFINED) | ((rank < _MAYBE_REFINED) & (bound >= self._min_score))
-        refined = leading | (bound >= fusion.COVER)
+        """The leaders of the shortlist and of the coarse pass, and any other that could become a cover."""
+        leading = self._leading | (audio.rank < max(len(self._hints.leading), _ALWAYS_REFINED))
+        refined = leading | (self._upper_bound() >= fusion.COVER)
         audio.refine(refined | self._has_landmarks)
         self._signals.audio[:] = audio.strength
         possible = fusion.probability(self._log_odds()) >= fusion.POSSIBLE
@@ -191,7 +198,7 @@ class _Verification:
     def vouch(self, audio: "CandidateAudio", method: Method) -> None:
         """Mark the candidates that are a `cover` of one of the query's, and with that prior of the query."""
         scores = fusion.probability(self._log_odds())
-        ranked = np.flatnonzero((audio.rank < _MAYBE_REFINED) & ~self._decided & ~np.isnan(audio.strength))
+        ranked = np.flatnonzero((audio.rank < _VOUCHED_FOR) & ~self._decided & ~np.isnan(audio.strength))
         ranked = ranked[np.unique(audio.rank[ranked], return_index=True)[1]]  # each distinct audio once
         ranked = ranked[np.array([not audio.shares_audio(at) for at in ranked.tolist()], bool)]
         vouchers = ranked[scores[ranked] >= fusion.COVER][:_VOUCHERS]
