@@ -4,7 +4,8 @@ UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
 .PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
-.PHONY: bench bench-baselines bench-features bench-report bench-scale bench-timing bench-verdicts bench-setup
+.PHONY: training-setup train test-training
+.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
 	$(BIN)/samesong demo
@@ -52,6 +53,19 @@ test-lowest: $(UV)
 		--group test --editable '.[transcribe]' 'typer-slim>=0.19'
 	NUMBA_CACHE_DIR=$(abspath .tools/lowest/kernels) .tools/lowest/bin/pytest -k 'not read_only_install' $(LOWEST_TESTS)
 
+# Apart from .venv, which never holds PyTorch.
+TRAINING := .tools/training/bin
+training-setup: $(UV)
+	UV_PROJECT_ENVIRONMENT=.tools/training $(subst --compile-bytecode,,$(SYNC)) --group training
+
+MINUTES ?= 40
+train: training-setup
+	$(TRAINING)/python -m training $(MINUTES)
+	$(TRAINING)/python -m training.verifier
+
+test-training: training-setup
+	$(TRAINING)/pytest tests/test_training.py
+
 lint: test-setup
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
@@ -82,6 +96,9 @@ bench-features: bench-setup
 
 bench-scale: bench-setup
 	$(BIN)/python -m benchmarks.scale $(PARTS)
+
+bench-calibration: bench-setup
+	$(BIN)/python -m benchmarks.calibration $(PARTS)
 
 bench-verdicts: bench-setup
 	$(BIN)/python -m benchmarks.verdicts $(PARTS)

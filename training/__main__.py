@@ -1,17 +1,18 @@
 """Renders what is not cached, trains the segment encoder, and writes it into the package.
 
-SAMESONG_DATA=... python -m training MINUTES [new | checkpoint | shipped]
+SAMESONG_DATA=... python -m training MINUTES [--resume]
 """
 
 import argparse
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from samesong.features import segments
 from training import corpus
 from training.batches import Sampler
-from training.exporting import export, exported_weights
+from training.exporting import export
 from training.fitting import fit_hubness, reciprocal_ranks, train
 from training.model import Encoder
 
@@ -22,16 +23,14 @@ SHIPPED = Path(segments.__file__).parent / "data" / "encoder.onnx"
 def main() -> None:
     parser = argparse.ArgumentParser("python -m training", description=__doc__.splitlines()[0])
     parser.add_argument("minutes", type=float, help="of training; 0 only exports")
-    parser.add_argument("start", nargs="?", choices=("new", "checkpoint", "shipped"), default="new")
+    parser.add_argument("--resume", action="store_true", help="start from the last checkpoint")
     parser.add_argument("--shards", type=int, default=28, help="of performances to render")
     parser.add_argument("--output", type=Path, default=SHIPPED)
     options = parser.parse_args()
     torch.set_flush_denormal(True)
     model = Encoder()
-    if options.start != "new":
-        model.load_state_dict(
-            exported_weights(SHIPPED) if options.start == "shipped" else torch.load(CHECKPOINT)
-        )
+    if options.resume:
+        model.load_state_dict(torch.load(CHECKPOINT))
     held_out = Sampler(corpus.load(range(1)))
     shards = [number for number in range(1, options.shards) if number not in corpus.CALIBRATION]
     sampler, best = Sampler(corpus.load(shards)), model
@@ -41,7 +40,7 @@ def main() -> None:
         ranks = ", ".join(f"{kind} {value:.3f}" for kind, value in reciprocal_ranks(best, held_out).items())
         print(f"{progress}; held-out MRR: {ranks}", flush=True)
     fit_hubness(best, sampler)
-    export(best, options.output)
+    export(best, sampler.draw(256, np.random.default_rng(0)).windows, options.output)
     print(f"Wrote {options.output}")
 
 

@@ -1,46 +1,50 @@
-"""Writes the encoder as ONNX with its weights in half precision, and reads them back to train on."""
+"""Writes the encoder as ONNX. Its trunk is quantised to 8 bits, which halves the time that it takes."""
 
 import io
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import torch
-from onnx import TensorProto, helper, numpy_helper
+from onnxruntime import quantization
 
-from samesong.features.segments import LENGTH
-from samesong.features.tonal import VALUES
 from training.model import Encoder
 
-_HALF = ":half"
+_TRUNK = ("/first", "/second", "/widening")
 
 
-def export(model: Encoder, path: Path) -> None:
+class _Windows(quantization.CalibrationDataReader):
+    def __init__(self, windows: np.ndarray) -> None:
+        self._batches = iter([{"windows": windows}])
+
+    def get_next(self) -> dict[str, np.ndarray] | None:
+        return next(self._batches, None)
+
+
+def export(model: Encoder, windows: np.ndarray, path: Path) -> None:
+    """`windows` is a sample, which sets the range of each layer's values."""
     file = io.BytesIO()
-    torch.onnx.export(
-        model.eval(),
-        (torch.randn(3, LENGTH, VALUES),),
-        file,
-        input_names=["windows"],
-        output_names=["vectors"],
-        dynamic_axes={"windows": {0: "count"}, "vectors": {0: "count"}},
-        opset_version=17,
-        do_constant_folding=False,  # keeps the weights' names and shapes
-        dynamo=False,
-    )
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            model.eval(),
+            (torch.from_numpy(windows[:3]),),
+            file,
+            input_names=["windows"],
+            output_names=["vectors"],
+            dynamic_axes={"windows": {0: "count"}, "vectors": {0: "count"}},
+            opset_version=17,
+            dynamo=False,
+        )
     exported = onnx.load_from_string(file.getvalue())
-    for tensor in exported.graph.initializer:
-        if len(tensor.dims) == 2:
-            name = tensor.name
-            tensor.CopyFrom(
-                numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), name + _HALF)
-            )
-            exported.graph.node.insert(
-                0, helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT)
-            )
-    onnx.save(exported, path)
-
-
-def exported_weights(path: Path) -> dict[str, torch.Tensor]:
-    tensors = onnx.load(path).graph.initializer
-    return {one.name.removesuffix(_HALF): torch.tensor(numpy_helper.to_array(one)).float() for one in tensors}
+    quantization.quantize_static(
+        exported,
+        path,
+        _Windows(windows),
+        quantization.QuantFormat.QOperator,
+        ["Conv", "Relu", "Add", "MatMul"],
+        per_channel=True,
+        reduce_range=True,  # so that no sum saturates on a processor without VNNI
+        activation_type=quantization.QuantType.QUInt8,
+        nodes_to_quantize=[node.name for node in exported.graph.node if node.name.startswith(_TRUNK)],
+    )

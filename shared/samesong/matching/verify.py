@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _ALWAYS_REFINED = (
     2  # the best so many by the coarse pass get the fine pass, or as many as the hints lead with
 )
+_RANKED = 16  # and so many, where even those with the verdict `none` are to be ranked
 _FINE_GAIN = 7.0  # the most that the fine pass adds to the log odds of nearly any unrelated pair
 _VOUCHERS, _VOUCHED_FOR = 2, 20  # the best so many covers may vouch for any of the best so many candidates
 _TEXT_COMPARED = 30  # the best so many by audio always have their text compared
@@ -187,7 +188,8 @@ class _Verification:
 
     def align_finely(self, audio: "CandidateAudio") -> None:
         """The leaders of the shortlist and of the coarse pass, and any other that could become a cover."""
-        leading = self._leading | (audio.rank < max(len(self._hints.leading), _ALWAYS_REFINED))
+        least = _ALWAYS_REFINED if self._min_score else _RANKED
+        leading = self._leading | (audio.rank < max(len(self._hints.leading), least))
         refined = leading | (self._upper_bound() >= fusion.COVER)
         audio.refine(refined | self._has_landmarks)
         self._signals.audio[:] = audio.strength
