@@ -1,7 +1,8 @@
-"""covers50 among synthetic background tracks. Run by `make bench-scale`.
+"""Real recordings among synthetic background tracks. Run by `make bench-scale`.
 
-SAMESONG_SIZES lists the catalog sizes for `queries`, and SAMESONG_DEDUP_TRACKS bounds the background tracks
-that a `dedup` run checks. The catalogs take about 20 KB a track in the cache folder.
+SAMESONG_SIZES lists the catalog sizes for `queries`, and SAMESONG_PLANTED the labelled manifests that it
+plants. SAMESONG_DEDUP_TRACKS bounds the background tracks that a `dedup` run checks. The catalogs take about
+17 KB a track in the cache folder.
 """
 
 import os
@@ -13,18 +14,23 @@ import numpy as np
 
 import samesong
 from benchmarks import background
+from benchmarks.calibration import real_set
 from benchmarks.catalogs import background_folder, copies, plant
-from benchmarks.common import CACHE, COVERS, labelled, rank_labelled, report, run_parts, timed
+from benchmarks.common import CACHE, COVERS, labelled, report, run_parts, timed
 from samesong.catalog import checks
 from samesong.catalog.database import pages, writing
-from samesong.catalog.links import links
+from samesong.catalog.schema import links
 from samesong.features.descriptors import TONAL
-from samesong.matching.queries import stored_subject
-from samesong.matching.verify import Subject, verify
-from samesong.research.evaluation.metrics import Ranking, summarise
+from samesong.features.tonal import Tonal
+from samesong.matching.audio import AudioVerifier
+from samesong.matching.fusion import COVER
+from samesong.research.evaluation.metrics import summarise
+from samesong.research.evaluation.own import survey
+from samesong.research.evaluation.trial import Works, with_versions
 from samesong.types import SIGNALS
 
 SIZES = [int(size) for size in os.environ.get("SAMESONG_SIZES", "1000,10000,100000,1000000").split(",")]
+PLANTED = os.environ.get("SAMESONG_PLANTED", f"{COVERS},anthems/tracks.csv").split(",")
 LARGE = 100_000
 
 
@@ -74,22 +80,19 @@ def groups() -> None:
 
 
 def queries() -> None:
-    tracks, works = labelled(COVERS)
+    sets = {name: labelled(name) for name in PLANTED}
     for size in SIZES:
-        with opened(size, tracks) as catalog:
-            ours = summarise(rank_labelled(catalog, works, ("audio",)))
-            others = [background.track(number).id for number in random.Random(0).sample(range(size), 100)]
+        with opened(size, [track for tracks, _ in sets.values() for track in tracks]) as catalog:
+            for name, (_, works) in sets.items():
+                report(f"{name} among {size:,}, audio only", accuracy(catalog, works))
+            others = [background.track(number).id for number in random.Random(0).sample(range(size), 50)]
             seconds = []
-            for id in random.Random(0).sample([*works, *others], 200):
+            for id in [*list(sets[PLANTED[0]][1])[::2][:50], *others]:
                 with timed(seconds):
                     catalog.query(id=id)
             memory = catalog.searcher().shards.index.sizes()
         median, p95 = np.percentile(seconds, [50, 95]) * 1000
         report(f"Query by id, all signals, {size:,} tracks", f"p95 {p95:.0f} ms, median {median:.0f} ms")
-        report(
-            f"covers50 among {size:,}, audio only",
-            f"MAP {ours.map:.3f}; shortlist recall {ours.shortlist_recall:.2f}",
-        )
         each = {
             name: total / (size / 4 if name == "lyrics" else size) / 1000 for name, total in memory.items()
         }
@@ -98,30 +101,31 @@ def queries() -> None:
         )
 
 
-def exhaustive() -> None:
-    """Every query against every track, a page at a time, with the fine pass on the best of each page."""
-    tracks, works = labelled(COVERS)
-    with opened(LARGE, tracks) as catalog:
-        subjects = {id: stored_subject(catalog.store, id, ["audio"]) for id in works}
-        best, unrelated = {id: [] for id in works}, set()
-        for page in catalog.store.changes(0, (TONAL,)):
-            for id, query in subjects.items():
-                others = [
-                    Subject(one.track, one.sets) for one in page if not one.removed and one.track.id != id
-                ]
-                found = verify(query, others, use=["audio"], size=LARGE, top=1000, min_score=0, explain=False)
-                best[id] += [(-one.score, works.get(one.track.id) == works[id]) for one in found]
-                unrelated |= {
-                    id for one in found if one.verdict == "cover" and works.get(one.track.id) != works[id]
-                }
-        peer = summarise([Ranking([hit for _, hit in sorted(row)], 1, LARGE) for row in best.values()])
-        ours = summarise(rank_labelled(catalog, works, ("audio",)))
-    value = f"MAP {ours.map:.3f}: {ours.map / peer.map:.0%} of exhaustive"
-    report(
-        f"covers50 among {LARGE:,}, audio only",
-        value,
-        f"exhaustive {peer.map:.3f}, with a false `cover` for {len(unrelated)} queries",
-    )
+def accuracy(catalog: samesong.Catalog, works: Works) -> str:
+    found = survey(catalog, list(works), with_versions(works), ("audio",))
+    ranked, right, fooled = summarise(found.rankings(works)), 0, 0
+    for query, (candidates, scores) in zip(found.queries, found.scores, strict=True):
+        same = [works.get(found.ids[at]) == works[found.ids[query]] for at in candidates[scores >= COVER]]
+        right, fooled = right + sum(same), fooled + (not all(same))
+    pairs = sum(count * (count - 1) for work, count in Counter(works.values()).items() if work)
+    verdicts = f"`cover` recall {right / pairs:.2f}; {fooled} of {len(found.queries)} queries get a false one"
+    return f"MAP {ranked.map:.3f}; shortlist recall {ranked.shortlist_recall:.2f}; {verdicts}"
+
+
+def tail() -> None:
+    """How often the labelled recordings align well by chance: with the real set, and with the background."""
+    real, numbers = real_set(), range(LARGE, LARGE + 1000)
+    synthetic = [put.audio.features.sets[TONAL].data for put in background.puts(numbers)]
+    rows = {"the real set": [], "the background": []}
+    for at in np.flatnonzero(real.covers.any(axis=1)):
+        unrelated = [real.tonal[other] for other in np.flatnonzero(real.unrelated[at])]
+        for row, others in zip(rows.values(), (unrelated, synthetic), strict=True):
+            verifier = AudioVerifier(Tonal.from_bytes(real.tonal[at]), others)
+            verifier.refine(np.argsort(-verifier.strength)[: len(others) // 200].tolist())
+            row.append(verifier.strength)
+    for name, strengths in ((name, np.concatenate(row)) for name, row in rows.items()):
+        counts = ", ".join(f"{(strengths > at).mean() * 1e6:.0f} over {at}" for at in (1.4, 1.7, 2.0))
+        report(f"Strengths against {name}, in a million pairs", counts)
 
 
 def dedup() -> None:
@@ -173,4 +177,4 @@ def changes() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (groups, queries, changes, dedup, exhaustive)})
+    run_parts({part.__name__: part for part in (groups, queries, tail, changes, dedup)})

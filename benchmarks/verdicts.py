@@ -11,15 +11,12 @@ import soxr
 
 import samesong
 from benchmarks import midi
-from benchmarks.catalogs import background_folder, plant
+from benchmarks.catalogs import plant
 from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts, timed
 from benchmarks.material import lakh_works, midi_frames
 from samesong.audio.decode import Decoder
-from samesong.features.descriptors import TONAL
 from samesong.features.transcription.whisper import Transcriber
 from samesong.ingest.options import parse_model
-from samesong.matching.queries import record_subject
-from samesong.matching.shortlist import ShortlistQuery
 from samesong.research.synthesis import RATE, write_wav
 
 MODELS = os.environ.get("SAMESONG_MODELS", parse_model(True)).split(",")
@@ -74,16 +71,6 @@ def cross_validated(found: dict, works: dict) -> str:
 def ablation() -> None:
     tracks, works = labelled(COVERS)
     with opened("audio", tracks) as catalog:
-        searcher, records = catalog.searcher(), catalog.store.by_id(works, (TONAL,))
-        names, ranked = {record.key: record.track.id for record in records}, {}
-        for record in records:
-            keys = (
-                ShortlistQuery(searcher.shards, record_subject(catalog.store, record), ["audio"])
-                .shortlist(100)
-                .audio
-            )
-            ranked[record.track.id] = [names[key] for key in keys if key != record.key]
-        report("Segment embeddings alone", interval(ranked, works))
         found = matches(catalog, works, "audio")
         report("Audio only", judged(found, works), cross_validated(found, works))
         report("Audio and true titles", judged(matches(catalog, works, "audio,title"), works))
@@ -195,23 +182,37 @@ def excerpts() -> None:
         report("50 known shifts and stretches", f"key exact in {keys}; tempo within {max(errors):.1%}")
 
 
-def unrelated() -> None:
-    """With no other version in the catalog, every `cover` is false."""
-    tracks, works = labelled(COVERS)
-    with samesong.Catalog(background_folder(100_000)) as catalog:
+def doubts() -> None:
+    """In a new catalog, since transcripts are kept. Times are the processor's."""
+    (tracks, works), transcriber = labelled(COVERS), Transcriber(MODELS[0])
+    with timed(full := [], time.process_time):
+        for track in tracks[::20]:
+            transcriber.transcribe(track.path)
+    with tempfile.TemporaryDirectory() as folder, samesong.Catalog(folder) as catalog:
         plant(catalog, tracks)
-        found = {id: catalog.query(id=id).matches for id in works}
-    false = sum(
-        any(m.verdict in ("cover", "duplicate") and works.get(m.id) != works[id] for m in row)
-        for id, row in found.items()
+        seconds, lengths = [], [catalog.info(id).duration for id in works]
+        for model in (False, MODELS[0]):
+            with timed(seconds, time.process_time):
+                found = {
+                    id: catalog.query(id=id, as_size=10**6, transcribe_doubts=model).matches for id in works
+                }
+            report(
+                f"As among a million, with titles{' and words when in doubt' * bool(model)}",
+                judged(found, works),
+            )
+        heard = sum(catalog.info(id).transcript is not None for id in works)
+    share = (seconds[1] - seconds[0]) / (full[0] * sum(lengths) / sum(lengths[::20]))
+    report(
+        "Its cost",
+        f"{heard} tracks, in {share:.0%} of full transcription's time",
+        "from every twentieth track",
     )
-    report("covers50 against 100,000 tracks, all signals", f"{false} of 100 queries get a false `cover`")
 
 
 if __name__ == "__main__":
     run_parts(
         {
             part.__name__: part
-            for part in (ablation, excerpts, rendered, unrelated, transcripts, transcription_speed)
+            for part in (ablation, excerpts, rendered, doubts, transcripts, transcription_speed)
         }
     )

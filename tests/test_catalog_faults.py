@@ -125,7 +125,7 @@ def test_a_read_only_catalog_answers_and_refuses_changes(titled):
     def call(*arguments):
         return run(*arguments, "--catalog", titled, "--json", under=under)
 
-    assert records(call("info").stdout)[0].items() >= {"tracks": 60, "format_version": 1}.items()
+    assert records(call("info").stdout)[0].items() >= {"tracks": 60, "format_version": 2}.items()
     assert records(call("query", "--id", "t1").stdout)[0]["matches"][0]["id"] == "t2"
     (group,) = records(call("groups").stdout)
     refused = call("remove", "t1")
@@ -209,7 +209,7 @@ def test_an_index_is_not_trusted_after_its_catalog_is_restored(titled):
 
 def test_reindex_builds_the_index_once(empty, songs, monkeypatch):
     empty.add([Track(str(number), str(songs["one"])) for number in range(60)], jobs=1)
-    monkeypatch.setitem(samesong.features.descriptors.VERSIONS, "segments", 99)
+    monkeypatch.setitem(samesong.features.descriptors.VERSIONS, "identity", 99)
     taken, real = [], CandidateIndex.catch_up
     monkeypatch.setattr(CandidateIndex, "catch_up", lambda *arguments: taken.append(real(*arguments)))
     assert (len(empty.reindex(jobs=1)), taken) == (60, [60])

@@ -44,7 +44,12 @@ def test_query_prints_the_documented_object(cli):
         "match_end",
         "same_recording",
     }
-    assert match["evidence"] == {"audio": pytest.approx(1, abs=0.2), "title": None, "lyrics": None}
+    assert match["evidence"] == {
+        "audio": pytest.approx(1, abs=0.2),
+        "title": None,
+        "lyrics": None,
+        "composer": None,
+    }
     assert [len(line["matches"]) for line in cli("query", "--all", "--json")] == [1, 1, 1, 1, 0, 0]
     assert cli("query", "--id", "three") == "three: no match\n"
 

@@ -164,7 +164,7 @@ def test_copies_crowd_out_neither_each_other_nor_a_cover(puts, empty, monkeypatc
 
     def verdicts(top):
         searcher = Searcher(empty.store, empty.searcher().shards, 12)
-        monkeypatch.setattr(empty, "searcher", lambda: searcher)
+        monkeypatch.setattr(empty, "searcher", lambda *_: searcher)
         return [match.verdict for match in empty.query(id="a", top=top).matches]
 
     for _ in ("before dedup", "after it"):

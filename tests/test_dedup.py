@@ -10,11 +10,13 @@ from encoding import encode
 import samesong
 from samesong import Track
 from samesong.catalog import checks, schema
+from samesong.catalog.changes import Audio, Put
 from samesong.catalog.database import writing
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link
 from samesong.dedup import groups, linking
 from samesong.dedup.export import write_csv
+from samesong.ingest.extraction import extract
 from samesong.matching.verdicts import cover_until
 from samesong.research.synthesis import RATE, perform, write_wav
 
@@ -191,8 +193,13 @@ def test_only_a_changed_part_is_grouped_again(catalog, monkeypatch):
     assert (catalog.groups(), judged) == (expected[:1], keys)
 
 
-def test_stored_groups_follow_the_size_of_the_catalog(empty):
-    empty.add(Track(id, title=id) for id in "ab")
+def test_stored_groups_follow_the_size_of_the_catalog(empty, songs):
+    audio = Audio("one", extract(songs["one"]))
+
+    def add(*ids):
+        empty.store.write([Put(Track(str(id)), audio=audio) for id in ids])
+
+    add(*"ab")
     evidence = next(
         one
         for strength in np.arange(1, 4, 0.01)
@@ -200,9 +207,10 @@ def test_stored_groups_follow_the_size_of_the_catalog(empty):
     )
     linking.save_links(empty.store, [Link(*map(empty.store.record, "ab"), evidence)], [])
     [work], [limit] = empty.groups(), cover_until([evidence])
-    empty.add(Track(str(number), title="-") for number in range(limit - 3))
+    add(*range(limit - 3))
+    empty.add(Track("no audio", title="-"))
     assert (empty.groups(), empty.links("a")[0].verdict) == ([work], "cover")
-    empty.add(Track("last", title="-"))
+    add("last")
     assert (empty.groups(), empty.links("a")[0].verdict) == ([], "possible")
     groups.store_groups(empty.store)
     empty.remove("last")

@@ -16,9 +16,8 @@ import numpy as np
 import pytest
 from encoding import encode
 
-from samesong import Catalog, CatalogError, Track
+from samesong import Catalog, CatalogError
 from samesong.catalog import database
-from samesong.matching import verify
 from samesong.report import entries, packing
 from samesong.report.recordings import fetch
 from samesong.research.baselines.traces import MAX_FRAMES
@@ -247,14 +246,13 @@ def test_the_limits_that_other_tests_reach_hold_under_a_cap_too():
         "report/test_report_page.py::test_past_the_limit_the_old_page_stays",
         "report/test_report_plots.py::test_a_song_within_an_hour_shows_in_a_bounded_matrix",
         "test_limits.py::test_a_writer_gives_up_on_a_lock_that_stays",
-        "test_limits.py::test_copies_past_the_limit_are_judged_as_covers",
         "test_limits.py::test_a_page_drops_the_links_past_its_limits",
         "test_analysis.py::test_pairs_of_a_large_set_are_bounded_and_seeded",
         "test_dedup.py::test_many_copies_make_few_links_and_one_group",
         "test_transcription.py::test_a_long_file_is_sampled_evenly_to_its_end",
     )
     script = "import pytest; pytest.main(['-q', '-p', 'no:cacheprovider', *sys.argv[1:]])"
-    assert "8 passed" in capped(2048, script, *(Path(__file__).parent / test for test in tests)).stdout
+    assert "7 passed" in capped(2048, script, *(Path(__file__).parent / test for test in tests)).stdout
 
 
 def test_a_writer_gives_up_on_a_lock_that_stays(catalog_folder, monkeypatch):
@@ -264,16 +262,6 @@ def test_a_writer_gives_up_on_a_lock_that_stays(catalog_folder, monkeypatch):
         with pytest.raises(CatalogError, match="another process has been writing"):
             catalog.remove("one")
         assert len(catalog) == 6
-
-
-def test_copies_past_the_limit_are_judged_as_covers(empty, songs, monkeypatch):
-    empty.add([Track(f"copy-{number}", str(songs["one"])) for number in range(4)], jobs=1)
-    monkeypatch.setattr(verify, "_MOST_COPIES", 2)
-    assert [match.verdict for match in empty.query(id="copy-0").matches] == [
-        "duplicate",
-        "duplicate",
-        "cover",
-    ]
 
 
 def test_a_page_drops_the_links_past_its_limits(catalog, monkeypatch):

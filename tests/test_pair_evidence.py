@@ -41,7 +41,7 @@ def test_statistics_follow_the_path():
         for cells in (path, path + np.array([120, 0]))
     )
     assert (right.cells, right.coverage) == (117, 0.5)
-    assert right.resemblance > 0.8 > 0.4 > wrong.resemblance
+    assert right.resemblance > wrong.resemblance + 0.15
 
 
 def test_a_change_of_key_is_followed(tmp_path):

@@ -11,6 +11,7 @@ from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.ingest.extraction import extract
 from samesong.matching.audio import AudioVerifier
+from samesong.matching.verdicts import judge
 from samesong.research.synthesis import write_wav
 
 RATE = 11025
@@ -57,7 +58,7 @@ def beeps(hertz, period):
 def verdicts(tmp_path):
     """Of every pair, in the smallest catalog."""
 
-    def judge(*signals):
+    def of(*signals):
         tracks = [extract(write_wav(tmp_path / "a.wav", one, RATE)).sets[TONAL].data for one in signals]
         found = set()
         for a, b in combinations(tracks, 2):
@@ -66,7 +67,7 @@ def verdicts(tmp_path):
             found.add(judge(PairEvidence(verifier.strength[0]), 2)[1])
         return found
 
-    return judge
+    return of
 
 
 @pytest.mark.parametrize(

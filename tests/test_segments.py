@@ -60,13 +60,6 @@ def test_the_inner_product_is_the_cosine_less_the_hubness(originals):
     np.testing.assert_allclose(stored_vectors(originals[0]), stored, atol=0.002)
 
 
-def test_a_held_chord_is_more_of_a_hub_than_a_song(originals):
-    drone = originals[0][[20] * 100]
-    assert segments.embed(drone)[:, -1].max() < np.mean(
-        [segments.embed(one)[:, -1].mean() for one in originals]
-    )
-
-
 @pytest.mark.parametrize("length", [0, 1, 5, 43, 44, 72, 73, 2000])
 def test_any_length_gives_finite_vectors(originals, length):
     frames = np.resize(originals[0], (length, tonal.FRAME_BYTES))

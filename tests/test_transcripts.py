@@ -22,7 +22,7 @@ def calls(monkeypatch):
         def __init__(self, model):
             self.model = model
 
-        def transcribe(self, path):
+        def transcribe(self, path, spans):
             calls.append((self.model, Path(path).stem))
             return HEARD.get(Path(path).stem, "")
 

@@ -11,6 +11,7 @@ from samesong.catalog.changes import Remove
 from samesong.catalog.database import Location, pages
 from samesong.catalog.derived import drop_superseded
 from samesong.catalog.store import Store, storable
+from samesong.catalog.transcripts import partly_transcribed
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
 from samesong.index.snapshot import SnapshotManager, default_path
@@ -124,7 +125,7 @@ class Catalog(CatalogLike):
         """Extract again where descriptors are of another version, and rebuild the index. A rerun resumes.
 
         Args:
-            transcribe: As for `add`: also transcribe the audio that has no transcript.
+            transcribe: As for `add`: also transcribe the audio that has no transcript, or only part of one.
             features: As for `add`: also compute these where audio lacks them.
             settings: How to compute them.
             jobs: Files to work on at once. By default one for each core.
@@ -144,10 +145,14 @@ class Catalog(CatalogLike):
 
         recipe = Recipe.of(transcribe, features, settings)
         extras = (*recipe.features, *[TRANSCRIPT] * bool(transcribe))
-        ids = self.store.outdated((*EXTRACTED, *extras))
+        ids = self.store.outdated((*EXTRACTED, *extras)) + (
+            partly_transcribed(self.store) if transcribe else []
+        )
         outdated = set(self.store.outdated())
         items: list[Track | AddResult] = []
-        for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
+        for track in (
+            record.track for page in pages(list(dict.fromkeys(ids))) for record in self.store.by_id(page)
+        ):
             if is_precomputed(track.path or ""):
                 if track.id in outdated:  # how its file was read is not stored
                     items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))

@@ -2,9 +2,12 @@
 
 import subprocess
 
+import pytest
 from cluster import Cluster
+from servers import wait_until
 
-from samesong import Catalog, Track
+from samesong import Catalog, InputError, Track
+from samesong.research.synthesis import perform, write_wav
 
 WORDS = (
     "The ferry left at seven with my lantern on the stern. I told the harbour master there was nothing left "
@@ -12,8 +15,8 @@ WORDS = (
 )
 
 
-def speak(file, speed):
-    subprocess.run(["espeak-ng", "-v", "en-us", "-s", str(speed), "-w", file, WORDS], check=True)
+def speak(file, speed, voice="en-us"):
+    subprocess.run(["espeak-ng", "-v", voice, "-s", str(speed), "-w", file, WORDS], check=True)
     return str(file)
 
 
@@ -38,3 +41,22 @@ def test_tracks_are_transcribed_and_so_are_queries_that_use_lyrics(servers, tmp_
         found = client.query(slow, use="lyrics")
         assert [match.id for match in found.matches] == ["spoken"]
         assert cluster.verification.metric("samesong_extractions_total") == 1
+
+
+def test_doubtful_pairs_are_transcribed_as_they_arrive(servers, tmp_path):
+    whisper = {"transcribe_doubts": True, "whisper_model": "openai/whisper-tiny"}
+    with Cluster(servers, jobs=1, **whisper) as cluster, cluster.start().client() as client:
+        voices = {
+            speed: speak(tmp_path / f"{speed}.wav", speed, voice)
+            for speed, voice in ((140, "en-us"), (100, "en-us+f3"))
+        }
+        song = write_wav(tmp_path / "song.wav", perform(1))
+        client.add(
+            [Track(str(speed), file, "Grey Water") for speed, file in voices.items()],
+            Track("song", str(song)),
+        )
+        wait_until(lambda: [one.verdict for one in client.links("140")] == ["cover"], "a link by the words")
+        assert client.links("140")[0].evidence.lyrics > 0.5
+        assert client.info("song").transcript is None
+        with pytest.raises(InputError, match="own settings"):
+            client.dedup(transcribe_doubts=True)

@@ -86,7 +86,7 @@ def same_recording(query: bytes, match: bytes, *, one_channel: bool = False) -> 
 
     ends = [scaled.times[peaks][[0, -1]] for peaks, _ in stretches]
     spans = np.array([[at * speed, line.project(at)] for at, (_, line) in zip(ends, stretches, strict=True)])
-    spans = np.maximum(spans, 0)
+    spans[:, :, 0] += np.maximum(-spans[:, 1:, 0], 0) * [speed, 1]  # none starts before the other side
     sides = [_coverage(probe, _once(spans)), _coverage(other, spans[:, 1])]
     if swapped:
         speed, shift, spans, sides = 1 / speed, -shift, spans[:, ::-1], sides[::-1]

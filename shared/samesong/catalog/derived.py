@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from samesong._util.parallel import in_threads, one_blas_thread
 from samesong.catalog.changes import descriptor_rows
-from samesong.catalog.database import writing
+from samesong.catalog.database import reading, writing
 from samesong.catalog.schema import contents, counters, descriptors
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
@@ -49,11 +49,13 @@ def fill_in(store: Store, records: Sequence[Record]) -> None:
 def drop_superseded(store: Store) -> None:
     """Drop the earlier versions of each set, where the present one is stored."""
     newer = descriptors.alias("newer")
-    with writing(store.engine) as connection:
-        for name, version in VERSIONS.items():
-            present = sa.exists().where(
-                newer.c.content == descriptors.c.content, newer.c.name == name, newer.c.version == version
-            )
-            if version > 1:
-                earlier = descriptors.delete().filter_by(name=name).where(descriptors.c.version < version)
-                connection.execute(earlier.where(present))
+    for name, version in VERSIONS.items():
+        present = sa.exists().where(
+            newer.c.content == descriptors.c.content, newer.c.name == name, newer.c.version == version
+        )
+        earlier = sa.and_(descriptors.c.name == name, descriptors.c.version < version, present)
+        with reading(store.engine) as connection:
+            found = version > 1 and connection.scalar(sa.select(descriptors.c.name).where(earlier).limit(1))
+        if found:
+            with writing(store.engine) as connection:
+                connection.execute(descriptors.delete().where(earlier))

@@ -1,12 +1,12 @@
-"""Stores a transcript that was made along the way, and leaves the tracks' links standing."""
+"""Transcripts that are made along the way. Storing one leaves its tracks' links standing."""
 
 import sqlalchemy as sa
 
 from samesong.catalog.changes import descriptor_rows
-from samesong.catalog.database import writing
+from samesong.catalog.database import PAGE, reading, writing
 from samesong.catalog.schema import counters, descriptors, links, tracks
 from samesong.catalog.staleness import outdate_groups
-from samesong.catalog.store import Store
+from samesong.catalog.store import Store, current_set
 from samesong.catalog.upsert import upsert
 from samesong.features.descriptors import TRANSCRIPT, DescriptorSet
 from samesong.features.transcript import is_partial
@@ -36,3 +36,12 @@ def keep_transcript(store: Store, content: str, transcript: DescriptorSet) -> li
         connection.execute(counters.update().values(sequence=sequence))
         outdate_groups(connection, [owner.key for owner in owners])
     return [owner.id for owner in owners]
+
+
+def partly_transcribed(store: Store) -> list[str]:
+    """The ids of the tracks of which only stretches were transcribed."""
+    held = sa.select(tracks.c.id, descriptors.c.data).join(descriptors, current_set(descriptors, TRANSCRIPT))
+    with reading(store.engine) as connection:
+        return [
+            id for id, data in connection.execute(held.execution_options(yield_per=PAGE)) if is_partial(data)
+        ]
