@@ -6,27 +6,29 @@ and cadences are real ones. Parts repeat with noise and a drifting tempo. Titles
 three words from ballads, with a refrain. There are no spectral peaks, so none is a duplicate of anything.
 """
 
-from dataclasses import replace
+from collections.abc import Collection
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 from training import corpus
 
 from benchmarks.common import labelled
+from samesong._util.parallel import in_threads
 from samesong.catalog.changes import Audio, Put
-from samesong.features import sketch, tonal
-from samesong.features.descriptors import SKETCH, TONAL, Features
+from samesong.catalog.database import pages, writing
+from samesong.catalog.schema import descriptors
+from samesong.catalog.store import Store
+from samesong.features import tonal
+from samesong.features.descriptors import TONAL, Features
 from samesong.features.vectors import unit
 from samesong.ingest.extraction import describe, null_level
 from samesong.types import Track
 
-EXACT_NULLS = (
-    10_000  # tracks. Later ones get theirs from their sketches', by a line that is fitted on a sample.
-)
-
-_SAMPLE = 40  # tracks of a page
-_FORMS = ("AABAB", "ABABCB", "ABABCBB", "AABABCB", "AABAAB", "ABABAB", "ABACAB", "AACA")
+_EXACT_NULLS = 100_000  # tracks. Later ones hold _NO_NULL until `measure_nulls`, to be built sooner.
+_NO_NULL = 2.25
+_FORMS = ("AABABCBB", "ABABCBB", "AABAABCAB", "AABABCB", "AABAABA", "ABABABCB", "ABACABAB", "AACAACA")
 _MAJOR = np.array([5, 0, 3, 0, 4, 3, 0, 5, 0, 3, 0, 2]) - 25 / 12
 _BAND_NORMS = np.array([11, 11, 11, 7.7], np.float32)[:, None]  # of stored frames
 _PART = (36, 80)  # frames: 17 to 37 s
@@ -108,23 +110,27 @@ def track(number: int) -> Track:
 
 
 def puts(numbers: range) -> list[Put]:
-    songs = [frames(number) for number in numbers]
-    described = [describe(song, 0, b"") for song in songs]
-    nulls = [null_level(song) for song in songs[: None if numbers.start < EXACT_NULLS else _SAMPLE]]
-    terms = np.array(
-        [
-            (1, np.log(len(song)), sketch.from_bytes(sets[SKETCH].data)[1])
-            for song, sets in zip(songs, described, strict=True)
-        ]
-    )
-    nulls += list(terms[len(nulls) :] @ np.linalg.lstsq(terms[: len(nulls)], nulls)[0])
     made = []
-    for number, song, sets, null in zip(numbers, songs, described, nulls, strict=True):
-        sets[TONAL] = replace(sets[TONAL], data=tonal.Tonal(song, null).to_bytes())
-        made.append(
-            Put(
-                track(number),
-                audio=Audio(f"synthetic-{number}", Features(len(song) / tonal.FRAME_RATE, sets)),
-            )
-        )
+    for number in numbers:
+        song = frames(number)
+        sets = describe(song, null_level(song) if number < _EXACT_NULLS else _NO_NULL, b"")
+        audio = Audio(f"synthetic-{number}", Features(len(song) / tonal.FRAME_RATE, sets))
+        made.append(Put(track(number), audio=audio))
     return made
+
+
+def measure_nulls(store: Store, keys: Collection[int]) -> None:
+    """Give these tracks their true null levels. No index reads them, so only those shortlisted need one."""
+    update = descriptors.update().filter_by(content=sa.bindparam("hash"), name=TONAL)
+    for page in pages(sorted(keys)):
+        held = {one.content: tonal.Tonal.from_bytes(one.sets[TONAL]) for one in store.by_key(page, (TONAL,))}
+        songs = {content: one.frames for content, one in held.items() if one.null == _NO_NULL}
+        rows = [
+            {"hash": content, "data": tonal.Tonal(song, null).to_bytes()}
+            for (content, song), null in zip(
+                songs.items(), in_threads(null_level, songs.values()), strict=True
+            )
+        ]
+        if rows:
+            with writing(store.engine) as connection:
+                connection.execute(update, rows)

@@ -24,6 +24,8 @@ from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.matching.audio import AudioVerifier
 from samesong.matching.fusion import COVER
+from samesong.matching.queries import stored_subject
+from samesong.matching.shortlist import ShortlistQuery
 from samesong.research.evaluation.metrics import summarise
 from samesong.research.evaluation.own import survey
 from samesong.research.evaluation.trial import Works, with_versions
@@ -102,6 +104,14 @@ def queries() -> None:
 
 
 def accuracy(catalog: samesong.Catalog, works: Works) -> str:
+    searcher = catalog.searcher()
+    asked = (
+        ShortlistQuery(searcher.shards, stored_subject(searcher.store, id, ["audio"]), ["audio"])
+        for id in works
+    )
+    background.measure_nulls(
+        searcher.store, {key for one in asked for key in one.shortlist(searcher.breadth).audio}
+    )
     found = survey(catalog, list(works), with_versions(works), ("audio",))
     ranked, right, fooled = summarise(found.rankings(works)), 0, 0
     for query, (candidates, scores) in zip(found.queries, found.scores, strict=True):
@@ -114,7 +124,7 @@ def accuracy(catalog: samesong.Catalog, works: Works) -> str:
 
 def tail() -> None:
     """How often the labelled recordings align well by chance: with the real set, and with the background."""
-    real, numbers = real_set(), range(LARGE, LARGE + 1000)
+    real, numbers = real_set(), range(LARGE - 1000, LARGE)
     synthetic = [put.audio.features.sets[TONAL].data for put in background.puts(numbers)]
     rows = {"the real set": [], "the background": []}
     for at in np.flatnonzero(real.covers.any(axis=1)):
