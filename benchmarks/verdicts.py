@@ -10,10 +10,8 @@ import numpy as np
 import soxr
 
 import samesong
-from benchmarks import midi
 from benchmarks.catalogs import plant
-from benchmarks.common import CACHE, COVERS, data, labelled, report, run_parts, timed
-from benchmarks.material import lakh_works, midi_frames
+from benchmarks.common import CACHE, COVERS, labelled, report, run_parts, timed
 from samesong.audio.decode import Decoder
 from samesong.features.transcription.whisper import Transcriber
 from samesong.ingest.options import parse_model
@@ -107,21 +105,6 @@ def transcription_speed() -> None:
         report(f"`{model}`, one core, every twentieth track", f"{length / seconds[0]:.0f} x real time")
 
 
-def rendered() -> None:
-    """A second labelled set, which is synthetic: two MIDI arrangements of each song."""
-    songs, works = midi_frames("lakh"), lakh_works()
-    kept = [works[id] for id in songs]
-    works = {id: works[id] for id in songs if kept.count(works[id]) == 2}
-    files = midi.read_archive(data("midi/lakh.tar.xz"))
-    tracks = [
-        samesong.Track(id, str(midi.render(files[f"{id}.mid"], CACHE / "lakh" / f"{id}.wav"))) for id in works
-    ]
-    with opened("lakh", tracks) as catalog:
-        report(
-            f"{len(tracks)} rendered MIDI files, audio only", judged(matches(catalog, works, "audio"), works)
-        )
-
-
 def excerpts() -> None:
     tracks, works = labelled(COVERS)
     rng, audio = np.random.default_rng(0), {t.id: np.concatenate(list(Decoder(t.path, RATE))) for t in tracks}
@@ -211,8 +194,5 @@ def doubts() -> None:
 
 if __name__ == "__main__":
     run_parts(
-        {
-            part.__name__: part
-            for part in (ablation, excerpts, rendered, doubts, transcripts, transcription_speed)
-        }
+        {part.__name__: part for part in (ablation, excerpts, doubts, transcripts, transcription_speed)}
     )

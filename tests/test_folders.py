@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from samesong import Layout
-from samesong.ingest.clutter import is_clutter
+from samesong.ingest.clutter import clutter_kind
 from samesong.ingest.sources import read_sources
 
 MUSIC = [".38 Special/1.wav", "...And Then/...Now.wav", "ZZ/Recycler/1.wav", "Trash/1.wav", "Snapshot/1.wav"]
@@ -40,7 +40,8 @@ def test_only_known_clutter_is_passed_over_and_each_piece_is_told(root):
     for name, reason in {**CLUTTER, "cover.jpg": "not audio", "album.cue": "playlist"}.items():
         assert [one.reason for one in skipped if (root / name).is_relative_to(one.path)] == [reason]
     assert len(skipped) == len(CLUTTER) + 3
-    assert {name for name in (*MUSIC, *CLUTTER) if is_clutter(Path("/m", name))} == CLUTTER.keys()
+    places = {name: [Path("/m", name), *Path("/m", name).parents] for name in (*MUSIC, *CLUTTER)}
+    assert {name for name, paths in places.items() if any(map(clutter_kind, paths))} == CLUTTER.keys()
 
 
 def test_clutter_that_is_named_is_read(root):

@@ -314,9 +314,9 @@ def test_the_command_line_manages_and_queries(command, cli, songs, tmp_path):
 
 
 def test_the_command_line_groups_and_reviews(command, cli, tmp_path):
-    assert sorted((group["kind"], group["keep"]) for group in command("dedup", "--json")) == [
-        ("work", "one"),
-        ("work", "two"),
+    assert sorted((group["kind"], *sorted(group["tracks"])) for group in command("dedup", "--json")) == [
+        ("work", "one", "one-cover"),
+        ("work", "two", "two-cover"),
     ]
     (tmp_path / "review.csv").write_text(
         "A;B;Decision\none;one-cover;Rejected\nthree;four;\ntwo;nobody;yes\ntwo;four;perhaps\n"
@@ -324,5 +324,5 @@ def test_the_command_line_groups_and_reviews(command, cli, tmp_path):
     assert command("review", tmp_path / "review.csv", "--json", status=1) == [{"recorded": 1, "failed": 2}]
     assert "line 4: no track" in cli.errors
     rows = command("groups", "--csv").splitlines()
-    assert [row.split(",")[2] for row in rows] == ["track", "two", "two-cover"]
+    assert sorted(row.split(",")[2] for row in rows) == ["track", "two", "two-cover"]
     assert "representative  two" in command("groups", "two-cover")

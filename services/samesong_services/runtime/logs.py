@@ -1,6 +1,7 @@
 """One JSON object a line on standard error, from the services and their libraries alike."""
 
 import logging
+import os
 from collections.abc import Sequence
 
 import structlog
@@ -53,6 +54,8 @@ def configure_logs(service: str, level: str, secrets: Sequence[str]) -> None:
     # The libraries stay at WARNING: below it they print requests, and with them credentials.
     logging.basicConfig(handlers=[handler], level=logging.WARNING, force=True)
     logging.captureWarnings(True)
+    # The pools' helper process would write plain text, about semaphores that are gone already.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     logging.getLogger("samesong").setLevel(level.upper())
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],

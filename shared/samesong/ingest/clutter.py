@@ -33,9 +33,3 @@ def clutter_kind(path: FilePath) -> str | None:
         return "recycle bin"
     name = text.rpartition("/")[2]
     return next((kind for kind, names in _KINDS.items() if names.fullmatch(name)), None)
-
-
-def is_clutter(path: FilePath) -> bool:
-    """Whether a path or URI is clutter, or lies inside some. Only its names are looked at."""
-    text = os.fspath(path).replace(os.sep, "/")
-    return any(clutter_kind(text[: name.end()]) for name in re.finditer("[^/]+", text))

@@ -10,7 +10,7 @@ from samesong._util.paths import as_text, from_manifest
 from samesong.errors import InputError
 from samesong.ingest import headers, playlists
 from samesong.ingest.files import plain_lyrics
-from samesong.ingest.tables import BadRow, Layout, Record, Schema, read_records
+from samesong.ingest.tables import BadRow, Layout, Schema, TableRow, read_records
 from samesong.ingest.validation import tidy
 from samesong.types import Track
 
@@ -64,7 +64,7 @@ def read_manifest(path: Path, layout: Layout) -> Iterator[Row | BadRow]:
         raise InputError("the playlist is empty" if is_list else "the manifest has a header, but no rows")
 
 
-def _records(path: Path, layout: Layout) -> Iterator[Record | BadRow]:
+def _records(path: Path, layout: Layout) -> Iterator[TableRow | BadRow]:
     suffix = list_suffix(path)
     if suffix in playlists.UNREAD:
         raise playlists.unread(playlists.UNREAD[suffix])

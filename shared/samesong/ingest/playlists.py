@@ -11,7 +11,7 @@ from xml.etree import ElementTree
 from samesong._util.paths import is_uri
 from samesong._util.textfile import NOT_UTF8, is_garbled, open_unpacked, read_lines
 from samesong.errors import InputError
-from samesong.ingest.tables import BadRow, Record
+from samesong.ingest.tables import BadRow, TableRow
 
 M3U = (".m3u", ".m3u8")
 UNREAD = {
@@ -47,7 +47,7 @@ def unread(kind: str) -> InputError:
     return InputError(f"this is {kind}, which is not read: add the audio's folder, or M3U, iTunes XML or CSV")
 
 
-def read_m3u(path: Path, encoding: str) -> Iterator[Record | BadRow]:
+def read_m3u(path: Path, encoding: str) -> Iterator[TableRow | BadRow]:
     """Each entry, with the artist and title of its #EXTINF line."""
     text: dict[str, str] = {}
     for number, line in enumerate(map(str.strip, read_lines(path, encoding)), 1):
@@ -61,10 +61,10 @@ def read_m3u(path: Path, encoding: str) -> Iterator[Record | BadRow]:
                 line = unquote(line) if os.path.lexists(path.parent / unquote(line)) else line
             values, text = text | {"path": line}, {}
             is_bad = any(map(is_garbled, values.values()))
-            yield BadRow(number, f"the entry {NOT_UTF8}") if is_bad else Record(number, values)
+            yield BadRow(number, f"the entry {NOT_UTF8}") if is_bad else TableRow(number, values)
 
 
-def read_itunes(path: Path) -> Iterator[Record]:
+def read_itunes(path: Path) -> Iterator[TableRow]:
     """The tracks of a library or playlist that iTunes or Music exported, numbered from 1."""
     with open_unpacked(path) as file:
         try:
@@ -78,4 +78,4 @@ def read_itunes(path: Path) -> Iterator[Record]:
     for number, track in enumerate(plist["Tracks"].values(), 1):
         keys = _ITUNES if isinstance(track, dict) else {}
         values = {name: str(track.get(key, "")).strip() for name, key in keys.items()}
-        yield Record(number, {name: value for name, value in values.items() if value}, {"path": "location"})
+        yield TableRow(number, {name: value for name, value in values.items() if value}, {"path": "location"})

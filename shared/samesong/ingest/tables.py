@@ -57,7 +57,7 @@ class Schema(NamedTuple):
         return " and ".join(map(repr, layout.columns.values())) or self.needs
 
 
-class Record(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     values: dict[str, str]  # trimmed, and without those that are blank
     headers: Mapping[str, str] = {}  # of a table's fields, as `letters` has them
@@ -68,7 +68,7 @@ class BadRow(NamedTuple):
     reason: str
 
 
-def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[Record | BadRow]:
+def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[TableRow | BadRow]:
     """Every row that is not blank. Raises `InputError` where the file as a whole cannot be read."""
     schema.check(layout)
     lines = enumerate(read_lines(path, layout.encoding), 1)
@@ -96,7 +96,7 @@ def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[Record 
             yield BadRow(line, f"the row {NOT_UTF8}")
         else:
             values = {name: value.strip() for name, value in record.items() if value.strip()}
-            yield Record(line, values, by_field)
+            yield TableRow(line, values, by_field)
     unread = [header.strip() for header, name in headers.items() if not name and header.strip()]
     if unread and schema.others is not None:
         names = ", ".join(repr(name[:40]) for name in unread[:_MOST_NAMED]) + ", ..." * bool(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from samesong._util.ties import lot
+from samesong._util.ties import tie_break
 from samesong.catalog.evidence import PairEvidence, Size
 from samesong.features.descriptors import TONAL
 from samesong.matching import fusion, verdicts
@@ -245,7 +245,12 @@ class _Verification:
                 aligned = (audio, at) if audio and TONAL in self._candidates[at].sets else None
                 identity = audio.identity(at) if audio and aligned else track.id
                 recording = _QUERY_RECORDING if relation == "copy" else identity
-                order = (-score, verdict != "duplicate", -ranked.item(at), lot(track.id))  # not by arrival
+                order = (
+                    -score,
+                    verdict != "duplicate",
+                    -ranked.item(at),
+                    tie_break(track.id),
+                )  # not by arrival
                 evidence = self._evidence(at, overlap)
                 findings.append(
                     Finding(

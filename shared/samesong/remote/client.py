@@ -15,10 +15,10 @@ from samesong._util.inputs import FilePath, is_precomputed
 from samesong.errors import InputError
 from samesong.matching.options import QueryOptions, parse_signals
 from samesong.matching.protocol import CatalogLike, Progress, collect
-from samesong.remote.changes import Changes
 from samesong.remote.connection import Connection
 from samesong.remote.convert import MAX_BATCH, from_proto, is_id, message
 from samesong.remote.status import ServerError, calling
+from samesong.remote.submitting import Changes
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.types_pb2 import AudioChunk

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from samesong._util.ties import lot
+from samesong._util.ties import tie_break
 from samesong.errors import InputError
 from samesong.research.baselines.text_bags import Bags, lyrics_counts
 from samesong.research.baselines.text_lucene import Hits, Index, count_words, tokens
@@ -39,7 +39,7 @@ class Corpus(NamedTuple):
     top: int = TOP
 
     def search(self, counts: csr_array, words: int | None = None) -> Iterator[Hits]:
-        tie_breaks = np.array([lot(track.id) for track in self.tracks], np.uint64)
+        tie_breaks = np.array([tie_break(track.id) for track in self.tracks], np.uint64)
         return Index(counts, tie_breaks).search(self.queries, self.top, words)
 
 

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from samesong._util.ties import lot
+from samesong._util.ties import tie_break
 from samesong.da_tacos.featureset import FeatureSet, Name
 from samesong.da_tacos.loading import load_many
 from samesong.errors import InputError
@@ -61,7 +61,7 @@ def _score(
     """`combine` scores so many tracks. Unless it needs `whole` matrices, only the queries get rows."""
     reduced, features = _reduce(trial, method, trial.tracks)
     chosen = set(trial.queries(reduced))
-    ids = sorted(reduced, key=lambda id: (not whole and id not in chosen, lot(id)))
+    ids = sorted(reduced, key=lambda id: (not whole and id not in chosen, tie_break(id)))
     rows, tracks = len(ids) if whole else len(chosen), [reduced[id] for id in ids]
 
     def progress(done: int, total: int) -> None:

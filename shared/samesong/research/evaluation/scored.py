@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from samesong._util.ties import lot
+from samesong._util.ties import tie_break
 from samesong.research.evaluation.metrics import Ranking
 from samesong.research.evaluation.trial import Works
 
@@ -44,7 +44,7 @@ class Scored:
         if not isinstance(self.scores, np.ndarray):
             yield from (rows for rows, _ in self.scores)
             return
-        tie_order = np.array(sorted(range(len(self.tracks)), key=lambda at: lot(self.tracks[at])))
+        tie_order = np.array(sorted(range(len(self.tracks)), key=lambda at: tie_break(self.tracks[at])))
         places = np.arange(len(tie_order), dtype=np.uint64)
         for query, row in zip(self.queries, self.scores, strict=True):
             # Floats that are not negative sort as their bits do, so one sort of integers settles ties too.
