@@ -63,4 +63,5 @@ nav:
       - changelog.md
   - Development:
       - map.md
+      - training.md
       - contributing.md

@@ -61,7 +61,7 @@ EXCUSES = (
     Excuse(
         r"make demo\b(?!-)", "it installs, and CI runs the demo", "tools/check_package.sh", "samesong demo"
     ),
-    Excuse(r"(?:\w+=\S+ )*make (bench[\w-]*)", "it needs data, and much time", "Makefile", r"\n\1: "),
+    Excuse(r"(?:\w+=\S+ )*make (bench[\w-]*|train)", "it needs data, and much time", "Makefile", r"\n\1: "),
     Excuse(r"\S+/uv sync .*--extra (\w+)", "it installs, as `make test` does", "Makefile", r"--extra \1"),
     Excuse(r"docker build .* \.$", "no engine; buildah builds it", "tools/check_image.sh", "buildah"),
     Excuse(

@@ -14,7 +14,7 @@ from servers import wait_until
 
 from samesong import Track
 from samesong.catalog.store import Store
-from samesong.index.index import INDEXED_VERSIONS
+from samesong.index.index import index_name
 from samesong.remote.v1 import candidate_pb2, candidate_pb2_grpc
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange, TrackMatched
 from samesong.remote.v1.types_pb2 import SIGNAL_TITLE
@@ -95,9 +95,14 @@ def cover_links(client) -> dict:
 def titles_in_shards(cluster, counters) -> int:
     total = 0
     for number, [shard] in enumerate(cluster.shards):
-        scope = {"catalog": counters.identity, "shard": number, "shards": 2, "sequence": counters.sequence}
+        scope = {
+            "catalog": index_name(counters.identity),
+            "shard": number,
+            "shards": 2,
+            "sequence": counters.sequence,
+        }
         request = candidate_pb2.CountTermsRequest(
-            scope=scope | {"versions": INDEXED_VERSIONS},
+            scope=scope,
             texts=[{"signal": SIGNAL_TITLE, "terms": {"shape": [0]}}],
         )
         with closing(shard.connect()) as connection:

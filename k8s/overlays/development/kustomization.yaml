@@ -24,7 +24,7 @@ configMapGenerator:
     envs: [kafka.env]
 
 patches:
-  - target: {name: ingestion|feature, kind: Deployment}
+  - target: {name: ingestion|feature|verification, kind: Deployment}
     patch: |
       - op: add
         path: /spec/template/spec/volumes/-

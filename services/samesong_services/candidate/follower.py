@@ -11,7 +11,7 @@ import grpc
 
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong.index.index import INDEXED_VERSIONS, CandidateIndex
+from samesong.index.index import CandidateIndex, index_name
 from samesong.index.snapshot import SnapshotManager
 from samesong.remote.status import ServerError
 from samesong.remote.v1.candidate_pb2 import Scope
@@ -45,10 +45,11 @@ class Follower:
                 *self._shard, scope.shard, scope.shards
             )
             raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, message)
-        if scope.catalog != self._identity:
-            raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, "the shard serves another catalog")
-        if dict(scope.versions) != INDEXED_VERSIONS:
-            raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, "the shard is of another release")
+        if scope.catalog != index_name(self._identity):
+            raise ServerError(
+                grpc.StatusCode.FAILED_PRECONDITION,
+                "the shard serves another catalog, or is of another release",
+            )
         if self._index.sequence < scope.sequence:
             self._index.catch_up(self._store)
         if self._index.sequence < scope.sequence:

@@ -11,7 +11,7 @@ import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from samesong.catalog.store import Counters, Store
-from samesong.index.index import INDEXED_VERSIONS
+from samesong.index.index import index_name
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
 from samesong.matching.doubt import Listener
 from samesong.matching.search import Searcher
@@ -112,9 +112,13 @@ class FanOut:
             replica = untried[shard].pop()
             identity, sequence, _ = self._counters
             request.scope.CopyFrom(
-                proto.Scope(catalog=identity, shard=shard, shards=len(self._fleet.shards), sequence=sequence)
+                proto.Scope(
+                    catalog=index_name(identity),
+                    shard=shard,
+                    shards=len(self._fleet.shards),
+                    sequence=sequence,
+                )
             )
-            request.scope.versions.update(INDEXED_VERSIONS)
             future = getattr(replica.stub, method).future(
                 request, self._fleet.timeout, replica.connection.metadata
             )

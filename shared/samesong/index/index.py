@@ -15,11 +15,16 @@ from samesong.index.locking import SharedLock
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
 from samesong.index.sketches import SketchIndex, grown
 from samesong.index.vectors import VectorIndex
+from samesong.text.index import VERSION as TEXT_VERSION
 from samesong.text.index import TextIndex, TextSignal
 
-INDEXED_VERSIONS = {name: VERSIONS[name] for name in (*DERIVED, TRANSCRIPT)}
-
+_SETS = (*DERIVED, TRANSCRIPT)
 _TEXT_SIGNALS: tuple[TextSignal, ...] = ("title", "lyrics")
+
+
+def index_name(identity: str) -> str:
+    """A catalog's identity, with the versions of what is indexed. Only indexes of one name are alike."""
+    return ":".join(map(str, (identity, TEXT_VERSION, *(VERSIONS[name] for name in _SETS))))
 
 
 class CandidateIndex:
@@ -44,7 +49,7 @@ class CandidateIndex:
         """Take in every change that is committed. Returns how many there were."""
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, tuple(INDEXED_VERSIONS)):
+            for page in store.changes(self.sequence, _SETS):
                 own = [record for record in page if record.key % self.shards == self.shard]
                 fill_in(store, own)
                 with self._lock.exclusive():

@@ -14,8 +14,7 @@ from samesong._util.atomic import replacing
 from samesong._util.cache_folder import cache_folder
 from samesong._util.forking import renew_after_fork
 from samesong.catalog.store import Store
-from samesong.index.index import INDEXED_VERSIONS, CandidateIndex
-from samesong.text.index import VERSION as TEXT_VERSION
+from samesong.index.index import CandidateIndex, index_name
 
 _VERSION = 2
 _MIN_LAG = 50  # changes that are worth a new snapshot, or a hundredth of the catalog if that is more
@@ -100,8 +99,7 @@ class SnapshotManager:
         self._index, self._lock = None, threading.RLock()
 
     def _label(self) -> str:
-        versions = _VERSION, TEXT_VERSION, INDEXED_VERSIONS
-        return "{} {}/{} {}".format(self._identity, *self._shard, versions)
+        return "{} {}/{} {}".format(index_name(self._identity), *self._shard, _VERSION)
 
     def _lags(self, saved: int) -> bool:
         _, sequence, size = self._store.counters()

@@ -81,7 +81,7 @@ def _track(id: str, recording: Recording | None, room: int) -> list[Any]:
 
 def _link(link: Pair, numbers: Mapping[str, int], bends: Sequence[list[int]] | None) -> list[Any]:
     match, evidence = link.match, link.match.evidence
-    scores = (match.score, evidence.audio, evidence.title, evidence.lyrics)
+    scores = (match.score, evidence.audio, evidence.title, evidence.lyrics, evidence.composer)
     return [
         numbers[link.query],
         numbers[match.id],

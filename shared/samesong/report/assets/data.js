@@ -14,11 +14,11 @@ const tracks = data.tracks.map(([id, title, artist, year, isrc, seconds, path, u
 });
 if (data.outside) tracks[0].key = data.outside.own;
 
-function asLink([a, b, verdict, stored, score, audio, title, lyrics, semitones, tempo, segments]) {
+function asLink([a, b, verdict, stored, score, audio, title, lyrics, composer, semitones, tempo, segments]) {
   const keys = [tracks[a].key, tracks[b].key];
   // The same for both directions of a link, and null where the catalog could not take a decision.
   const pair = keys.includes(null) || keys[0] === keys[1] ? null : JSON.stringify(keys.sort());
-  const evidence = { audio, title, lyrics };
+  const evidence = { audio, title, lyrics, ...(composer ? { composer } : {}) };
   return { sides: [tracks[a], tracks[b]], pair, verdict, stored, score, evidence, semitones, tempo, segments };
 }
 
