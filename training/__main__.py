@@ -24,7 +24,6 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m training", description=__doc__.splitlines()[0])
     parser.add_argument("minutes", type=float, help="of training; 0 only exports")
     parser.add_argument("--resume", action="store_true", help="start from the last checkpoint")
-    parser.add_argument("--shards", type=int, default=28, help="of performances to render")
     parser.add_argument("--output", type=Path, default=SHIPPED)
     options = parser.parse_args()
     torch.set_flush_denormal(True)
@@ -32,8 +31,7 @@ def main() -> None:
     if options.resume:
         model.load_state_dict(torch.load(CHECKPOINT))
     held_out = Sampler(corpus.load(range(1)))
-    shards = [number for number in range(1, options.shards) if number not in corpus.CALIBRATION]
-    sampler, best = Sampler(corpus.load(shards)), model
+    sampler, best = Sampler(corpus.load(corpus.TRAINING)), model
     for best, progress in train(model, sampler, 60 * options.minutes):
         torch.save(best.state_dict(), corpus.FOLDER / "partial.pt")
         (corpus.FOLDER / "partial.pt").replace(CHECKPOINT)

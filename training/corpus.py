@@ -26,6 +26,7 @@ from training.rendering import render
 FOLDER = CACHE / "training"
 SHARDS = 16  # that hold every work once; later ones hold new performances of the same works
 CALIBRATION = range(16, 20)  # the shards that no network is trained on, for the scorer and its null
+TRAINING = [number for number in range(1, 28) if number not in CALIBRATION]
 _HYMNS = 280  # in a shard
 _LIKE_NAME = 70  # of 100
 _MARGIN = 7  # seconds between a moment and the end of what corresponds

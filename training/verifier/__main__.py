@@ -27,7 +27,7 @@ def main(steps: int) -> None:
     if steps:
         from training.verifier.frames import train  # only this needs PyTorch
 
-        np.savez(DATA / "frames.npz", **train(corpus.load(range(1, corpus.SHARDS)), steps))
+        np.savez(DATA / "frames.npz", **train(corpus.load(corpus.TRAINING), steps))
     rng = np.random.default_rng(0)
     tracks = make_tracks(corpus.load(corpus.CALIBRATION), corpus.load([0]), rng)
     sample = unrelated_sample(tracks, rng)
