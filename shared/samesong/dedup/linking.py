@@ -75,7 +75,7 @@ def save_links(
 
 def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
     """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
-    store = searcher.store
+    store, searcher = searcher.store, replace(searcher, vouching=False)  # a link is its pair's own evidence
     search = searcher.search(record_subject(store, record), QueryOptions(use), record.track.id)
     for warning in search.warnings if searcher.listener else ():
         _log.warning("%s", warning)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from samesong._util.parallel import one_blas_thread, share
-from samesong.alignment.coarse import wide_pass
-from samesong.alignment.fine import fine_pass, windows
+from samesong.alignment.coarse import Placement, wide_pass
+from samesong.alignment.fine import Aligned, fine_pass, windows
 from samesong.alignment.learned import learned_frames
 from samesong.alignment.sections import Alignment, explain
 from samesong.alignment.statistics import follow, statistics
@@ -60,24 +60,33 @@ class AudioVerifier:
     def alignment(self, at: int) -> Alignment | None:
         if at not in self._rows:
             return None
-        with one_blas_thread:
-            row, measures = self._rows[at], self._refined.get(at) or self.measure(at)
-        places = [measures.place, *self._coarse.placements(row)[1:]]
-        return explain(self._query, self._frames[row], places, measures.fine.tempo)
+        row = self._rows[at]
+        if at in self._refined:
+            place, tempo = self._refined[at].place, self._refined[at].fine.tempo
+        else:
+            with one_blas_thread:
+                place, aligned = self._follow(row)
+            tempo = (aligned or fine_pass(self._query, self._frames[row], place)).tempo
+        return explain(self._query, self._frames[row], [place, *self._coarse.placements(row)[1:]], tempo)
 
     def measure(self, at: int) -> Measures:
         """The fine pass. Learned frames choose the key and the tempo for the tonal frames."""
         row = self._rows[at]
-        match, place, tempo, found = self._frames[row], self._coarse.placements(row)[0], None, None
-        ours, theirs = windows(self._query, match, place)
-        if _has_bass(ours) and _has_bass(theirs):
-            if place.query_start not in self._learned:
-                self._learned[place.query_start] = learned_frames(ours)
-            semitones, aligned = follow(self._learned[place.query_start], learned_frames(theirs))
-            place, tempo = place._replace(semitones=semitones), aligned.tempo
-            found = statistics(ours, theirs, aligned)
-        fine = fine_pass(self._query, match, place, tempo)
+        match, (place, aligned) = self._frames[row], self._follow(row)
+        found = statistics(*windows(self._query, match, place), aligned) if aligned else None
+        fine = fine_pass(self._query, match, place, aligned.tempo if aligned else None)
         return Measures(place, self._logs[row], self._nulls[row], fine, found)
+
+    def _follow(self, row: int) -> tuple[Placement, Aligned | None]:
+        """The alignment of the learned frames, where both sides can have them, and the place in its key."""
+        place = self._coarse.placements(row)[0]
+        ours, theirs = windows(self._query, self._frames[row], place)
+        if not (_has_bass(ours) and _has_bass(theirs)):
+            return place, None
+        if place.query_start not in self._learned:
+            self._learned[place.query_start] = learned_frames(ours)
+        semitones, aligned = follow(self._learned[place.query_start], learned_frames(theirs))
+        return place._replace(semitones=semitones), aligned
 
 
 def _has_bass(frames: np.ndarray) -> bool:

@@ -41,6 +41,7 @@ class Searcher:
     shards: Shards
     breadth: int = AUDIO_SHORTLIST
     listener: doubt.Listener | None = None
+    vouching: bool = True
 
     def search(
         self, query: Subject, options: QueryOptions, leave_out: str | None, *, decided: bool = False
@@ -212,7 +213,7 @@ class Search:
             min_score=min(least, doubt.LEAST_SCORE) if self._searcher.listener else least,
             hints=hints,
             method=options.method,
-            vouching=True,
+            vouching=self._searcher.vouching,
         )
         findings = (
             [one._replace(recording=self._recording(one)) for one in findings] if self.copies else findings
