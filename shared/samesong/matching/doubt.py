@@ -36,7 +36,7 @@ def doubtful(findings: Iterable[Finding]) -> list[Finding]:
     return list(found.values())[:_PAIRS]
 
 
-def stretches(segments: Sequence[Segment]) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+def _stretches(segments: Sequence[Segment]) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
     """What to transcribe first, of the query and of the match: around the middle of the longest segment."""
     if not (own := [one for one in segments if not one.same_recording]):
         return (), ()
@@ -48,7 +48,7 @@ def stretches(segments: Sequence[Segment]) -> tuple[tuple[Span, ...], tuple[Span
     return ((ours, ours + _STRETCH),), ((theirs, theirs + _STRETCH),)
 
 
-def can_hear_more(subject: Subject) -> bool:
+def _can_hear_more(subject: Subject) -> bool:
     held = subject.sets.get(TRANSCRIPT)
     return (
         TONAL in subject.sets
@@ -70,7 +70,28 @@ class Listener:
     run: Callable[[Job], Features] = run_here
     changed: Callable[[list[str]], None] = lambda ids: None
 
-    def hear(self, subject: Subject, spans: tuple[Span, ...]) -> Subject:
+    def listen(
+        self, query: Subject, pairs: Iterable[tuple[Subject, Sequence[Segment]]], warn: Callable[[str], None]
+    ) -> tuple[Subject, bool]:
+        """Hear more of each match, by its aligned segments, and of the query. Says if there was any more."""
+
+        def hear(subject: Subject, spans: tuple[Span, ...]) -> Subject:
+            try:
+                return self._hear(subject, spans) if _can_hear_more(subject) else subject
+            except InputError as error:
+                warn(f"{subject.track.id!r} was not transcribed: {error}")
+                return subject
+
+        heard, wanted = False, []
+        for match, segments in pairs:
+            ours, theirs = _stretches(segments)
+            more = hear(match, theirs)
+            heard |= more is not match
+            wanted += [ours] if any(more.words()) else []  # else there is nothing to compare with
+        more = hear(query, sum(wanted, ()) if all(wanted) else ()) if wanted else query
+        return more, heard or more is not query
+
+    def _hear(self, subject: Subject, spans: tuple[Span, ...]) -> Subject:
         """With the words of `spans` if it had none, and else all. Raises `InputError` without its audio."""
         with nullcontext(subject.file) if subject.file else self.fetch(subject.track.path or "") as file:
             stamp, content = file_stamp(file), content_hash(file)

@@ -13,7 +13,6 @@ import numpy as np
 from samesong.catalog.database import pages
 from samesong.catalog.groups import known_copies
 from samesong.catalog.store import Record, Store
-from samesong.errors import InputError
 from samesong.features.descriptors import TONAL
 from samesong.index.messages import Shards
 from samesong.matching import doubt
@@ -24,7 +23,7 @@ from samesong.matching.queries import record_subject, sets_for
 from samesong.matching.shortlist import AUDIO_SHORTLIST, Shortlist, ShortlistQuery
 from samesong.matching.subject import Subject
 from samesong.matching.verify import Finding, Hints, best, verify
-from samesong.types import Decision, QueryResult, Span
+from samesong.types import Decision, QueryResult
 
 _CROWDED = 0.25  # the fraction of a shortlist that copies and matches may take before it is extended
 _MAX_ROUNDS = 7  # each of which is twice as long as the one before
@@ -132,30 +131,14 @@ class Search:
 
     def listen(self, listener: doubt.Listener) -> bool:
         """Transcribe more of the doubtful pairs, and say whether there was any more."""
-        heard, ours = False, []
         if not self._uses_audio or "lyrics" not in self._options.use:
             return False
-        for finding in doubt.doubtful(self._doubts):
-            own, theirs = doubt.stretches(finding.explained().segments)
-            other = record_subject(self._store, self.records[finding.track.id])
-            more = self._hear(listener, other, theirs)
-            heard |= more is not other
-            if any(more.words()):
-                ours.append(own)
-        if ours:  # there are words to compare with
-            before, self.query = (
-                self.query,
-                self._hear(listener, self.query, sum(ours, ()) if all(ours) else ()),
-            )
-            heard |= self.query is not before
+        pairs = [
+            (record_subject(self._store, self.records[one.track.id]), one.explained().segments)
+            for one in doubt.doubtful(self._doubts)
+        ]
+        self.query, heard = listener.listen(self.query, pairs, self.warnings.append)
         return heard
-
-    def _hear(self, listener: doubt.Listener, subject: Subject, spans: tuple[Span, ...]) -> Subject:
-        try:
-            return listener.hear(subject, spans) if doubt.can_hear_more(subject) else subject
-        except InputError as error:
-            self.warnings.append(f"{subject.track.id!r} was not transcribed: {error}")
-            return subject
 
     def find_copies(self, top: int) -> None:
         """Verify the other known copies of the recordings found, as far as there is room among the `top`."""

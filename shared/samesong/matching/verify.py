@@ -245,18 +245,9 @@ class _Verification:
                 aligned = (audio, at) if audio and TONAL in self._candidates[at].sets else None
                 identity = audio.identity(at) if audio and aligned else track.id
                 recording = _QUERY_RECORDING if relation == "copy" else identity
-                order = (
-                    -score,
-                    verdict != "duplicate",
-                    -ranked.item(at),
-                    tie_break(track.id),
-                )  # not by arrival
-                evidence = self._evidence(at, overlap)
-                findings.append(
-                    Finding(
-                        track, evidence, score, verdict, recording, order, aligned, self._vouched_by.get(at)
-                    )
-                )
+                order = -score, verdict != "duplicate", -ranked.item(at), tie_break(track.id)
+                evidence, voucher = self._evidence(at, overlap), self._vouched_by.get(at)
+                findings.append(Finding(track, evidence, score, verdict, recording, order, aligned, voucher))
         return findings
 
     def _log_odds(self, relevance: Mapping[TextSignal, np.ndarray] | None = None) -> np.ndarray:
