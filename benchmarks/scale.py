@@ -1,7 +1,7 @@
 """Real recordings among synthetic background tracks. Run by `make bench-scale`.
 
-SAMESONG_SIZES lists the catalog sizes for `queries`, and SAMESONG_PLANTED the labelled manifests that it
-plants. SAMESONG_DEDUP_TRACKS bounds the background tracks that a `dedup` run checks. The catalogs take about
+SAMESONG_SIZES lists the catalog sizes, and SAMESONG_PLANTED the labelled manifests that are planted
+in them. SAMESONG_DEDUP_TRACKS bounds the background tracks that a `dedup` run checks. The catalogs take about
 17 KB a track in the cache folder.
 """
 
@@ -81,15 +81,23 @@ def groups() -> None:
     )
 
 
-def queries() -> None:
-    sets = {name: labelled(name) for name in PLANTED}
+def planted(size: int) -> samesong.Catalog:
+    return opened(size, [track for name in PLANTED for track in labelled(name)[0]])
+
+
+def accuracy() -> None:
     for size in SIZES:
-        with opened(size, [track for tracks, _ in sets.values() for track in tracks]) as catalog:
-            for name, (_, works) in sets.items():
-                report(f"{name} among {size:,}, audio only", accuracy(catalog, works))
+        with planted(size) as catalog:
+            for name in PLANTED:
+                report(f"{name} among {size:,}, audio only", retrieval(catalog, labelled(name)[1]))
+
+
+def queries() -> None:
+    for size in SIZES:
+        with planted(size) as catalog:
             others = [background.track(number).id for number in random.Random(0).sample(range(size), 50)]
             seconds = []
-            for id in [*list(sets[PLANTED[0]][1])[::2][:50], *others]:
+            for id in [*list(labelled(PLANTED[0])[1])[::2][:50], *others]:
                 with timed(seconds):
                     catalog.query(id=id)
             memory = catalog.searcher().shards.index.sizes()
@@ -103,7 +111,7 @@ def queries() -> None:
         )
 
 
-def accuracy(catalog: samesong.Catalog, works: Works) -> str:
+def retrieval(catalog: samesong.Catalog, works: Works) -> str:
     searcher = catalog.searcher()
     asked = (
         ShortlistQuery(searcher.shards, stored_subject(searcher.store, id, ["audio"]), ["audio"])
@@ -187,4 +195,4 @@ def changes() -> None:
 
 
 if __name__ == "__main__":
-    run_parts({part.__name__: part for part in (groups, queries, tail, changes, dedup)})
+    run_parts({part.__name__: part for part in (groups, accuracy, queries, tail, changes, dedup)})

@@ -75,7 +75,7 @@ def put(id, values):
 def test_a_third_version_vouches_for_a_weak_link_but_a_medley_does_not(empty):
     rng = np.random.default_rng(0)
     verse, chorus, bridge, other = (
-        np.repeat(rng.normal(0, 3, (n, 4, 12)), 4, axis=0) for n in (40, 7, 40, 40)
+        np.repeat(rng.normal(0, 3, (n, 4, 12)), 4, axis=0) for n in (40, 9, 40, 40)
     )
 
     def played(id, *parts):
