@@ -123,7 +123,9 @@ def retrieval(catalog: samesong.Catalog, works: Works) -> str:
     found = survey(catalog, list(works), with_versions(works), ("audio",))
     ranked, right, fooled = summarise(found.rankings(works)), 0, 0
     for query, (candidates, scores) in zip(found.queries, found.scores, strict=True):
-        same = [works.get(found.ids[at]) == works[found.ids[query]] for at in candidates[scores >= COVER]]
+        same = [
+            works.get(found.tracks[at]) == works[found.tracks[query]] for at in candidates[scores >= COVER]
+        ]
         right, fooled = right + sum(same), fooled + (not all(same))
     pairs = sum(count * (count - 1) for work, count in Counter(works.values()).items() if work)
     verdicts = f"`cover` recall {right / pairs:.2f}; {fooled} of {len(found.queries)} queries get a false one"
