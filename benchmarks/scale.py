@@ -24,8 +24,8 @@ from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
 from samesong.matching.audio import AudioVerifier
 from samesong.matching.fusion import COVER
-from samesong.matching.queries import stored_subject
 from samesong.matching.shortlist import ShortlistQuery
+from samesong.matching.subject import Subject
 from samesong.research.evaluation.metrics import summarise
 from samesong.research.evaluation.own import survey
 from samesong.research.evaluation.trial import Works, with_versions
@@ -111,15 +111,24 @@ def queries() -> None:
         )
 
 
+def shortlist_recall(catalog: samesong.Catalog, works: Works) -> float:
+    """The share of versions that reach the coarse pass. All that do get their true null levels."""
+    searcher, records, hits, listed = catalog.searcher(), catalog.store.by_id(works, (TONAL,)), [], set()
+    for one in records:
+        asked = ShortlistQuery(searcher.shards, Subject(one.track, one.sets), ["audio"])
+        listed |= (keys := set(asked.shortlist(searcher.breadth).audio))
+        work = works[one.track.id]
+        hits += [
+            other.key in keys
+            for other in records
+            if other is not one and work and works[other.track.id] == work
+        ]
+    background.measure_nulls(searcher.store, listed)
+    return float(np.mean(hits))
+
+
 def retrieval(catalog: samesong.Catalog, works: Works) -> str:
-    searcher = catalog.searcher()
-    asked = (
-        ShortlistQuery(searcher.shards, stored_subject(searcher.store, id, ["audio"]), ["audio"])
-        for id in works
-    )
-    background.measure_nulls(
-        searcher.store, {key for one in asked for key in one.shortlist(searcher.breadth).audio}
-    )
+    recall = shortlist_recall(catalog, works)
     found = survey(catalog, list(works), with_versions(works), ("audio",))
     ranked, right, fooled = summarise(found.rankings(works)), 0, 0
     for query, (candidates, scores) in zip(found.queries, found.scores, strict=True):
@@ -129,7 +138,7 @@ def retrieval(catalog: samesong.Catalog, works: Works) -> str:
         right, fooled = right + sum(same), fooled + (not all(same))
     pairs = sum(count * (count - 1) for work, count in Counter(works.values()).items() if work)
     verdicts = f"`cover` recall {right / pairs:.2f}; {fooled} of {len(found.queries)} queries get a false one"
-    return f"MAP {ranked.map:.3f}; shortlist recall {ranked.shortlist_recall:.2f}; {verdicts}"
+    return f"MAP {ranked.map:.3f}; shortlist recall {recall:.2f}; {verdicts}"
 
 
 def tail() -> None:

@@ -86,7 +86,7 @@ def wide_pass(query: np.ndarray, candidates: Sequence[np.ndarray], *, every_key:
     tempi = [far_tempo(len(query), len(one)) for one in candidates] if len(query) <= _SLOW else []
     for tempo in {one for one in tempi if one}:
         rows = np.flatnonzero([one == tempo for one in tempi])
-        far = coarse_pass(query, [candidates[at] for at in rows], tempo=tempo, every_key=every_key)
+        far = coarse_pass(query, [candidates[at] for at in rows.tolist()], tempo=tempo, every_key=every_key)
         better = far.scores[:, 0] > result.scores[rows, 0]
         result.scores[rows[better]] = far.scores[better]
         result.semitones[rows[better]] = far.semitones[better]

@@ -44,7 +44,7 @@ class Measures(NamedTuple):
 
 
 def by_coarse_pass(logs: np.ndarray, nulls: np.ndarray) -> np.ndarray:
-    return logs - _USUAL_NULL - _NULL_SLOPE * (nulls - _USUAL_NULL) + _USUAL_GAIN / 2
+    return np.asarray(logs - _USUAL_NULL - _NULL_SLOPE * (nulls - _USUAL_NULL) + _USUAL_GAIN / 2)
 
 
 def weigh(pair: Measures) -> float:
