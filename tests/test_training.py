@@ -58,6 +58,8 @@ def test_training_lowers_the_loss(sampler, monkeypatch):
 def test_the_export_gives_the_vectors_of_the_model(sampler, tmp_path):
     torch.manual_seed(0)
     model, windows = Encoder(), sampler.draw(32, np.random.default_rng(0)).windows
+    for weights in model.parameters():
+        weights.data += 0.01 * torch.randn_like(weights)  # the exporter merges those that are equal
     for _ in range(30):
         model(torch.from_numpy(windows))  # sets the statistics of the batch norm
     exporting.export(model, windows, tmp_path / "encoder.onnx")
