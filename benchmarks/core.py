@@ -57,7 +57,7 @@ def hpcp(track) -> np.ndarray:
 def extraction() -> None:
     from benchmarks import audio_peers
 
-    tracks, ours, theirs, length, size = labelled(COVERS)[0], [], [], 0.0, 0
+    tracks, ours, theirs, length, size = labelled(COVERS)[0][::5], [], [], 0.0, 0
     (CACHE / "hpcp").mkdir(parents=True, exist_ok=True)
     extract(tracks[0].path)
     with threadpool_limits(1):
@@ -70,7 +70,7 @@ def extraction() -> None:
             length += features.duration
             size += sum(len(one.data) for one in features.sets.values())
     report(
-        "Extraction of covers50, decoding included, one core",
+        "Extraction of a fifth of covers50, decoding included, one core",
         f"{length / sum(ours):,.0f} x real time: {sum(theirs) / sum(ours):.1f} x the peer",
         f"essentia HPCP {length / sum(theirs):.0f} x real time",
     )
