@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 import samesong
-from benchmarks.catalogs import background_folder
+from benchmarks.catalogs import background_folder, plant
 from benchmarks.common import COMMAND, COVERS, data, labelled, report, run_parts, timed
 from samesong.catalog.changes import Audio, Put
 from samesong.catalog.checks import mark_checked
@@ -71,6 +71,7 @@ def settled_background(folder: Path, large: bool) -> Path:
     if large:
         shutil.copytree(background_folder(BACKGROUND), folder)
         with samesong.Catalog(folder) as catalog:
+            plant(catalog, [])
             catalog.searcher()
             for page in catalog.store.changes(0):
                 mark_checked(catalog.store, page, SIGNALS)
