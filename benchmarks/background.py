@@ -30,7 +30,6 @@ _EXACT_NULLS = 100_000  # tracks. Later ones hold _NO_NULL until `measure_nulls`
 _NO_NULL = 2.25
 _FORMS = ("AABABCBB", "ABABCBB", "AABAABCAB", "AABABCB", "AABAABA", "ABABABCB", "ABACABAB", "AACAACA")
 _MAJOR = np.array([5, 0, 3, 0, 4, 3, 0, 5, 0, 3, 0, 2]) - 25 / 12
-_BAND_NORMS = np.array([11, 11, 11, 7.7], np.float32)[:, None]  # of stored frames
 _PART = (36, 80)  # frames: 17 to 37 s
 
 
@@ -86,7 +85,7 @@ def frames(number: int) -> np.ndarray:
     part, whole = np.modf(times[times < len(played) - 1])
     part, whole = part.astype(np.float32)[:, None, None], whole.astype(int)
     noise = _noise()[rng.integers(40_000) :][: len(whole)] * np.float32(rng.uniform(0.2, 0.8))
-    values = unit(played[whole] * (1 - part) + played[whole + 1] * part + noise) * _BAND_NORMS
+    values = unit(played[whole] * (1 - part) + played[whole + 1] * part + noise) * tonal.BAND_NORMS
     return tonal.pack(np.roll(values, rng.integers(12), axis=2))
 
 

@@ -145,14 +145,12 @@ class Catalog(CatalogLike):
 
         recipe = Recipe.of(transcribe, features, settings)
         extras = (*recipe.features, *[TRANSCRIPT] * bool(transcribe))
-        ids = self.store.outdated((*EXTRACTED, *extras)) + (
-            partly_transcribed(self.store) if transcribe else []
-        )
+        ids = self.store.outdated((*EXTRACTED, *extras))
+        if transcribe:
+            ids = list(dict.fromkeys(ids + partly_transcribed(self.store)))
         outdated = set(self.store.outdated())
         items: list[Track | AddResult] = []
-        for track in (
-            record.track for page in pages(list(dict.fromkeys(ids))) for record in self.store.by_id(page)
-        ):
+        for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):
             if is_precomputed(track.path or ""):
                 if track.id in outdated:  # how its file was read is not stored
                     items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))

@@ -12,7 +12,6 @@ from training.arranging import perform
 from training.corpus import Corpus
 from training.rendering import render
 
-_BAND_NORMS = np.array([11, 11, 11, 7.7])[:, None]  # of stored frames
 _BLUES, _LOOPS, _DRONES = 120, 240, 60
 _LONGEST_LOOP = 40  # frames
 _ROOTS = ([0, 0, 0, 0, 5, 5, 0, 0, 7, 5, 0, 0], [0, 5, 0, 0, 5, 5, 0, 0, 7, 5, 0, 7])
@@ -31,7 +30,8 @@ class Tracks(NamedTuple):
 def make_tracks(corpus: Corpus, others: Corpus, rng: np.random.Generator) -> Tracks:
     """Each loop and drone is cut from a work of its own among the `others`."""
     performances, pool = corpus.performances(), tonal.unpack(others.frames[:200_000])
-    sources = [others.performances()[at] for at in np.unique(others.works, return_index=True)[1]]
+    sources = others.performances()
+    sources = [sources[at] for at in np.unique(others.works, return_index=True)[1]]
     sources = [tonal.unpack(frames) for frames in sources if len(frames) > _LONGEST_LOOP][::-1]
     forms = {work: _form(work < 0, rng) for work in np.unique(corpus.works)}
     songs = []
@@ -63,7 +63,9 @@ def _degrade(values: np.ndarray, pool: np.ndarray, rng: np.random.Generator) -> 
         values + 0.1 * other * _stretch(pool, len(values), rng) + 0.3 * noise * rng.normal(size=values.shape)
     )
     return (
-        unit(mixed - mixed.mean(axis=2, keepdims=True)) * _BAND_NORMS * values.any(axis=(1, 2), keepdims=True)
+        unit(mixed - mixed.mean(axis=2, keepdims=True))
+        * tonal.BAND_NORMS
+        * values.any(axis=(1, 2), keepdims=True)
     )
 
 

@@ -50,12 +50,14 @@ def drop_superseded(store: Store) -> None:
     """Drop the earlier versions of each set, where the present one is stored."""
     newer = descriptors.alias("newer")
     for name, version in VERSIONS.items():
+        if version == 1:
+            continue
         present = sa.exists().where(
             newer.c.content == descriptors.c.content, newer.c.name == name, newer.c.version == version
         )
         earlier = sa.and_(descriptors.c.name == name, descriptors.c.version < version, present)
-        with reading(store.engine) as connection:
-            found = version > 1 and connection.scalar(sa.select(descriptors.c.name).where(earlier).limit(1))
+        with reading(store.engine) as connection:  # first, since a full disk refuses even an empty write
+            found = connection.scalar(sa.select(descriptors.c.name).where(earlier).limit(1))
         if found:
             with writing(store.engine) as connection:
                 connection.execute(descriptors.delete().where(earlier))

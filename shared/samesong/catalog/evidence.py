@@ -27,7 +27,7 @@ class Size(NamedTuple):
 class PairEvidence:
     """None means that a signal is missing on either side, or was not used.
 
-    `audio` is the log of the alignment score, less what the two tracks score against unrelated music.
+    `audio` is the strength of the alignment: see `matching/strength.py`.
     `title` and `lyrics` are similarities from 0 to 1, and `heard` is that of the lyrics by transcripts.
     `composer` is 1 where the credits share a composer, and 0 where they do not.
     Where the tracks hold the very same audio, the shares are its part of each side, and `query_own` and

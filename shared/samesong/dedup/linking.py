@@ -77,9 +77,10 @@ def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIG
     """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
     store, searcher = searcher.store, replace(searcher, vouching=False)  # a link is its pair's own evidence
     search = searcher.search(record_subject(store, record), QueryOptions(use), record.track.id)
-    for warning in search.warnings if searcher.listener else ():
-        _log.warning("%s", warning)
-    if searcher.listener:  # a transcript changes the record
+    if searcher.listener:
+        for warning in search.warnings:
+            _log.warning("%s", warning)
+        # A transcript changes the record.
         record = next(iter(store.by_key([record.key], sets_for(SIGNALS))), record)
     found = _chosen(search) - {record.key}
     # Earlier links are scored again: only the other side's search may have found them.

@@ -23,6 +23,7 @@ FRAME_RATE = cqt.FRAME_RATE / POOL
 
 _WEIGHTS = np.array([1, 1, 1, 0.7], np.float32)[:, None]
 _LEVELS = 11  # quantisation steps to one unit
+BAND_NORMS = _WEIGHTS * _LEVELS  # the length of each band in a stored frame
 _TREND_FRAMES = 33  # 15 s
 _QUIET = 10 ** (-50 / 20)  # of the loud frames' level
 _NOISE_FLOOR = 3e-4  # about -95 dB of full scale for a sine

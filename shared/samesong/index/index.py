@@ -147,9 +147,10 @@ class CandidateIndex:
     def _apply(self, records: Sequence[Record]) -> None:
         if not records:
             return
-        places = np.array([record.key for record in records]) // self.shards
+        changed = np.array([record.key for record in records])
+        places = changed // self.shards
         self._slots = grown(self._slots, places.max() + 1)
-        self._retire(self._slots_of(places * self.shards + self.shard))
+        self._retire(self._slots_of(changed))
         self._slots[places] = 0
         self._outdated -= {record.key for record in records}
 

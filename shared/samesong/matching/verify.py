@@ -24,9 +24,7 @@ from samesong.types import Decision, Match, Signal, Track, Verdict
 if TYPE_CHECKING:
     from samesong.matching.candidate_audio import CandidateAudio
 
-_ALWAYS_REFINED = (
-    2  # the best so many by the coarse pass get the fine pass, or as many as the hints lead with
-)
+_ALWAYS_REFINED = 2  # the best so many by the coarse pass get the fine pass, or as many as `Hints.leading`
 _RANKED = 16  # and so many, where even those with the verdict `none` are to be ranked
 _FINE_GAIN = 7.0  # the most that the fine pass adds to the log odds of nearly any unrelated pair
 _VOUCHERS, _VOUCHED_FOR = 2, 20  # the best so many covers may vouch for any of the best so many candidates
