@@ -153,3 +153,12 @@ def test_vectors_get_the_codes_that_faiss_gives():
     index.by_residual, index.cp.niter, index.pq.cp.niter = False, 2, 2
     index.train(vectors[:1000])
     assert (encode(index, vectors) == index.sa_encode(vectors)).mean() > 0.9995  # the rest are near ties
+
+
+def test_every_vector_keeps_its_slot_when_the_index_turns_approximate(monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_LIMIT", 1100)
+    points = np.random.default_rng(0).normal(0, 128**-0.5, (1200, 128)).astype(np.float32)
+    index = vectors.VectorIndex()
+    index.add(np.arange(1200), points)
+    index.finish_building()
+    assert index.search(points, 1, np.full(150, 255, np.uint8))[1][:, 0].tolist() == list(range(1200))

@@ -53,7 +53,9 @@ class VectorIndex:
             inverted.cp.niter = 8
             inverted.pq.cp.niter = 8
             inverted.train(vectors)
-            inverted.add_sa_codes(encode(inverted, vectors), faiss.vector_to_array(self._index.id_map))
+            # Named, since older FAISS keeps only a pointer to it, and a temporary would be freed.
+            held = faiss.vector_to_array(self._index.id_map)
+            inverted.add_sa_codes(encode(inverted, vectors), held)
             self._index = inverted
 
     def finish_building(self) -> None:
