@@ -4,7 +4,7 @@ import csv
 import io
 import os
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -60,13 +60,13 @@ def midi_frames(name: str) -> dict[str, np.ndarray]:
     )
 
 
-def game_files() -> dict[str, Path]:
+def game_files(packages: Sequence[str] = GAME_MUSIC) -> dict[str, Path]:
     """Real recordings, by "package/folder/name".
 
     The packages are installed, or each is unpacked in a folder of its name under SAMESONG_GAMES.
     """
     files = {}
-    for package in GAME_MUSIC:
+    for package in packages:
         if "SAMESONG_GAMES" in os.environ:
             paths = Path(os.environ["SAMESONG_GAMES"], package).rglob("*")
         else:

@@ -15,6 +15,7 @@ from training.batches import Sampler
 from training.exporting import export
 from training.fitting import fit_hubness, reciprocal_ranks, train
 from training.model import Encoder
+from training.recordings import render_recordings
 
 CHECKPOINT = corpus.FOLDER / "checkpoint.pt"
 SHIPPED = Path(segments.__file__).parent / "data" / "encoder.onnx"
@@ -31,7 +32,8 @@ def main() -> None:
     if options.resume:
         model.load_state_dict(torch.load(CHECKPOINT))
     held_out = Sampler(corpus.load(range(1)))
-    sampler, best = Sampler(corpus.load(corpus.TRAINING)), model
+    material = [corpus.load(corpus.TRAINING), corpus.cached("recordings", render_recordings)]
+    sampler, best = Sampler(corpus.joined(material)), model
     for best, progress in train(model, sampler, 60 * options.minutes):
         torch.save(best.state_dict(), corpus.FOLDER / "partial.pt")
         (corpus.FOLDER / "partial.pt").replace(CHECKPOINT)

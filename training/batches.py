@@ -9,7 +9,8 @@ from samesong.features.segments import LENGTH
 from samesong.features.tonal import BANDS, VALUES, unpack
 from training.corpus import Corpus
 
-KINDS = {"hymns": 0.23, "two arrangements": 0.45, "one arrangement": 0.32}  # shares of a batch
+# Shares of a batch.
+KINDS = {"hymns": 0.2, "two arrangements": 0.46, "one arrangement": 0.31, "one recording": 0.03}
 
 _TIMES = np.arange(LENGTH) - (LENGTH - 1) / 2
 _JITTER = 4.5  # frames, each way
@@ -43,10 +44,11 @@ class Sampler:
             rows = np.flatnonzero(kinds == kind)
             _, work, counts = np.unique(works[rows], return_inverse=True, return_counts=True)
             odds = np.cumsum(counts[work] ** -0.7)  # a work with many arrangements is drawn a little more
-            self._pools.append((rows, odds / odds[-1]))
+            self._pools.append((rows, odds / odds.max(initial=1)))
 
     def draw(self, pairs: int, rng: np.random.Generator) -> Batch:
-        counts = rng.multinomial(pairs, list(KINDS.values()))
+        shares = np.array(list(KINDS.values())) * [len(rows) > 0 for rows, _ in self._pools]
+        counts = rng.multinomial(pairs, shares / shares.sum())
         rows = [
             rows[np.searchsorted(odds, rng.random(n))]
             for (rows, odds), n in zip(self._pools, counts, strict=True)

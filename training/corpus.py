@@ -6,8 +6,8 @@ The works are dealt into shards, which are rendered once and cached. Shard 0 is 
 import csv
 import io
 from collections import defaultdict
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
 from itertools import combinations
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ from benchmarks.common import CACHE, data
 from benchmarks.midi import read_archive
 from rapidfuzz import fuzz, utils
 
+from samesong._util.atomic import replacing
 from samesong.errors import InputError
 from samesong.features.tonal import FRAME_RATE
 from training import scores
@@ -26,7 +27,8 @@ from training.rendering import render
 FOLDER = CACHE / "training"
 SHARDS = 16  # that hold every work once; later ones hold new performances of the same works
 CALIBRATION = range(16, 20)  # the shards that no network is trained on, for the scorer and its null
-TRAINING = [number for number in range(1, 28) if number not in CALIBRATION]
+VARIED = range(28, 52)  # the shards in which each work is made into another
+TRAINING = [number for number in range(1, VARIED.stop) if number not in CALIBRATION]
 _HYMNS = 280  # in a shard
 _LIKE_NAME = 70  # of 100
 _MARGIN = 7  # seconds between a moment and the end of what corresponds
@@ -37,7 +39,8 @@ class Corpus(NamedTuple):
     """Performance p is `frames[edges[p] : edges[p + 1]]`, of `works[p]`. Hymns have negative works.
 
     A row of `moments` holds two performances, a frame of each, how many frames of the second pass in one of
-    the first, the semitones from the first to the second, and 1 if they are played from different scores.
+    the first, the semitones from the first to the second, and 1 if they are played from different scores,
+    0 if from one, or -1 if they are made from one recording.
     """
 
     frames: np.ndarray
@@ -51,17 +54,23 @@ class Corpus(NamedTuple):
 
 def load(numbers: Iterable[int]) -> Corpus:
     """The shards as one corpus. Those that are not cached are rendered."""
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    shards, count = [], 0
-    for number in numbers:
-        path = FOLDER / f"shard-{number}.npz"
-        if not path.exists():
-            print(f"Rendering {path.name}", flush=True)
-            np.savez(FOLDER / "partial.npz", **_render_shard(number)._asdict())
-            (FOLDER / "partial.npz").replace(path)
-        shards.append(Corpus(**np.load(path)))
-        shards[-1].moments[:, :2] += count
-        count += len(shards[-1].works)
+    return joined([cached(f"shard-{number}", partial(_render_shard, number)) for number in numbers])
+
+
+def cached(name: str, make: Callable[[], Corpus]) -> Corpus:
+    if not (path := FOLDER / f"{name}.npz").exists():
+        print(f"Rendering {path.name}", flush=True)
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft, draft.open("wb") as file:
+            np.savez(file, **make()._asdict())
+    return Corpus(**np.load(path))
+
+
+def joined(shards: Sequence[Corpus]) -> Corpus:
+    count = 0
+    for shard in shards:
+        shard.moments[:, :2] += count
+        count += len(shard.works)
     frames, _, works, moments = map(np.concatenate, zip(*shards, strict=True))
     return Corpus(
         frames, np.cumsum(np.concatenate([[0], *(np.diff(one.edges) for one in shards)])), works, moments
@@ -96,6 +105,10 @@ def _render_shard(number: int) -> Corpus:
         work: [score for file in files if (score := scores.read(file))]
         for work, files in list(enumerate(_works().values()))[place::SHARDS]
     }
+    for work, versions in songs.items() if number in VARIED else ():
+        steps, backwards = rng.choice([0, 2, 5, 1, 4]), rng.random() < 0.5
+        varied = (scores.vary(one, steps, backwards or not steps) for one in versions)
+        songs[work] = [one for one in varied if len(one.beats) >= 32 and len(one.notes) >= 100]
     songs |= {-1 - number * _HYMNS - at: [scores.hymn(rng)] for at in range(_HYMNS)}
     frames, works, moments = [], [], []
     for work, versions in songs.items():

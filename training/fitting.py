@@ -89,7 +89,9 @@ def reciprocal_ranks(model: Encoder, sampler: Sampler, pairs: int = 2000) -> dic
     first, second = _vectors(model, batch.windows).split(pairs)
     cosines = (first @ second.T).numpy()
     ranks = 1 + ((cosines > cosines.diagonal()[:, None]) & (batch.works[:, None] != batch.works)).sum(axis=1)
-    return {name: float(np.mean(1 / ranks[batch.kinds == kind])) for kind, name in enumerate(KINDS)}
+    return {
+        list(KINDS)[kind]: float(np.mean(1 / ranks[batch.kinds == kind])) for kind in np.unique(batch.kinds)
+    }
 
 
 @torch.no_grad()

@@ -43,13 +43,21 @@ def render(performance: Performance, rng: np.random.Generator) -> np.ndarray:
         if sung:  # consonants and breath
             onsets = np.bincount((own[:, START] * _RATE).astype(int), minlength=frames)[:frames]
             noise += np.outer(onsets, _curve(rng, 5) * _decibels(rng, -24, 5)).astype(np.float32)
+    return record(tones, noise, 200 / _HERTZ, rng)
+
+
+def record(
+    tones: np.ndarray, noise: np.ndarray, tilt: np.ndarray | float, rng: np.random.Generator
+) -> np.ndarray:
+    """Packed tonal frames of two (frames, bins) powers, in a random room and through a random equaliser."""
+    frames = len(tones)
     noise += (
         _curve(rng, 5)
         * np.float32(_decibels(rng, -18, 6))
         * (tones.mean(axis=1, keepdims=True) / (tones.mean() + 1e-9) + 0.1)
     )
     highpass = 1 / (1 + (rng.uniform(25, 70 if rng.random() < 0.75 else 220) / _HERTZ) ** 4)
-    equaliser = (_curve(rng, 4) * highpass * 200 / _HERTZ).astype(np.float32)
+    equaliser = (_curve(rng, 4) * highpass * tilt).astype(np.float32)
     tail = np.exp(-13.8 / (_RATE * rng.uniform(0.4, 3)))
     return tonal_frames(_record(tones, noise, equaliser, _fading(frames, rng), _decibels(rng, -3, 5), tail))
 

@@ -10,6 +10,7 @@ from numba import njit
 START, END, PITCH, VELOCITY, PART = range(5)
 DRUMS, LEAD, BASS, CHORDS = -1, 0, 1, 2  # parts; a file's other parts follow
 LONGEST = 240  # seconds
+_RETROGRADE = 165  # seconds from which a song is played backwards
 
 # The 12 major triads, then the 12 minor ones, as (root, third, fifth).
 TRIADS = np.array([[root, root + third, root + 7] for third in (4, 3) for root in range(12)]) % 12
@@ -59,6 +60,21 @@ def read(midi: bytes) -> Score | None:
     notes, beats = notes[notes[:, START] < LONGEST], beats[beats < LONGEST]
     if (notes[:, PART] != DRUMS).sum() < 100 or len(beats) < 32 or beats[-1] - beats[0] < 40:
         return None
+    return Score(notes, beats)
+
+
+def vary(score: Score, steps: int, backwards: bool) -> Score:
+    """Another song in the same style: each note so many steps up its scale, and perhaps in retrograde."""
+    notes, beats = score.notes.copy(), score.beats
+    pitched = notes[:, PART] != DRUMS
+    weights, scale = pitch_classes(notes[pitched], beats[[0, -1]])[0], np.array(_MAJOR[0])
+    tonic = np.argmax([weights[(scale + key) % 12].sum() for key in range(12)])
+    degrees = np.searchsorted(scale, (notes[pitched, PITCH] - tonic) % 12, "right") - 1
+    notes[pitched, PITCH] += (scale[(degrees + steps) % 7] - scale[degrees]) % 12 - scale[steps]
+    if backwards:
+        notes = notes[notes[:, START] < _RETROGRADE][::-1]
+        notes[:, :2] = np.maximum(_RETROGRADE - notes[:, [END, START]], 0)
+        beats = _RETROGRADE - beats[beats < _RETROGRADE][::-1]
     return Score(notes, beats)
 
 
