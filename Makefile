@@ -5,7 +5,7 @@ SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTH
 
 .PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
 .PHONY: training-setup train test-training
-.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-scale bench-timing bench-verdicts bench-setup
+.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-rights bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
 	$(BIN)/samesong demo
@@ -96,6 +96,9 @@ bench-features: bench-setup
 
 bench-scale: bench-setup
 	$(BIN)/python -m benchmarks.scale $(PARTS)
+
+bench-rights: bench-setup
+	$(BIN)/python -m benchmarks.rights $(PARTS)
 
 bench-calibration: bench-setup
 	$(BIN)/python -m benchmarks.calibration $(PARTS)

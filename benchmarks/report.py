@@ -17,6 +17,7 @@ import samesong
 from benchmarks import background
 from benchmarks.common import CACHE, report, run_parts, timed
 from samesong.catalog.changes import Audio, Put
+from samesong.catalog.checks import Check
 from samesong.catalog.links import Link, current_links
 from samesong.dedup.linking import save_links
 from samesong.features import tonal
@@ -85,7 +86,7 @@ def _catalog(name: str, songs: Iterable[tuple[Iterable[int], Iterable[tuple[int,
             for a, b in ((records[first], records[second]) for first, second in pairs):
                 query, other = record_subject(store, a), record_subject(store, b)
                 links.append(Link(a, b, verify_pair(query, other, SIGNALS, 1000).explained()))
-            save_links(store, links, [])
+            save_links(store, links, [], Check())
     return folder.with_suffix(".part").rename(folder)
 
 

@@ -18,6 +18,7 @@ from benchmarks.calibration import real_set
 from benchmarks.catalogs import background_folder, copies, plant
 from benchmarks.common import CACHE, COVERS, labelled, report, run_parts, timed
 from samesong.catalog import checks
+from samesong.catalog.checks import Check
 from samesong.catalog.database import pages, writing
 from samesong.catalog.schema import links
 from samesong.features.descriptors import TONAL
@@ -29,7 +30,6 @@ from samesong.matching.subject import Subject
 from samesong.research.evaluation.metrics import summarise
 from samesong.research.evaluation.own import survey
 from samesong.research.evaluation.trial import Works, with_versions
-from samesong.types import SIGNALS
 
 SIZES = [int(size) for size in os.environ.get("SAMESONG_SIZES", "1000,10000,100000,1000000").split(",")]
 PLANTED = os.environ.get("SAMESONG_PLANTED", f"{COVERS},anthems/tracks.csv").split(",")
@@ -166,7 +166,7 @@ def dedup() -> None:
             with writing(catalog.store.engine) as connection:
                 connection.execute(links.delete())
             for page in pages(range(sample + 1, size + 1)):
-                checks.mark_checked(catalog.store, catalog.store.by_key(page), SIGNALS)
+                checks.mark_checked(catalog.store, catalog.store.by_key(page), Check())
             with timed(seconds := []):
                 found = catalog.dedup()
             called = {

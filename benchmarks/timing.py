@@ -21,9 +21,9 @@ import samesong
 from benchmarks.catalogs import background_folder, plant
 from benchmarks.common import COMMAND, COVERS, data, labelled, report, run_parts, timed
 from samesong.catalog.changes import Audio, Put
-from samesong.catalog.checks import mark_checked
+from samesong.catalog.checks import Check, mark_checked
 from samesong.catalog.store import Store
-from samesong.types import SIGNALS, Track
+from samesong.types import Track
 
 BACKGROUND = 100_000
 SERVED = 10_000
@@ -74,7 +74,7 @@ def settled_background(folder: Path, large: bool) -> Path:
             plant(catalog, [])
             catalog.searcher()
             for page in catalog.store.changes(0):
-                mark_checked(catalog.store, page, SIGNALS)
+                mark_checked(catalog.store, page, Check())
     return folder
 
 
@@ -217,7 +217,7 @@ def time_services(servers, large: bool) -> tuple[Times, Times]:
                         [Put(r.track, audio=Audio(r.content, source.features(r.content))) for r in page]
                     )
             for page in store.changes(0):
-                mark_checked(store, page, SIGNALS)
+                mark_checked(store, page, Check())
         with cluster.start().client() as client, closing(cluster.verification.connect()) as connection:
             submit = IngestionServiceStub(connection.channel).SubmitTrack
             first, later = measure(

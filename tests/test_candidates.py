@@ -20,11 +20,11 @@ class Together:
         self.indexes = [CandidateIndex(shard, shards) for shard in range(shards)]
         self.store = store
 
-    def statistics(self, terms):
-        return [index.statistics(terms) for index in self.indexes]
+    def statistics(self, terms, only):
+        return [index.statistics(terms, only) for index in self.indexes]
 
     def search(self, request):
-        return [index.search(request) for index in self.indexes]
+        return [index.search(request, self.store) for index in self.indexes]
 
     def align(self, query, keys):
         return [index.align(query, keys) for index in self.indexes]

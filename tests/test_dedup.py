@@ -11,11 +11,11 @@ import samesong
 from samesong import Track
 from samesong.catalog import checks, schema
 from samesong.catalog.changes import Audio, Put
+from samesong.catalog.checks import Check
 from samesong.catalog.database import writing
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link
 from samesong.dedup import groups, linking
-from samesong.dedup.export import write_csv
 from samesong.ingest.extraction import extract
 from samesong.matching.verdicts import cover_until
 from samesong.research.synthesis import RATE, perform, write_wav
@@ -205,7 +205,7 @@ def test_stored_groups_follow_the_size_of_the_catalog(empty, songs):
         for strength in np.arange(1, 4, 0.01)
         if 110 < cover_until([one := PairEvidence(float(strength))])[0] < 150
     )
-    linking.save_links(empty.store, [Link(*map(empty.store.record, "ab"), evidence)], [])
+    linking.save_links(empty.store, [Link(*map(empty.store.record, "ab"), evidence)], [], Check())
     [work], [limit] = empty.groups(), cover_until([evidence])
     add(*range(limit - 3))
     empty.add(Track("no audio", title="-"))
@@ -217,9 +217,10 @@ def test_stored_groups_follow_the_size_of_the_catalog(empty, songs):
     assert shapes(empty.groups()) == shapes([work])
 
 
-def test_exported_ids_do_not_run_in_a_spreadsheet():
-    write_csv([samesong.Group("work", "w-1", ("=1+1", "007", 'a,"b'), "=1+1", "why")], file := io.StringIO())
-    assert [row[2:4] for row in csv.reader(io.StringIO(file.getvalue()))][1:] == [
+def test_exported_ids_do_not_run_in_a_spreadsheet(cli, monkeypatch):
+    group = samesong.Group("work", "w-1", ("=1+1", "007", 'a,"b'), "=1+1", "why")
+    monkeypatch.setattr(samesong.Catalog, "groups", lambda *_, **__: [group])
+    assert [row[2:4] for row in csv.reader(io.StringIO(cli("groups", "--csv")))][1:] == [
         ["'=1+1", "yes"],
         ["007", "no"],
         ['a,"b', "no"],

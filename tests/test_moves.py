@@ -17,6 +17,7 @@ from samesong.catalog.schema import tracks
 from samesong.dedup.groups import find_groups
 from samesong.dedup.presence import find_presence
 from samesong.ingest import drives, moves
+from samesong.matching.options import Grouping
 from samesong.report.entries import group_entries
 
 NAMES = {"one": "a", "one-cover": "b", "two": "c", "two-cover": "d", "three": "e"}
@@ -245,7 +246,7 @@ def test_a_file_that_is_gone_is_not_the_one_to_keep(catalog, music):
     assert (kept(catalog.groups()), catalog.groups()[0].reason) == (["z", "z"], "its file is still there")
     (music / "z").unlink()
     assert kept(catalog.groups())[1] == "b"
-    assert kept(find_groups(catalog.store)) == ["a", "a"]  # as the services see it
+    assert kept(find_groups(catalog.store, Grouping())) == ["a", "a"]  # as the services see it
 
 
 def test_a_file_is_no_duplicate_of_itself(catalog, music, tmp_path):

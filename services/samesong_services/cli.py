@@ -86,6 +86,7 @@ def relink() -> None:
 
 def _settings(name: str) -> "Settings":
     from pydantic import ValidationError
+    from pydantic_settings import SettingsError
 
     from samesong_services.runtime.logs import configure_logs
     from samesong_services.runtime.settings import Settings
@@ -101,6 +102,8 @@ def _settings(name: str) -> "Settings":
             for fault in error.errors()
         ]
         _fail("; ".join(faults), 2)
+    except SettingsError:
+        _fail("SAMESONG_TOKENS is not JSON", 2)
     except SamesongError as error:
         _fail(f"SAMESONG_CATALOG: {error}", 2)
     return settings

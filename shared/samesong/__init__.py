@@ -8,6 +8,8 @@ from samesong.errors import CatalogError, InputError, SamesongError, TrackNotFou
 from samesong.types import (
     AddResult,
     CatalogInfo,
+    Cue,
+    Discrepancy,
     Evidence,
     Group,
     Match,
@@ -15,6 +17,7 @@ from samesong.types import (
     Pair,
     QueryResult,
     Segment,
+    Timeline,
     Track,
     TrackInfo,
 )
@@ -50,6 +53,8 @@ __all__ = [
     "CatalogError",
     "CatalogInfo",
     "CatalogLike",
+    "Cue",
+    "Discrepancy",
     "Evidence",
     "FeatureSettings",
     "Group",
@@ -61,6 +66,7 @@ __all__ = [
     "QueryResult",
     "SamesongError",
     "Segment",
+    "Timeline",
     "Track",
     "TrackInfo",
     "TrackNotFoundError",

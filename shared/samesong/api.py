@@ -1,25 +1,32 @@
 """The embedded catalog: every stage in one process."""
 
+import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath, is_precomputed
+from samesong.catalog import transfer
 from samesong.catalog.changes import Remove
+from samesong.catalog.checks import Check
 from samesong.catalog.database import Location, pages
 from samesong.catalog.derived import drop_superseded
+from samesong.catalog.erasures import complete_erasures, empty_log, pending_erasures
+from samesong.catalog.selection import Selection
 from samesong.catalog.store import Store, storable
+from samesong.catalog.submissions import Submissions
 from samesong.catalog.transcripts import partly_transcribed
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
 from samesong.index.snapshot import SnapshotManager, default_path
 from samesong.ingest.job import Recipe
+from samesong.ingest.options import AddOptions
 from samesong.matching.doubt import Listener
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_CATALOG, QueryOptions, parse_signals
-from samesong.matching.protocol import CatalogLike, Progress, collect
+from samesong.matching.options import DEFAULT_CATALOG, Grouping, QueryOptions, parse_signals
+from samesong.matching.protocol import CatalogLike, Progress, Step, collect
 from samesong.matching.queries import file_subject, query_subject, stored_subject, stored_subjects, with_text
 from samesong.matching.search import Searcher
 from samesong.matching.shortlist import LocalShard
@@ -30,13 +37,14 @@ from samesong.types import (
     AddResult,
     CatalogInfo,
     Decision,
+    Discrepancy,
     Group,
     Match,
     Notice,
     Pair,
     QueryResult,
-    Signal,
     Text,
+    Timeline,
     Track,
     TrackInfo,
 )
@@ -44,6 +52,8 @@ from samesong.types import (
 if TYPE_CHECKING:
     from samesong.da_tacos.featureset import FeatureSet
     from samesong.ingest.tables import Layout
+
+_log = logging.getLogger(__name__)
 
 
 class Catalog(CatalogLike):
@@ -78,11 +88,6 @@ class Catalog(CatalogLike):
     def close(self) -> None:
         self.store.close()
 
-    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
-        from samesong.dedup.groups import find_groups
-
-        return find_groups(self.store, parse_signals(use), id, local=True)
-
     def links(self, id: str) -> tuple[Match, ...]:
         return tuple(stored_matches(self.store, self.store.record(id).key))
 
@@ -96,10 +101,20 @@ class Catalog(CatalogLike):
 
         return find_notices(self.store, id)
 
-    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
-        flat = list(filter(storable, flatten(ids)))
-        effects = self.store.write([Remove(id) for id in flat])
-        return [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
+    def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
+        flat = list(filter(storable, dict.fromkeys(flatten(ids))))
+        effects = self.store.write([Remove(id, erase=erase) for id in flat])
+        removed = [id for id, effect in zip(flat, effects, strict=True) if effect == "removed"]
+        if erase and removed:
+            self._snapshots.erase()
+            if served := Submissions(self.store).known(removed):
+                _log.warning(
+                    "the services erase the rest of %d tracks: `info --server` says when", len(served)
+                )
+            marks = pending_erasures(self.store)
+            complete_erasures(self.store, {id: marks[id] for id in marks.keys() & set(removed) - served})
+            empty_log(self.store)
+        return removed
 
     def ids(self) -> Iterator[str]:
         return self.store.ids()
@@ -156,7 +171,7 @@ class Catalog(CatalogLike):
                     items.append(AddResult(track.id, "failed", "precomputed chroma must be added again"))
             elif extras or track.id in outdated or os.path.exists(track.path or ""):  # noqa: PTH110
                 items.append(track)  # a track whose file is gone does without its quality
-        results = collect(add_tracks(self.store, items, jobs, recipe), len(items), progress)
+        results = collect(add_tracks(self.store, items, recipe, AddOptions(jobs)), len(items), progress)
         self._snapshots.rebuild()
         drop_superseded(self.store)
         return results
@@ -186,39 +201,30 @@ class Catalog(CatalogLike):
         """Internal: the query path, over every committed change. The model `doubts` transcribes those."""
         Recipe(doubts).require()
         listener = Listener(self.store, doubts) if doubts else None
-        return Searcher(self.store, LocalShard(self._snapshots.current()), listener=listener)
+        return Searcher(self.store, LocalShard(self._snapshots.current(), self.store), listener=listener)
 
     def add_items(
-        self,
-        items: Sequence[Track | AddResult],
-        recipe: Recipe,
-        *,
-        jobs: int | None = None,
-        progress: Progress | None = None,
-        origins: dict[str, str] | None = None,
-    ) -> list[AddResult]:
-        """Internal: `add`, for what `read_sources` has already read. Failures name their `origins`."""
+        self, items: Sequence[Track | AddResult], recipe: Recipe, options: AddOptions
+    ) -> Iterator[AddResult]:
+        """Internal: `add`, for what `read_sources` has already read."""
         from samesong.ingest.adding import add_tracks
 
-        results = collect(add_tracks(self.store, items, jobs, recipe, origins), len(items), progress)
+        yield from add_tracks(self.store, items, recipe, options)
         self._snapshots.after_batch(len(items))
-        return results
 
     def _add(
         self,
         sources: Iterable[FilePath | Track],
         layout: "Layout | None",
         recipe: Recipe,
-        jobs: int | None,
+        options: AddOptions,
         progress: Progress | None,
-        upload: bool,
-        wait: bool,
     ) -> list[AddResult]:
-        from samesong.ingest.sources import read_sources
+        from samesong.ingest.batch import run_batch
 
-        origins: dict[str, str] = {}
-        items = list(read_sources(sources, layout, origins))
-        return self.add_items(items, recipe, jobs=jobs, progress=progress, origins=origins)
+        return run_batch(
+            self, lambda items, how: self.add_items(items, recipe, how), sources, layout, options, progress
+        )
 
     def _query(self, id: str | None, text: Text, options: QueryOptions, doubts: str | None) -> QueryResult:
         subject = query_subject(self.store, id, text, options)
@@ -240,16 +246,41 @@ class Catalog(CatalogLike):
         first, second = (stored_subject(self.store, id, options.use, options.method) for id in (a, b))
         return compare_subjects(first, second, options.use, options.method, options.as_size)
 
-    def _link(
-        self,
-        use: tuple[Signal, ...],
-        again: bool,
-        doubts: str | None,
-        progress: Callable[[int, int], None] | None,
-    ) -> int:
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int:
         from samesong.dedup.linking import check_all
 
-        return check_all(self.searcher(doubts), use, again=again, progress=progress)
+        self.store.check(how.named())
+        return check_all(self.searcher(doubts), Check(how.use, how.between), again=again, progress=progress)
+
+    def _groups(self, id: str | None, how: Grouping) -> list[Group]:
+        from samesong.dedup.groups import find_groups
+
+        return find_groups(self.store, how, id, local=True)
+
+    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]:
+        from samesong.dedup.audit import find_discrepancies
+
+        self._link_all(how, False, None, progress)
+        return find_discrepancies(self.store, how.between)
+
+    def _timeline(self, path: FilePath, selection: Selection) -> Timeline:
+        from samesong.matching.timeline import find_timeline
+
+        self.store.check(selection)
+        return find_timeline(self.searcher(), file_subject(path, ["audio"], self.store), selection)
+
+    def _tracks(self, selection: Selection) -> Iterator[Track]:
+        return (record.track for record in self.store.select(selection))
+
+    def _export_block(self, cursor: str) -> bytes:
+        return transfer.export_block(self.store, cursor)
+
+    def _import_block(self, block: bytes) -> int | None:
+        from samesong.dedup.groups import store_groups
+
+        if (awaited := transfer.import_block(self.store, block)) is None:
+            store_groups(self.store)
+        return awaited
 
     def _review(self, a: str, b: str, decision: Decision | None) -> None:
         from samesong.dedup.review import record_decision

@@ -1,5 +1,7 @@
 """The errors that samesong raises on purpose. Each message names its cause."""
 
+ERASED = "the track was erased: add it with --restore to bring it back"
+
 
 class SamesongError(Exception):
     """Base of every error below."""

@@ -1,20 +1,22 @@
 """The values that go in and out of samesong. Times are seconds in the original files."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Span = tuple[float, float]  # seconds
 Signal = Literal["audio", "title", "lyrics"]
 SIGNALS: tuple[Signal, ...] = ("audio", "title", "lyrics")
 
 Verdict = Literal["duplicate", "cover", "possible", "none"]
-Outcome = Literal["added", "updated", "moved", "unchanged", "failed", "queued"]
+Outcome = Literal["added", "updated", "moved", "unchanged", "removed", "skipped", "failed", "queued"]
 GroupKind = Literal["recording", "work"]
 # confirm: one work, and the audio says whether one recording. cover: one work, but two recordings.
 Decision = Literal["confirm", "duplicate", "cover", "reject"]
 NoticeKind = Literal["lapsed", "contradiction", "inside", "unheard"]
-State = Literal["queued", "indexed", "failed", "removed"]
+DiscrepancyKind = Literal["isrc-conflict", "isrc-duplicate", "work-suggestion", "work-conflict"]
+State = Literal["queued", "indexed", "failed", "removed", "erasing", "erased"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,10 @@ class Track:
         lyrics: The text itself.
         isrc: Its International Standard Recording Code.
         year: Of its release.
+        album: The release that it is on.
+        work_id: The work that it is registered as, such as an ISWC. It is never evidence for a match.
+        collection: The part of the catalog that it belongs to, such as "reference" or "uploads".
+        fields: Your own, as text by name.
 
     Examples:
         >>> catalog.add(Track("mine", title="Glass Harbour", year=1971))
@@ -44,6 +50,14 @@ class Track:
     lyrics: str | None = None
     isrc: str | None = None
     year: int | None = None
+    album: str | None = None
+    work_id: str | None = None
+    collection: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    def shown_in(self, kind: type) -> dict[str, Any]:
+        """Internal: the values of those fields that another dataclass has too."""
+        return {name: getattr(self, name) for name in Track.__slots__ if name in kind.__dict__["__slots__"]}
 
 
 class LyricsUnread(Track):
@@ -69,7 +83,8 @@ class TrackInfo:
 
     Attributes:
         track: The version that is searchable.
-        state: "indexed". A server may also say "queued", "failed" or "removed" of the latest change.
+        state: "indexed". A server may also say "queued", "failed", "removed", "erasing" or "erased" of the
+            latest change.
         revision: Rises with each change to the track.
         duration: Of its audio, in seconds.
         message: Why it failed, or a warning about its audio.
@@ -95,7 +110,8 @@ class AddResult:
 
     Attributes:
         id: The track's, or the name of an input that gave no track.
-        outcome: "added", "updated", "moved", "unchanged", "failed", or from a server "queued".
+        outcome: "added", "updated", "moved", "unchanged", "failed", "removed" by a takedown, "skipped" as it
+            was erased, or from a server "queued".
         message: Why it failed, or a warning about its audio.
 
     Examples:
@@ -120,6 +136,7 @@ class CatalogInfo:
         outdated: How many have audio that is not searched until `reindex` has run.
         descriptor_versions: The version of each descriptor set that this samesong reads.
         format_version: Of the stored catalog.
+        collections: How many tracks each has, by its name.
 
     Examples:
         >>> catalog.summary()
@@ -133,6 +150,7 @@ class CatalogInfo:
     outdated: int
     descriptor_versions: dict[str, int]
     format_version: int
+    collections: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -219,6 +237,10 @@ class Match:
     isrc: str | None = None
     year: int | None = None
     vouched_by: str | None = None
+    album: str | None = None
+    work_id: str | None = None
+    collection: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -306,3 +328,98 @@ class Notice:
     kind: NoticeKind
     tracks: tuple[str, ...]
     message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Discrepancy:
+    """A finding of an audit: what is registered differs from what is heard.
+
+    Attributes:
+        kind: "isrc-conflict": one ISRC is on different recordings. "isrc-duplicate": one recording has
+            several. "work-suggestion": a track without a work id is a version of a registered work.
+            "work-conflict": a track matches another work and not its own, or two work ids look like one work.
+        tracks: Their ids. Where one track is in question, it is the first.
+        codes: The ISRCs or work ids, as the tracks have them.
+        message: The same, as a sentence.
+        evidence: The pairs that show it.
+
+    Examples:
+        >>> _ = catalog.add(Track("original", work_id="T-034.524.680-1"), patch=True)
+        >>> [(one.kind, one.tracks, one.codes) for one in catalog.audit()]
+        [('work-suggestion', ('cover', 'original'), ('T-034.524.680-1',))]
+    """
+
+    kind: DiscrepancyKind
+    tracks: tuple[str, ...]
+    codes: tuple[str, ...]
+    message: str
+    evidence: tuple[Pair, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Cue:
+    """A span of a long recording, and the track that is played in it, with most of the `Track`'s fields.
+
+    Attributes:
+        start: Seconds into the long recording.
+        end: Likewise.
+        id: None for a stretch that is not known.
+        verdict: "duplicate" where the track itself is played, "cover" for another performance, or "none".
+        score: As in a `Match`.
+        match_start: The place in the track, in seconds.
+        match_end: Likewise.
+        semitones: As in a `Match`: how much higher the track is than what was played.
+        tempo_ratio: And how much faster.
+
+    Examples:
+        >>> [cue] = catalog.timeline("Music/other.wav").cues
+        >>> cue.start, cue.id, cue.verdict, cue.title
+        (0.0, 'other', 'duplicate', 'Copper Wire')
+    """
+
+    start: float
+    end: float
+    id: str | None = None
+    verdict: Verdict = "none"
+    score: float | None = None
+    match_start: float | None = None
+    match_end: float | None = None
+    semitones: int | None = None
+    tempo_ratio: float | None = None
+    title: str | None = None
+    artist: str | None = None
+    composer: str | None = None
+    album: str | None = None
+    isrc: str | None = None
+    work_id: str | None = None
+    year: int | None = None
+    collection: str | None = None
+    fields: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Timeline:
+    """The cue sheet of a long recording.
+
+    Attributes:
+        query: The file's path.
+        cues: In order of time. They cover the whole file, and none overlaps another.
+        partial: As in a `QueryResult`.
+        warnings: Likewise.
+
+    Examples:
+        >>> list(catalog.timeline("Music/other.wav").totals())
+        ['other']
+    """
+
+    query: str
+    cues: tuple[Cue, ...]
+    partial: bool = False
+    warnings: tuple[str, ...] = ()
+
+    def totals(self) -> dict[str | None, float]:
+        """The seconds of each track, by id, longest first. Those that are not known are under None."""
+        hundredths = Counter[str | None]()
+        for cue in self.cues:
+            hundredths[cue.id] += round(100 * (cue.end - cue.start))
+        return {id: count / 100 for id, count in hundredths.most_common()}

@@ -10,8 +10,7 @@ from cluster import Cluster
 from servers import wait_until
 
 from samesong import Catalog, InputError, Track, TrackNotFoundError
-from samesong.catalog.checks import unchecked_units
-from samesong.types import SIGNALS
+from samesong.catalog.checks import Check, unchecked_units
 
 COPIES = 13  # of each recording, so that there are several units
 
@@ -57,7 +56,7 @@ def test_a_run_is_shared_outlives_a_kill_and_equals_the_embedded_one(cluster, ma
             waiting = "SELECT count(*) FROM pg_locks WHERE relation = 'checks'::regclass AND NOT granted"
             wait_until(lambda: holder.execute(waiting).fetchone() == (2,), "both replicas to be mid-unit")
             cluster.verification.kill()
-            assert sum(unit.unchecked for unit in unchecked_units(catalog.store, SIGNALS, 10**9)) == len(many)
+            assert sum(unit.unchecked for unit in unchecked_units(catalog.store, Check(), 10**9)) == len(many)
         cluster.start(cluster.verification)
         assert shapes(run.result(120)) == expected
     assert seen[-1] == (len(many), len(many))

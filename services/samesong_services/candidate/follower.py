@@ -63,7 +63,7 @@ class Follower:
         while not self._stopping.wait(_DEBOUNCE_SECONDS * self._built):
             self._announced.clear()
             retry(self._catch_up)
-            if time.monotonic() > save_at:
+            if time.monotonic() > save_at or snapshots.holds_erased():
                 self._save(snapshots)
                 save_at = time.monotonic() + self._settings.snapshot_seconds
             self._announced.wait(_POLL_SECONDS)
@@ -92,7 +92,7 @@ class Follower:
     def _catch_up(self) -> None:
         try:
             held = self._index.sequence
-            identity, self._latest, _ = self._store.counters()
+            identity, self._latest, *_ = self._store.counters()
             if identity != self._identity or self._latest < held:
                 raise SamesongError("the catalog was replaced or restored, so the shard must start again")
             if held < self._latest:

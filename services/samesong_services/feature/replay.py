@@ -5,13 +5,13 @@ from contextlib import closing
 from typing import Literal, NamedTuple
 
 from google.protobuf.message import DecodeError
-from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka import OffsetAndMetadata
 
 from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
 from samesong.remote.v1.events_pb2 import DeadLetter
 from samesong_services.feature.decoding import decode
-from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher, assign_all
+from samesong_services.runtime.broker import Broker, Publisher, ends_of, read_until
 
 
 class Replayed(NamedTuple):
@@ -27,26 +27,18 @@ def replay(
 ) -> Iterator[Replayed]:
     """Go through the letters that no earlier replay has. Those that fail again wait for the next one."""
     with closing(broker.consumer("replay")) as consumer:
-        for partition, records in _until_now(consumer, broker.name("dead-letters")):
+        for partition, records in read_until(consumer, ends_of(consumer, broker.name("dead-letters"))):
             for record in records:
                 letter = DeadLetter(reason="the record is not a samesong.v1.DeadLetter")
                 try:
                     letter = DeadLetter.FromString(record.value or b"")
-                    change, revision = decode(letter.value)
+                    change = decode(letter.value)
                 except (DecodeError, InputError):
                     yield Replayed(letter.id, letter.reason, "unreadable")
                     continue
                 if not dry_run:
-                    submissions.retry(change.id, revision)
+                    submissions.retry(change)
                     publisher.confirm([publisher.send("tracks", change.id.encode(), letter.value)])
                 yield Replayed(change.id, letter.reason, "waiting" if dry_run else "replayed")
             if not dry_run:
                 consumer.commit({partition: OffsetAndMetadata(records[-1].offset + 1)}, broker.timeout_ms)
-
-
-def _until_now(consumer: KafkaConsumer, topic: str) -> Iterator[tuple[TopicPartition, list[KafkaRecord]]]:
-    ends = consumer.end_offsets(assign_all(consumer, topic))
-    while any((consumer.position(partition) or 0) < end for partition, end in ends.items()):
-        for partition, records in consumer.poll(500).items():
-            if earlier := [record for record in records if record.offset < ends[partition]]:
-                yield partition, earlier

@@ -1,9 +1,11 @@
 """The feature worker: from the tracks topic into the catalog, or into the dead-letter topic."""
 
 import threading
+from dataclasses import replace
 from typing import NamedTuple
 
-from samesong.catalog.changes import Audio, Change, Put, Remove
+from samesong.catalog.changes import REFUSALS, Audio, Change, Remove
+from samesong.catalog.erasures import reopen_erasures
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
@@ -23,13 +25,21 @@ _MAX_KEY_BYTES = 4000
 _MAX_REASON = 1000
 
 
+class Ready(NamedTuple):
+    record: KafkaRecord
+    change: Change
+
+
 class Failure(NamedTuple):
-    """`id` is empty where the record could not be read."""
+    """`change` is None where the record could not be read."""
 
     record: KafkaRecord
-    id: str
-    revision: int
+    change: Change | None
     reason: str
+
+    @property
+    def id(self) -> str:
+        return self.change.id if self.change else ""
 
 
 class Repeat(NamedTuple):
@@ -38,7 +48,7 @@ class Repeat(NamedTuple):
     id: str
 
 
-Prepared = Change | Failure | Repeat
+Prepared = Ready | Failure | Repeat
 
 
 class FeatureWorker:
@@ -56,65 +66,71 @@ class FeatureWorker:
         self._retry = retrying("audio", (StorageError,), stopping, retry_seconds)
 
     def prepare(self, record: KafkaRecord) -> Prepared:
-        id, revision = "", 0
+        change = None
         try:
-            change, revision = decode(record.value)
-            id = change.id
+            change = decode(record.value)
             if isinstance(change, Remove):
-                return change
-            track = validate(change.track)
-            if track.path is None:
-                return Put(track, revision)
-            if self._submissions.settled(id, revision):
-                return Repeat(id)
-            return Put(track, revision, self._retry(self._audio, track.path))
+                return Ready(record, change)
+            put = replace(change, track=validate(change.track, patch=change.patch))
+            if put.track.path is None:
+                return Ready(record, put)
+            if self._submissions.settled(put.id, put.revision or 0):
+                return Repeat(put.id)
+            return Ready(record, replace(put, audio=self._retry(self._audio, put.track.path)))
         except (InputError, StorageError) as error:
             reason = str(error)
         except (*TRANSIENT_ERRORS, Stopping):
             raise
         except Exception as error:  # one track must not hold up its partition for ever
-            log.exception("a track crashed the worker", id=id)
+            log.exception("a track crashed the worker", id=change and change.id)
             reason = f"internal error ({type(error).__name__}): see the feature worker's log"
         storable = reason[:_MAX_REASON].replace("\0", "").encode(errors="replace").decode()
-        return Failure(record, id, revision, storable)
+        return Failure(record, change, storable)
 
     def _audio(self, uri: str) -> Audio:
         with self._files.fetch(uri) as file:
             return self._extractor.audio(file, self._store)
 
     def finish(self, prepared: list[Prepared]) -> None:
-        if changes := [one for one in prepared if isinstance(one, Change)]:
-            self._submissions.apply(changes)
-        if failures := [one for one in prepared if isinstance(one, Failure)]:
+        ready = [one for one in prepared if isinstance(one, Ready)]
+        effects = self._submissions.apply([one.change for one in ready]) if ready else []
+        failures = [one for one in prepared if isinstance(one, Failure)]
+        failures += [
+            Failure(*one, REFUSALS[why]) for one, why in zip(ready, effects, strict=True) if why in REFUSALS
+        ]
+        if failures:
             self._reject(failures)
-        versions = self._submissions.versions({one.id for one in prepared if not isinstance(one, Failure)})
+        ids = {one.change.id for one in ready} | {one.id for one in prepared if isinstance(one, Repeat)}
+        versions = self._submissions.versions(ids)
         self._publisher.publish("indexed", ((one.id, TrackIndexed(**one._asdict())) for one in versions))
 
     def _reject(self, failures: list[Failure]) -> None:
         """The letter goes first, so that no track is marked as failed without one."""
         distinct = {
-            (one.id, one.revision) if one.id else (one.record.partition, one.record.offset): one
+            (one.id, one.change.revision) if one.change else (one.record.partition, one.record.offset): one
             for one in failures
         }
         fresh = [
             one
             for one in distinct.values()
-            if not (one.id and self._submissions.settled(one.id, one.revision))
+            if not (one.change and self._submissions.settled(one.id, one.change.revision or 0))
         ]
-        self._publisher.publish("dead-letters", ((one.id, _letter(one)) for one in fresh))
-        self._submissions.fail([(one.id, one.revision, one.reason) for one in fresh if one.id])
+        erased = self._store.erased([one.id for one in fresh])
+        self._publisher.publish("dead-letters", ((one.id, _letter(one, one.id in erased)) for one in fresh))
+        self._submissions.fail([(one.change, one.reason) for one in fresh if one.change])
+        reopen_erasures(self._store, erased)  # the tracks topic has their text again
         for one in fresh:
             DEAD_LETTERS.inc()
             log.warning("dead letter", id=one.id, reason=one.reason)
 
 
-def _letter(failure: Failure) -> DeadLetter:
+def _letter(failure: Failure, erased: bool) -> DeadLetter:
     record = failure.record
     return DeadLetter(
         reason=failure.reason,
         id=failure.id,
         key=(record.key or b"")[:_MAX_KEY_BYTES],
-        value=(record.value or b"")[:MAX_RECORD_BYTES],
+        value=b"" if erased else (record.value or b"")[:MAX_RECORD_BYTES],
         partition=record.partition,
         offset=record.offset,
     )

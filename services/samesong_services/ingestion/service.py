@@ -1,27 +1,38 @@
 """The ingestion service's gRPC face."""
 
-from collections.abc import Iterator, Sized
+from collections.abc import Iterable, Iterator
+from functools import partial
 
+from samesong.catalog.changes import Put, Remove
+from samesong.catalog.store import Store
 from samesong.catalog.submissions import Status, Submissions
+from samesong.catalog.uploads import sweep
 from samesong.errors import InputError
-from samesong.remote.convert import MAX_BATCH, enum_to_proto, is_id, track_from_proto
+from samesong.remote.convert import check_batch, enum_to_proto, is_id, track_from_proto
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1 import ingestion_pb2_grpc as rpc
-from samesong.remote.v1.types_pb2 import State
+from samesong.remote.v1.types_pb2 import State, Track
+from samesong_services.ingestion.eraser import Eraser
 from samesong_services.ingestion.intake import Intake
-from samesong_services.runtime.audio import AudioFiles
+from samesong_services.runtime.access import scope_of
+from samesong_services.runtime.audio import AudioFiles, StorageError
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.calls import Context
 from samesong_services.runtime.process import Api, Process
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
+from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.uploads import received
+
+_TIDY_SECONDS = 1
 
 
 class Ingestion(rpc.IngestionServiceServicer):
-    def __init__(self, intake: Intake, submissions: Submissions, audio: AudioFiles, max_bytes: int) -> None:
-        self._intake, self._submissions, self._audio, self._max_bytes = intake, submissions, audio, max_bytes
+    def __init__(self, intake: Intake, store: Store, audio: AudioFiles, settings: Settings) -> None:
+        self._intake, self._store, self._audio = intake, store, audio
+        self._max_bytes, self._scope = settings.max_upload_bytes, partial(scope_of, settings.tokens)
 
     def SubmitTrack(self, request: proto.SubmitTrackRequest, context: Context) -> proto.SubmitTrackResponse:
-        [receipt] = self._intake.submit([track_from_proto(request.track)])
+        [receipt] = self._put([request.track], request, context)
         if receipt.error:
             raise InputError(receipt.error)
         return proto.SubmitTrackResponse(receipt=receipt)
@@ -30,15 +41,16 @@ class Ingestion(rpc.IngestionServiceServicer):
         self, requests: Iterator[proto.SubmitTracksRequest], context: Context
     ) -> Iterator[proto.SubmitTracksResponse]:
         for request in requests:
-            _check_size(request.tracks)
-            receipts = self._intake.submit([track_from_proto(track) for track in request.tracks])
-            yield proto.SubmitTracksResponse(receipts=receipts)
+            yield proto.SubmitTracksResponse(
+                receipts=self._put(check_batch(request.tracks), request, context)
+            )
 
     def RemoveTracks(
         self, request: proto.RemoveTracksRequest, context: Context
     ) -> proto.RemoveTracksResponse:
-        _check_size(request.ids)
-        return proto.RemoveTracksResponse(receipts=self._intake.submit(request.ids))
+        within = self._scope(context)
+        removals = [Remove(id, erase=request.erase, within=within) for id in check_batch(request.ids)]
+        return proto.RemoveTracksResponse(receipts=self._intake.submit(removals))
 
     def UploadAudio(
         self, requests: Iterator[proto.UploadAudioRequest], context: Context
@@ -48,33 +60,48 @@ class Ingestion(rpc.IngestionServiceServicer):
             return proto.UploadAudioResponse(uri=self._audio.keep(file))
 
     def GetStates(self, request: proto.GetStatesRequest, context: Context) -> proto.GetStatesResponse:
-        _check_size(request.ids)
-        ids = list(filter(is_id, request.ids))
-        return proto.GetStatesResponse(states=map(_state, self._submissions.statuses(ids).values()))
+        ids = list(filter(is_id, check_batch(request.ids)))
+        statuses = Submissions(self._store.within(self._scope(context))).statuses(ids).values()
+        if any(one.state == "removed" for one in statuses):
+            sweep(self._store, self._audio.delete)  # so that whoever hears of a removal finds its audio gone
+        return proto.GetStatesResponse(states=map(self._state, statuses))
 
+    def _put(
+        self,
+        tracks: Iterable[Track],
+        how: proto.SubmitTrackRequest | proto.SubmitTracksRequest,
+        context: Context,
+    ) -> list[proto.Receipt]:
+        put = partial(Put, patch=how.patch, restore=how.restore, within=self._scope(context))
+        return self._intake.submit([put(track_from_proto(track)) for track in tracks])
 
-def _check_size(batch: Sized) -> None:
-    if len(batch) > MAX_BATCH:
-        raise InputError(f"a request holds at most {MAX_BATCH:,} tracks")
-
-
-def _state(status: Status) -> proto.TrackState:
-    return proto.TrackState(
-        id=status.id,
-        revision=status.revision,
-        state=enum_to_proto(State, status.state),
-        effect=enum_to_proto(proto.Effect, status.effect) if status.effect else None,
-        message=status.message,
-    )
+    def _state(self, status: Status) -> proto.TrackState:
+        path = status.row and status.row["path"]
+        return proto.TrackState(
+            id=status.id,
+            revision=status.revision,
+            state=enum_to_proto(State, status.state),
+            effect=enum_to_proto(proto.Effect, status.effect) if status.effect else None,
+            message=status.message,
+            upload=path if path and self._audio.is_upload(path) else None,
+        )
 
 
 def start(process: Process) -> None:
     settings = process.settings
-    audio, broker = AudioFiles(settings), Broker(settings)
-    submissions = Submissions(process.open_store())
+    audio, broker, store = AudioFiles(settings), Broker(settings), process.open_store()
     publisher = process.connect("broker", lambda: Publisher(broker))
     admin = process.connect("broker", broker.admin)
-    servicer = Ingestion(Intake(publisher, submissions, audio), submissions, audio, settings.max_upload_bytes)
+    servicer = Ingestion(Intake(publisher, Submissions(store), audio), store, audio, settings)
+    eraser, delete_uploads = Eraser(store, broker, publisher), partial(sweep, store, audio.delete)
+
+    def tidy() -> None:
+        retry = retrying("erasure", (*TRANSIENT_ERRORS, StorageError), process.stopping)
+        while not process.stopping.wait(_TIDY_SECONDS):
+            retry(delete_uploads)
+            retry(eraser.advance, delete_uploads)
+
+    process.spawn(tidy, join=False)
     process.serve(
         lambda: bool(admin.describe_cluster()),
         Api("samesong.v1.IngestionService", rpc.add_IngestionServiceServicer_to_server, servicer),

@@ -14,6 +14,7 @@ from obstore.store import S3Store
 
 from samesong._util.inputs import content_hash
 from samesong._util.paths import local_path
+from samesong.catalog.uploads import upload_name, uploaded_content
 from samesong.errors import InputError, SamesongError
 from samesong_services.runtime.settings import Settings
 
@@ -94,14 +95,29 @@ class AudioFiles:
         return self._store
 
     def keep(self, file: Path) -> str:
-        """Store a file durably, under the hash of its bytes, and give its URI."""
-        store, name = self.store(), content_hash(file)
+        """Store a file durably, under a name of its own, and give its URI."""
+        store, name = self.store(), upload_name(content_hash(file))
         with _storage():
             if isinstance(store, Path):
                 return str(_copy(file, store / name))
             place = S3Object(store.bucket, (*store.parts, name))
             _bucket(place.bucket).put(place.key, file, max_concurrency=2)
             return str(place)
+
+    def is_upload(self, uri: str) -> bool:
+        with suppress(InputError):
+            return bool(uploaded_content(uri)) and locate(uri.rpartition("/")[0]) == self._store
+        return False
+
+    def delete(self, uri: str) -> None:
+        """Only an upload is ever deleted."""
+        if self.is_upload(uri):
+            store, name = self.store(), uri.rpartition("/")[2]
+            with _storage(), suppress(FileNotFoundError):
+                if isinstance(store, Path):
+                    (store / name).unlink()
+                else:
+                    _bucket(store.bucket).delete(S3Object(store.bucket, (*store.parts, name)).key)
 
 
 def _inside(place: Path | S3Object, root: Path | S3Object) -> bool:
@@ -130,11 +146,10 @@ def _storage() -> Iterator[None]:
 
 def _copy(source: Path, target: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
-    if not target.exists():
-        with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
-            copy = Path(shutil.copyfile(source, Path(folder) / "audio"))
-            _sync(copy)
-            copy.replace(target)
+    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as folder:
+        copy = Path(shutil.copyfile(source, Path(folder) / "audio"))
+        _sync(copy)
+        copy.replace(target)
     _sync(target.parent)
     return target
 

@@ -1,6 +1,6 @@
 """The topics, and Kafka clients that are set up to lose nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any, Literal, Protocol, get_args
 
@@ -108,6 +108,20 @@ def assign_all(consumer: KafkaConsumer, topic: str) -> list[TopicPartition]:
         raise UnknownTopicOrPartitionError(topic)
     consumer.assign(partitions)
     return partitions
+
+
+def ends_of(consumer: KafkaConsumer, topic: str) -> dict[TopicPartition, int]:
+    """Read every partition of a topic, and give the offsets at which they end now."""
+    return dict(consumer.end_offsets(assign_all(consumer, topic)))
+
+
+def read_until(
+    consumer: KafkaConsumer, ends: Mapping[TopicPartition, int]
+) -> Iterator[tuple[TopicPartition, list[KafkaRecord]]]:
+    while any((consumer.position(partition) or 0) < end for partition, end in ends.items()):
+        for partition, records in consumer.poll(500).items():
+            if earlier := [record for record in records if record.offset < ends.get(partition, 0)]:
+                yield partition, earlier
 
 
 class Publisher:

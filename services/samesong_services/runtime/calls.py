@@ -1,9 +1,8 @@
 """What surrounds every gRPC call: the token, the bounded queue, deadlines, status codes and metrics."""
 
-import hmac
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -13,6 +12,7 @@ from pydantic import SecretStr
 
 from samesong.errors import SamesongError
 from samesong.remote.status import ServerError, code_of
+from samesong_services.runtime.access import Grant, authorised, bearer, grant_of
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import CALL_SECONDS, CALLS
 
@@ -27,11 +27,6 @@ _HANDLERS: dict[str, Callable[..., Any]] = {
     "stream_unary": grpc.stream_unary_rpc_method_handler,
     "stream_stream": grpc.stream_stream_rpc_method_handler,
 }
-
-
-def authorised(token: SecretStr | None, header: str | bytes) -> bool:
-    given = header.encode(errors="replace") if isinstance(header, str) else header
-    return token is None or hmac.compare_digest(given, f"Bearer {token.get_secret_value()}".encode())
 
 
 def time_left(context: Context) -> float | None:
@@ -85,8 +80,10 @@ class Turns:
 class AdmissionControl(grpc.ServerInterceptor):
     """Admits at most `limits[service]` calls to each service. Health checks need no token and no place."""
 
-    def __init__(self, token: SecretStr | None, limits: Mapping[str, int]) -> None:
-        self._token = token
+    def __init__(
+        self, token: SecretStr | None, limits: Mapping[str, int], grants: Sequence[Grant] = ()
+    ) -> None:
+        self._token, self._grants = token, grants
         self._places = {service: threading.Semaphore(limit) for service, limit in limits.items()}
 
     def intercept_service(
@@ -98,13 +95,18 @@ class AdmissionControl(grpc.ServerInterceptor):
         service, _, method = details.method[1:].partition("/")
         if handler is None or service == _HEALTH:
             return handler
-        if not authorised(self._token, dict(details.invocation_metadata).get("authorization", "")):
-            # As a stream, the call is refused before any of its bytes are read.
-            return grpc.stream_stream_rpc_method_handler(
-                lambda _, context: _abort(
-                    context, method, StatusCode.UNAUTHENTICATED, "a valid token is needed"
+        if not authorised(self._token, bearer(details.invocation_metadata)):
+            grant = grant_of(self._grants, details.invocation_metadata)
+            if not (grant and grant.allows(method)):
+                code, reason = (
+                    (StatusCode.PERMISSION_DENIED, f"this token may not call {method}")
+                    if grant
+                    else (StatusCode.UNAUTHENTICATED, "a valid token is needed")
                 )
-            )
+                # As a stream, the call is refused before any of its bytes are read.
+                return grpc.stream_stream_rpc_method_handler(
+                    lambda _, context: _abort(context, method, code, reason)
+                )
         kind = next(kind for kind in _HANDLERS if getattr(handler, kind))
         behaviour = getattr(handler, kind)
 

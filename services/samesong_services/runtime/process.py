@@ -15,7 +15,8 @@ from grpc_reflection.v1alpha import reflection
 
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong_services.runtime.calls import AdmissionControl, authorised
+from samesong_services.runtime.access import authorised
+from samesong_services.runtime.calls import AdmissionControl
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import READY, serving_metrics
 from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
@@ -93,7 +94,7 @@ class Process:
         threads = sum(limits.values()) + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads),
-            interceptors=[AdmissionControl(settings.token, limits)],
+            interceptors=[AdmissionControl(settings.token, limits, settings.tokens)],
             options=(*_OPTIONS, ("grpc.max_receive_message_length", max_message_bytes)),
             maximum_concurrent_rpcs=4 * threads,
         )

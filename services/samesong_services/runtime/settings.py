@@ -19,10 +19,13 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from samesong.catalog.database import parse_location
+from samesong.catalog.selection import Between
 from samesong.da_tacos.settings import FeatureSettings, Tracker
+from samesong.errors import InputError
 from samesong.features.transcription.whisper import DEFAULT_MODEL
 from samesong.ingest.job import Recipe
 from samesong.remote.connection import TOKEN_PATTERN, Connection
+from samesong_services.runtime.access import Grant
 
 PORTS = {"verification": 7400, "ingestion": 7401, "feature": 7402, "candidate": 7403}
 METRICS_PORT_OFFSET = 100
@@ -49,6 +52,9 @@ class Settings(BaseSettings):
     port: Port | None = None
     metrics_port: Port | None = None
     token: SecretStr | None = None
+    tokens: list[Grant] = Field(
+        [], description="Further tokens, as JSON: see the guide to the services' security"
+    )
     tls_certificate: FilePath | None = None
     tls_key: FilePath | None = None
     tls_ca: FilePath | None = None
@@ -91,16 +97,27 @@ class Settings(BaseSettings):
     candidates: CommaList = Field([f"127.0.0.1:{PORTS['candidate']}"], min_length=1)
     shard_timeout_seconds: PositiveFloat = 5
     matching: bool = True
+    between: str = Field(
+        "", description="The pairs of collections that are matched, as `uploads:reference,...`"
+    )
     dedup_jobs: NonNegativeInt = 1
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         sasl, kafka_tls = "SASL" in self.kafka_protocol, "SSL" in self.kafka_protocol
+        tokens = [
+            one.get_secret_value()
+            for one in (self.token, *(grant.token for grant in self.tokens))
+            if one is not None
+        ]
         rules = {
             "SAMESONG_TOKEN is needed to listen on an address other than loopback": self.token
             or self.loopback,
-            "SAMESONG_TOKEN must be at least 16 printable ASCII characters, with no spaces": (
-                not self.token or re.fullmatch(TOKEN_PATTERN, self.token.get_secret_value())
+            "SAMESONG_TOKEN(S): a token is at least 16 printable ASCII characters, with no spaces": (
+                all(re.fullmatch(TOKEN_PATTERN, one) for one in tokens)
+            ),
+            "SAMESONG_TOKENS needs SAMESONG_TOKEN, and all the tokens must differ": (
+                not self.tokens or len(set(tokens)) == len(self.tokens) + 1
             ),
             "SAMESONG_TLS_CERTIFICATE and SAMESONG_TLS_KEY go together": (
                 bool(self.tls_certificate) == bool(self.tls_key)
@@ -116,6 +133,10 @@ class Settings(BaseSettings):
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(rule)
+        try:
+            Between.of(self.between)
+        except InputError as error:
+            raise ValueError(f"SAMESONG_BETWEEN: {error}") from None
         return self
 
     @property
@@ -135,6 +156,7 @@ class Settings(BaseSettings):
         url = parse_location(self.catalog.get_secret_value())
         found = [url.password, *url.normalized_query.get("password", ())]
         found += [secret.get_secret_value() for secret in (self.token, self.kafka_password) if secret]
+        found += [grant.token.get_secret_value() for grant in self.tokens]
         found += [
             os.environ.get(name) for name in ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "PGPASSWORD")
         ]

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from samesong.catalog.selection import Clauses
 from samesong.errors import InputError
 from samesong.features.segments import DIMENSIONS
 from samesong.features.sketch import WORDS
@@ -17,12 +18,12 @@ _TERM, _COUNT, _KEY, _REAL, _BITS = "<u4", "<i8", "<i8", "<f4", "<i2"
 _MAX_HITS = 10_000_000
 
 
-def terms_to_proto(terms: Mapping[TextSignal, np.ndarray]) -> proto.CountTermsRequest:
+def terms_to_proto(terms: Mapping[TextSignal, np.ndarray], only: Clauses) -> proto.CountTermsRequest:
     texts = (
         proto.Terms(signal=enum_to_proto(Signal, name), terms=_pack(one, _TERM))
         for name, one in terms.items()
     )
-    return proto.CountTermsRequest(texts=texts)
+    return proto.CountTermsRequest(texts=texts, only=_clauses(only))
 
 
 def terms_from_proto(message: proto.CountTermsRequest) -> dict[TextSignal, np.ndarray]:
@@ -60,6 +61,7 @@ def request_to_proto(request: SearchRequest) -> proto.SearchRequest:
         landmarks=None if request.landmarks is None else _pack(request.landmarks, _TERM),
         landmark_k=request.landmark_k,
         skip=None if request.skip is None else _pack(request.skip, _KEY),
+        only=_clauses(request.only),
     )
 
 
@@ -79,7 +81,9 @@ def request_from_proto(message: proto.SearchRequest) -> SearchRequest:
         raise InputError("every term needs one weight")
     if vectors is not None and not 1 <= len(vectors) * message.k <= _MAX_HITS:
         raise InputError(f"a search asks for 1 to {_MAX_HITS:,} segments in all")
-    return SearchRequest(vectors, message.k, texts, landmarks, message.landmark_k, skip)
+    return SearchRequest(
+        vectors, message.k, texts, landmarks, message.landmark_k, skip, clauses_from_proto(message)
+    )
 
 
 def found_to_proto(found: Found, signal: str = "audio") -> proto.Found:
@@ -115,6 +119,14 @@ def alignment_from_proto(message: proto.AlignRequest) -> tuple[np.ndarray, np.nd
     if query.ndim != 3 or query.shape[::2] != (12, WORDS):
         raise InputError(f"a sketch comes in 12 keys, with {WORDS} values to a frame")
     return query, _unpack(message.keys, _KEY).ravel()
+
+
+def clauses_from_proto(message: proto.CountTermsRequest | proto.SearchRequest) -> Clauses:
+    return tuple(tuple(clause.facets) for clause in message.only)
+
+
+def _clauses(only: Clauses) -> list[proto.Clause]:
+    return [proto.Clause(facets=clause) for clause in only]
 
 
 def _text_signal(number: int) -> TextSignal:

@@ -9,27 +9,32 @@ from contextlib import closing
 from grpc import StatusCode
 from kafka.errors import KafkaError
 
-from samesong.catalog.checks import Unit
+from samesong.catalog.checks import Check, Unit
 from samesong.catalog.store import Store
 from samesong.dedup.linking import check_unit
 from samesong.remote import convert
 from samesong.remote.status import ServerError
 from samesong.remote.v1.events_pb2 import DedupUnit
-from samesong.types import Signal
+from samesong.remote.v1.verification_pb2 import GetDedupProgressRequest, StartDedupRequest
 from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher
 from samesong_services.runtime.metrics import DEDUP_TRACKS
 from samesong_services.runtime.retries import skipping_errors
 from samesong_services.verification.shards import Fleet
 
 
-def publish_units(broker: Broker, units: Sequence[Unit], use: tuple[Signal, ...]) -> None:
+def check_of(asked: DedupUnit | StartDedupRequest | GetDedupProgressRequest) -> Check:
+    return Check(convert.signals_from_proto(asked.use), convert.between_from_proto(asked.between))
+
+
+def publish_units(broker: Broker, units: Sequence[Unit], check: Check) -> None:
     if not units:
         return
-    signals = convert.signals_to_proto(use)
+    use, between = convert.signals_to_proto(check.use), convert.between_to_proto(check.between)
     try:
         with closing(Publisher(broker)) as publisher:
             publisher.publish(
-                "dedup-units", ((str(one.first), DedupUnit(first=one.first, use=signals)) for one in units)
+                "dedup-units",
+                ((str(one.first), DedupUnit(first=one.first, use=use, between=between)) for one in units),
             )
     except KafkaError as error:
         raise ServerError(StatusCode.UNAVAILABLE, f"Kafka did not take the work units: {error}") from error
@@ -44,9 +49,7 @@ class UnitWorker:
     def prepare(self, record: KafkaRecord) -> int:
         with skipping_errors(record):
             unit = DedupUnit.FromString(record.value or b"")
-            return check_unit(
-                self._fleet.searcher(self._store), unit.first, convert.signals_from_proto(unit.use)
-            )
+            return check_unit(self._fleet.searcher(self._store), unit.first, check_of(unit))
         return 0
 
     def finish(self, prepared: list[int]) -> None:

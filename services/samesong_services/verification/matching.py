@@ -6,7 +6,10 @@ So of two tracks, the one that was committed later always has the other to find.
 
 from typing import NamedTuple
 
+from samesong.catalog.checks import Check, unchecked_keys
+from samesong.catalog.erasures import reopen_erasures
 from samesong.catalog.links import Link
+from samesong.catalog.selection import Between
 from samesong.catalog.store import Record, Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.dedup.linking import find_links, save_links
@@ -27,7 +30,8 @@ class Checked(NamedTuple):
 
 
 class Matcher:
-    def __init__(self, store: Store, fleet: Fleet, publisher: Publisher) -> None:
+    def __init__(self, store: Store, fleet: Fleet, publisher: Publisher, between: Between) -> None:
+        self._check = Check(between=between)
         self._store, self._fleet, self._publisher = store, fleet, publisher
         self._submissions = Submissions(store)
 
@@ -36,8 +40,14 @@ class Matcher:
         with skipping_errors(announcement):
             id = check_id(TrackIndexed.FromString(announcement.value or b"").id)
             for record in self._store.by_id([id], sets_for(SIGNALS)):
-                found = find_links(self._fleet.searcher(self._store), record)
-                return Checked(Version(id, record.revision, record.sequence, False), found, record)
+                version, between = Version(id, record.revision, record.sequence, False), self._check.between
+                if between and not between.partners(record.track.collection):
+                    return None
+                if not unchecked_keys(self._store, self._check, record.key, 1):
+                    return Checked(version, [])
+                return Checked(
+                    version, find_links(self._fleet.searcher(self._store), record, self._check), record
+                )
             removed = (version for version in self._submissions.versions([id]) if version.removed)
             return next((Checked(version, []) for version in removed), None)
         return None
@@ -48,15 +58,21 @@ class Matcher:
             self._store,
             [link for one in checks.values() for link in one.links],
             [one.record for one in checks.values() if one.record],
-            removed={id: one.version.sequence for id, one in checks.items() if not one.record},
+            self._check,
+            removed={id: one.version.sequence for id, one in checks.items() if one.version.removed},
         )
-        self._publisher.publish("matches", [(id, self._message(one.version)) for id, one in checks.items()])
+        messages = [(id, self._message(one.version)) for id, one in checks.items()]
+        try:
+            self._publisher.publish("matches", messages)
+        finally:
+            reopen_erasures(self._store, {match.id for _, one in messages for match in one.matches})
 
     def _message(self, version: Version) -> TrackMatched:
         matches = [
             one
             for record in self._store.by_id([version.id])
             for one in stored_matches(self._store, record.key)
+            if self._check.between.joins(record.track.collection, one.collection)
         ]
         message = TrackMatched(
             id=version.id,

@@ -21,7 +21,9 @@ def ingestion_relay(connection: Connection) -> Api:
         onward: Any = connection.channel.stream_stream(f"/{_SERVICE.full_name}/{method}", None, None)
 
         def relay(requests: Iterator[bytes], context: Context) -> Iterator[bytes]:
-            responses = onward(_until_gone(requests), time_left(context), connection.metadata)
+            # With the caller's own token, so that it may do no more there than here.
+            token = [one for one in context.invocation_metadata() if one[0] == "authorization"]
+            responses = onward(_until_gone(requests), time_left(context), token)
             cancel_with(context, responses)
             with calling(f"the ingestion service at {connection.address}"):
                 yield from responses

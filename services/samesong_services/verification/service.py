@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
+from samesong.catalog.selection import Between
 from samesong.catalog.store import Store
 from samesong.matching.queries import subject_of
 from samesong.matching.verify import compare_subjects
@@ -49,9 +50,8 @@ def start(process: Process) -> None:
 def _match(process: Process, store: Store, fleet: Fleet) -> None:
     broker = Broker(process.settings)
     with _publisher(process, broker) as publisher:
-        GroupConsumer(
-            broker, "indexed", "matching", Matcher(store, fleet, publisher), 1, process.stopping
-        ).run()
+        matcher = Matcher(store, fleet, publisher, Between.of(process.settings.between))
+        GroupConsumer(broker, "indexed", "matching", matcher, 1, process.stopping).run()
 
 
 def _dedup(process: Process, store: Store, fleet: Fleet) -> None:

@@ -8,17 +8,21 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from samesong.catalog.checks import unchecked_units
+from samesong.catalog.checks import Check, unchecked_units
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
-from samesong.dedup.groups import find_groups
+from samesong.catalog.transfer import MAX_BLOCK_BYTES, export_block, import_block
+from samesong.dedup.audit import find_discrepancies
+from samesong.dedup.groups import find_groups, store_groups
 from samesong.dedup.linking import plan
 from samesong.dedup.notices import find_notices
 from samesong.dedup.pairs import find_pairs
 from samesong.dedup.review import record_decision
+from samesong.errors import InputError
+from samesong.ingest.job import Recipe
 from samesong.ingest.validation import validate
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision
+from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, parse_decision
 from samesong.matching.protocol import parse_options
 from samesong.matching.queries import (
     file_features,
@@ -30,18 +34,20 @@ from samesong.matching.queries import (
 )
 from samesong.matching.search import Searcher
 from samesong.matching.subject import Subject
+from samesong.matching.timeline import find_timeline
 from samesong.matching.verify import compare_subjects
 from samesong.remote import convert
 from samesong.remote.convert import MAX_BATCH, message, signals_from_proto, to_proto
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
-from samesong.types import QueryResult, Text
+from samesong.types import QueryResult, Text, Track
+from samesong_services.runtime.access import scope_of
 from samesong_services.runtime.broker import Broker
 from samesong_services.runtime.calls import Context, Turns
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.uploads import received
-from samesong_services.verification.dedup import publish_units
+from samesong_services.verification.dedup import check_of, publish_units
 from samesong_services.verification.shards import FanOut, Fleet
 
 M = TypeVar("M", bound=Message)
@@ -53,13 +59,15 @@ class Verification(VerificationServiceServicer):
     def __init__(self, store: Store, fleet: Fleet, extractor: Extractor, settings: Settings) -> None:
         self._store, self._fleet, self._extractor = store, fleet, extractor
         self._max_bytes, self._broker = settings.max_upload_bytes, Broker(settings)
+        self._grants = settings.tokens
         # Apart, so that long uploads do not hold up the queries that need no extraction.
         self._searches, self._extractions, self._groupings = (Turns(settings.jobs) for _ in range(3))
+        self._transfers = Turns(1)  # which bounds their memory
 
     def FindCovers(self, request: proto.FindCoversRequest, context: Context) -> proto.FindCoversResponse:
         id, text = _given(request, "id"), Text(request.title, request.artist, request.lyrics)
         with self._searches.take(context):
-            subject = query_subject(self._store, id, text, _options(request.options))
+            subject = query_subject(self._seen_by(context), id, text, _options(request.options))
             result = self._search(subject, request.options, context, id)
         return message(proto.FindCoversResponse, result=result)
 
@@ -78,12 +86,30 @@ class Verification(VerificationServiceServicer):
         with received(chain(start, chunks), self._max_bytes) if sent else nullcontext() as file:
             if file:
                 with self._extractions.take(context):
-                    features = file_features(file, options.use, self._store, recipe, self._extractor.run)
+                    features = file_features(
+                        file, options.use, self._seen_by(context), recipe, self._extractor.run
+                    )
             with self._searches.take(context):
                 result = self._search(subject_of(track, features, file), first.options, context)
         if features and features.warning:
             result = replace(result, warnings=(*result.warnings, f"{track.id}: {features.warning}"))
         return message(proto.FindCoversByAudioResponse, result=result)
+
+    def GetTimeline(
+        self, requests: Iterator[proto.GetTimelineRequest], context: Context
+    ) -> proto.GetTimelineResponse:
+        first, store = next(requests, proto.GetTimelineRequest()), self._seen_by(context)
+        store.check(selection := convert.selection_from_proto(first.options))
+        chunks = (request.audio for request in chain([first], requests) if request.HasField("audio"))
+        with received(chunks, self._max_bytes) as file, self._extractions.take(context):
+            features = file_features(file, ["audio"], store, Recipe(), self._extractor.run)
+            shards = FanOut(self._fleet, store.counters(), context, allow_partial=first.options.allow_partial)
+            found = find_timeline(Searcher(store, shards), subject_of(Track(first.name), features), selection)
+        damage = [f"{first.name}: {features.warning}"] if features and features.warning else []
+        warnings = (*found.warnings, *damage, *shards.missing.values())
+        return to_proto(
+            proto.GetTimelineResponse, replace(found, partial=bool(shards.missing), warnings=warnings)
+        )
 
     def CompareTracks(
         self, request: proto.CompareTracksRequest, context: Context
@@ -91,49 +117,85 @@ class Verification(VerificationServiceServicer):
         how = _options(request)
         with self._searches.take(context):
             a, b = (
-                stored_subject(self._store, id, how.use, how.method) for id in (request.first, request.second)
+                stored_subject(self._seen_by(context), id, how.use, how.method)
+                for id in (request.first, request.second)
             )
             match = compare_subjects(a, b, how.use, how.method, how.as_size)
         return message(proto.CompareTracksResponse, match=match)
 
     def GetTrack(self, request: proto.GetTrackRequest, context: Context) -> proto.GetTrackResponse:
-        return convert.info_to_proto(Submissions(self._store).info(convert.check_id(request.id)))
+        return convert.info_to_proto(Submissions(self._seen_by(context)).info(convert.check_id(request.id)))
 
     def GetDescriptors(
         self, request: proto.GetDescriptorsRequest, context: Context
     ) -> Iterator[proto.GetDescriptorsResponse]:
-        for one in stored_subjects(self._store, convert.check_batch(request.ids), request.sets):
+        for one in stored_subjects(self._seen_by(context), convert.check_batch(request.ids), request.sets):
             yield message(proto.GetDescriptorsResponse, track=one.track, sets=one.sets)
 
     def ListLinks(self, request: proto.ListLinksRequest, context: Context) -> proto.ListLinksResponse:
-        matches = stored_matches(self._store, self._store.record(request.id).key)
+        matches = stored_matches(self._seen_by(context), self._seen_by(context).record(request.id).key)
         return message(proto.ListLinksResponse, matches=matches)
 
     def ListTracks(
         self, request: proto.ListTracksRequest, context: Context
     ) -> Iterator[proto.ListTracksResponse]:
-        return _pages(proto.ListTracksResponse, "ids", self._store.ids(), MAX_BATCH)
+        return _pages(proto.ListTracksResponse, "ids", self._seen_by(context).ids(), MAX_BATCH)
 
     def GetCatalog(self, request: proto.GetCatalogRequest, context: Context) -> proto.GetCatalogResponse:
-        return to_proto(proto.GetCatalogResponse, self._store.summary())
+        return to_proto(proto.GetCatalogResponse, self._seen_by(context).summary())
+
+    def FindTracks(
+        self, request: proto.FindTracksRequest, context: Context
+    ) -> Iterator[proto.FindTracksResponse]:
+        records = self._seen_by(context).select(convert.selection_from_proto(request))
+        return _pages(proto.FindTracksResponse, "tracks", (record.track for record in records))
 
     def StartDedup(self, request: proto.StartDedupRequest, context: Context) -> proto.StartDedupResponse:
-        use = signals_from_proto(request.use)
-        until, units = plan(self._store, use, again=request.again)
-        publish_units(self._broker, units, use)
+        until, units = plan(self._store, check_of(request), again=request.again)
+        publish_units(self._broker, units, check_of(request))
         return proto.StartDedupResponse(until=until, tracks=sum(unit.unchecked for unit in units))
 
     def GetDedupProgress(
         self, request: proto.GetDedupProgressRequest, context: Context
     ) -> proto.GetDedupProgressResponse:
-        units = unchecked_units(self._store, signals_from_proto(request.use), request.until)
+        units = unchecked_units(self._store, check_of(request), request.until)
         return proto.GetDedupProgressResponse(unchecked=sum(unit.unchecked for unit in units))
+
+    def Audit(self, request: proto.AuditRequest, context: Context) -> Iterator[proto.AuditResponse]:
+        store, between = self._seen_by(context), convert.between_from_proto(request.between)
+        with self._groupings.take(context):
+            units = unchecked_units(store, Check(between=between), store.counters().sequence)
+            findings = find_discrepancies(store, between)
+        first = proto.AuditResponse(unchecked=sum(unit.unchecked for unit in units))
+        return chain([first], _pages(proto.AuditResponse, "findings", findings))
+
+    def ExportBlock(
+        self, request: proto.ExportBlockRequest, context: Context
+    ) -> Iterator[proto.ExportBlockResponse]:
+        with self._transfers.take(context):
+            block = export_block(self._store, request.cursor)
+        return (proto.ExportBlockResponse(data=data) for data in convert.chunked(block))
+
+    def ImportBlock(
+        self, requests: Iterator[proto.ImportBlockRequest], context: Context
+    ) -> proto.ImportBlockResponse:
+        with self._transfers.take(context):
+            block = bytearray()
+            for request in requests:
+                block += request.data
+                if len(block) > MAX_BLOCK_BYTES:
+                    raise InputError(f"a block is at most {MAX_BLOCK_BYTES >> 20} MiB")
+            if (awaited := import_block(self._store, bytes(block))) is None:
+                store_groups(self._store)
+        return proto.ImportBlockResponse(awaited=awaited)
 
     def ListGroups(
         self, request: proto.ListGroupsRequest, context: Context
     ) -> Iterator[proto.ListGroupsResponse]:
+        pairs = [(pair.one, pair.other) for pair in request.between]
+        how = Grouping.of(signals_from_proto(request.use), pairs, request.prefer)
         with self._groupings.take(context):
-            groups = find_groups(self._store, signals_from_proto(request.use), _given(request, "id"))
+            groups = find_groups(self._seen_by(context), how, _given(request, "id"))
         return _pages(proto.ListGroupsResponse, "groups", groups)
 
     def ListPairs(
@@ -141,27 +203,32 @@ class Verification(VerificationServiceServicer):
     ) -> Iterator[proto.ListPairsResponse]:
         ids = convert.check_batch(request.ids) or None
         with self._groupings.take(context):
-            pairs = list(find_pairs(self._store, signals_from_proto(request.use), ids))
+            pairs = list(find_pairs(self._seen_by(context), signals_from_proto(request.use), ids))
         return _pages(proto.ListPairsResponse, "pairs", pairs)
 
     def ListNotices(
         self, request: proto.ListNoticesRequest, context: Context
     ) -> Iterator[proto.ListNoticesResponse]:
         with self._groupings.take(context):
-            notices = find_notices(self._store, _given(request, "id"))
+            notices = find_notices(self._seen_by(context), _given(request, "id"))
         return _pages(proto.ListNoticesResponse, "notices", notices)
 
     def ReviewLink(self, request: proto.ReviewLinkRequest, context: Context) -> proto.ReviewLinkResponse:
         known = request.decision in proto.Decision.values()
         word = convert.enum_from_proto(proto.Decision, request.decision) if known else str(request.decision)
-        record_decision(self._store, request.first, request.second, parse_decision(word))
+        record_decision(self._seen_by(context), request.first, request.second, parse_decision(word))
         return proto.ReviewLinkResponse()
+
+    def _seen_by(self, context: Context) -> Store:
+        return self._store.within(scope_of(self._grants, context))
 
     def _search(
         self, subject: Subject, asked: proto.QueryOptions, context: Context, leave_out: str | None = None
     ) -> QueryResult:
-        shards = FanOut(self._fleet, self._store.counters(), context, allow_partial=asked.allow_partial)
-        result = Searcher(self._store, shards, listener=self._fleet.listener).query(
+        shards = FanOut(
+            self._fleet, self._seen_by(context).counters(), context, allow_partial=asked.allow_partial
+        )
+        result = Searcher(self._seen_by(context), shards, listener=self._fleet.listener).query(
             subject, _options(asked), leave_out
         )
         warnings = (*result.warnings, *shards.missing.values())
@@ -174,7 +241,7 @@ def _given(request: Message, name: str, default: object = None) -> Any:
 
 def _options(asked: proto.QueryOptions | proto.CompareTracksRequest) -> QueryOptions:
     use, verifier = signals_from_proto(asked.use), asked.verifier
-    return parse_options(
+    options = parse_options(
         use,
         verifier.method,
         verifier.chroma,
@@ -182,6 +249,8 @@ def _options(asked: proto.QueryOptions | proto.CompareTracksRequest) -> QueryOpt
         _given(asked, "top", DEFAULT_TOP),
         _given(asked, "min_score"),
     )
+    is_query = isinstance(asked, proto.QueryOptions)
+    return replace(options, selection=convert.selection_from_proto(asked)) if is_query else options
 
 
 def _pages(kind: type[M], name: str, values: Iterable[object], size: int = _PAGE) -> Iterator[M]:

@@ -10,6 +10,7 @@ import grpc
 import numpy as np
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from samesong.catalog.selection import Clauses
 from samesong.catalog.store import Counters, Store
 from samesong.index.index import index_name
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
@@ -86,9 +87,12 @@ class FanOut:
         self._turn = next(fleet.turn)
         self.missing: dict[int, str] = {}
 
-    def statistics(self, terms: Mapping[TextSignal, np.ndarray]) -> list[dict[TextSignal, TermCounts]]:
+    def statistics(
+        self, terms: Mapping[TextSignal, np.ndarray], only: Clauses
+    ) -> list[dict[TextSignal, TermCounts]]:
         return [
-            wire.counts_from_proto(answer) for answer in self._ask("CountTerms", wire.terms_to_proto(terms))
+            wire.counts_from_proto(answer)
+            for answer in self._ask("CountTerms", wire.terms_to_proto(terms, only))
         ]
 
     def search(self, request: SearchRequest) -> list[Hits]:
@@ -110,7 +114,7 @@ class FanOut:
 
         def call(shard: int) -> None:
             replica = untried[shard].pop()
-            identity, sequence, _ = self._counters
+            identity, sequence, *_ = self._counters
             request.scope.CopyFrom(
                 proto.Scope(
                     catalog=index_name(identity),

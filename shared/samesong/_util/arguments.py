@@ -1,11 +1,18 @@
-"""Lists as users give them."""
+"""Names and lists as users give them."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from samesong.errors import InputError
 from samesong.types import Track
+
+
+def letters(name: str) -> str:
+    """In lower case, and without accents, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name.casefold()))
 
 
 def parse_names(names: str | Iterable[str], what: str, known: Sequence[str]) -> list[str]:

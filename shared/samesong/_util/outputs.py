@@ -11,6 +11,7 @@ from samesong._util.inputs import FilePath
 from samesong.errors import InputError
 
 PLOT = (".png", ".svg", ".pdf")
+CUE = (".cue",)
 PAGE = (".html", ".htm")
 
 
@@ -18,7 +19,8 @@ def check_target(file: FilePath, suffixes: Sequence[str], inputs: Iterable[FileP
     """Raises `InputError` unless the file is of the right kind, can be written, and is none of `inputs`."""
     path = Path(file)
     if path.suffix.lower() not in suffixes:
-        raise InputError(f"{file}: the name must end in {', '.join(suffixes[:-1])} or {suffixes[-1]}")
+        kinds = " or ".join(filter(None, (", ".join(suffixes[:-1]), suffixes[-1])))
+        raise InputError(f"{file}: the name must end in {kinds}")
     with _writing(file):
         if path.exists():
             if not (path.is_file() and os.access(path, os.W_OK)):

@@ -26,6 +26,8 @@ _NAMES = {
     "composer": "composer imus",
     "lyrics": "lyrics unsyncedlyrics syncedlyrics",
     "isrc": "isrc tsrc",
+    "album": "album iprd",
+    "work_id": "iswc musicbrainzworkid",
     "year": "year date datereleased daterecorded tdrl",
     "original_year": "originaldate originalyear origyear origdate originalreleasedate originalreleaseyear"
     " originalreleasetime originaldatereleased tdor tory xdor tor",
@@ -180,7 +182,7 @@ def _info(file: BinaryIO, encoding: str) -> _Tag:
             texts.append((name, at, size))
     tag = {}
     for name, at, size in texts[:_MOST_CHUNKS]:
-        if name in (b"INAM", b"IART", b"IMUS", b"NAME", b"AUTH"):
+        if name in (b"INAM", b"IART", b"IMUS", b"IPRD", b"NAME", b"AUTH"):
             file.seek(at)
             text = file.read(min(size, _MOST_BYTES)).partition(b"\0")[0]
             tag[name.decode()] = [text.decode(encoding, "replace")]

@@ -1,24 +1,34 @@
 """Changes to a catalog, and how one transaction applies them."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from samesong.catalog.schema import contents, counters, decisions, descriptors, tracks
-from samesong.catalog.staleness import outdate_checks, outdate_groups
+from samesong.catalog.schema import contents, counters, decisions, descriptors, links, tracks
+from samesong.catalog.selection import field_name
+from samesong.catalog.staleness import carry_links, new_mark, outdate_checks, outdate_groups
+from samesong.catalog.tallies import tally
+from samesong.catalog.uploads import discard
 from samesong.catalog.upsert import upsert
-from samesong.errors import CatalogError
+from samesong.errors import ERASED, CatalogError
 from samesong.features.descriptors import DERIVED, QUALITY, DescriptorSet, Features
 from samesong.types import Track
 
 TRACK_FIELDS = tuple(field.name for field in fields(Track))
 AUDIO_FACTS = ("duration", "warning", "codec", "bit_rate")  # of `Features`
+UNFINISHED_IMPORT = "the import into this catalog is not finished: run `samesong import` again"
+_COMPARED = ("title", "artist", "composer", "lyrics", "content", "removed")  # all that a link is made from
 
 # "stale": a change at least as new is stored. "absent": there was no such track to remove.
-Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale"]
+Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale", "unknown", "erased", "denied"]
+REFUSALS: Mapping[str, str] = {
+    "unknown": "no track has this id, so there is nothing to patch",
+    "erased": ERASED,
+    "denied": "this id is not free for the token's collections",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,11 +45,18 @@ class Audio:
 
 @dataclass(frozen=True, slots=True)
 class Put:
-    """Add a track, or replace it whole. Without a revision, the change is the newest."""
+    """Add a track, or replace it. Without a revision, the change is the newest.
+
+    A track that names no audio or no collection keeps its own, and a `patch` keeps all that it leaves out.
+    Only `restore` brings back an erased track. `within` holds the collections that the writer is limited to.
+    """
 
     track: Track
     revision: int | None = None
     audio: Audio | None = None
+    patch: bool = False
+    restore: bool = False
+    within: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -48,8 +65,12 @@ class Put:
 
 @dataclass(frozen=True, slots=True)
 class Remove:
+    """To `erase` also drops the track's decisions, and keeps it from being added again."""
+
     id: str
     revision: int | None = None
+    erase: bool = False
+    within: tuple[str, ...] = ()
 
 
 Change = Put | Remove
@@ -63,30 +84,35 @@ def new_revision(after: int = 0) -> int:
 def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     """Apply changes in order, within the caller's transaction."""
     counter = connection.execute(sa.select(counters).with_for_update()).one()
+    if counter.awaited is not None:
+        raise CatalogError(UNFINISHED_IMPORT)
     found = connection.execute(sa.select(tracks).where(tracks.c.id.in_({change.id for change in changes})))
     before = {row["id"]: dict(row) for row in found.mappings()}
     after: dict[str, dict[str, Any]] = {}
     touched = {row["content"] for row in before.values()}
     renewed: set[str] = set()
     measured: set[str] = set()
+    unused: list[tuple[str | None, str, int]] = []  # paths
     sequence = counter.sequence
     effects: list[Effect] = []
     for change in changes:
         old = after.get(change.id) or before.get(change.id)
-        if old and change.revision is not None and change.revision <= old["revision"]:
-            effects.append("stale")
+        if refused := refusal(change, old):
+            effects.append(refused)
+            unused += [(change.track.path, change.id, 0)] if isinstance(change, Put) else []
             continue
-        row = _row(change)
+        row = _put_row(change, old) if isinstance(change, Put) else _tombstone(change, old)
         fresh = _store_features(connection, change.audio) if isinstance(change, Put) else set()
         extracted = bool(fresh - {QUALITY, *DERIVED})  # something that links are made from
         touched.add(row["content"])
         if fresh:
             (renewed if extracted else measured).add(row["content"])
-        effect = _effect(old, row, bool(fresh))
-        effects.append(effect)
-        if effect == "absent" and change.revision is None:
+        erases = isinstance(change, Remove) and change.erase
+        effects.append("removed" if erases and old else _effect(old, row, bool(fresh)))
+        if effects[-1] == "absent" and change.revision is None:
             continue  # only a removal that may have overtaken its track needs a tombstone
         row["revision"] = change.revision or new_revision(old["revision"] if old else 0)
+        unused += [(old["path"], change.id, 0)] if old and old["path"] != row["path"] else []
         # Where the audio lies is nothing to the indexes or the links.
         if old and not extracted and _effect(old, row | {"path": old["path"]}, False) == "unchanged":
             row["sequence"] = old["sequence"]
@@ -96,10 +122,17 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
             row["sequence"] = sequence = sequence + 1
         after[change.id] = row
 
+    replaced = [(before[id], row) for id, row in after.items() if id in before]
     if inserts := [row for id, row in after.items() if id not in before]:
         connection.execute(tracks.insert(), inserts)
-    if updates := [{**row, "stored": before[id]["key"]} for id, row in after.items() if id in before]:
+    if updates := [{**row, "stored": old["key"]} for old, row in replaced]:
         connection.execute(tracks.update().where(tracks.c.key == sa.bindparam("stored")), updates)
+    relabelled = [
+        (old["key"], old["sequence"], row["sequence"])
+        for old, row in replaced
+        if row["content"] not in renewed and all(old[name] == row[name] for name in _COMPARED)
+    ]
+    carry_links(connection, relabelled)
     # Other tracks with the same audio share its new descriptors, and the indexes must hear of them too.
     sharing = sa.select(tracks.c.key).where(
         tracks.c.content.in_(renewed), tracks.c.sequence <= counter.sequence
@@ -115,23 +148,66 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
         )
     outdate_checks(connection, [row["stored"] for row in updates if row["removed"]])
     outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
+    touched |= _forget(connection, [old for old, row in replaced if row["erasure"]])
     drop_unused(connection, touched)
-    size = counter.tracks + effects.count("added") - effects.count("removed")
-    heard = counter.with_audio + sum(
-        bool(row["content"]) - bool(id in before and before[id]["content"]) for id, row in after.items()
-    )
-    connection.execute(counters.update().values(sequence=sequence, tracks=size, with_audio=heard))
+    discard(connection, unused)
+    tally(connection, [old for old, _ in replaced], list(after.values()), sequence)
     return effects
 
 
-def _row(change: Change) -> dict[str, Any]:
-    track, audio = (change.track, change.audio) if isinstance(change, Put) else (Track(change.id), None)
-    return {
-        **{name: getattr(track, name) for name in TRACK_FIELDS},
-        "removed": isinstance(change, Remove),
-        "content": audio.content if audio else None,
-        "stamp": audio.stamp if audio else None,
+def refusal(change: Change, old: Mapping[str, Any] | None) -> Effect | None:
+    """Why a change does not apply to the stored row, if it does not."""
+    if old and change.revision is not None and change.revision <= old["revision"]:
+        return "stale"
+    is_live, is_erased = bool(old and not old["removed"]), bool(old and old["erasure"] is not None)
+    is_taken = is_live or is_erased or isinstance(change, Remove)
+    if change.within and old and is_taken and old["collection"] not in change.within:
+        return "denied"
+    if isinstance(change, Remove):
+        return None
+    if is_erased and not change.restore:
+        return "erased"
+    return "unknown" if change.patch and not (is_live or change.track.path) else None
+
+
+def _put_row(put: Put, old: Mapping[str, Any] | None) -> dict[str, Any]:
+    row: dict[str, Any] = {"removed": False, "erasure": None}
+    row |= {name: getattr(put.track, name) for name in TRACK_FIELDS}
+    row |= {name: getattr(put.audio, name, None) for name in ("content", "stamp")}
+    if old and not old["removed"]:
+        kept = (
+            *(TRACK_FIELDS if put.patch else ["collection"]),
+            *(() if put.audio else ("path", "content", "stamp")),
+        )
+        row |= {name: old[name] for name in kept if row[name] is None}
+        if put.patch:
+            given = set(map(field_name, put.track.fields))
+            own = {
+                name: text for name, text in (old["fields"] or {}).items() if field_name(name) not in given
+            }
+            row["fields"] = own | dict(put.track.fields)
+    collection = row["collection"] or next(iter(put.within), None)
+    return row | {"fields": dict(row["fields"]) or None, "collection": collection}
+
+
+def _tombstone(remove: Remove, old: Mapping[str, Any] | None) -> dict[str, Any]:
+    return dict.fromkeys((*TRACK_FIELDS, "content", "stamp")) | {
+        "id": remove.id,
+        "removed": True,
+        "collection": old["collection"] if old else next(iter(remove.within), None),
+        "erasure": new_mark() if remove.erase else old and old["erasure"],
     }
+
+
+def _forget(connection: sa.Connection, erased: Sequence[Mapping[str, Any]]) -> set[str | None]:
+    """Drop the links and decisions of these tracks, and name the contents that the decisions held on to."""
+    if not erased:
+        return set()
+    keys, ids = ([row[name] for row in erased] for name in ("key", "id"))
+    connection.execute(links.delete().where(links.c.first.in_(keys) | links.c.second.in_(keys)))
+    about = decisions.delete().where(decisions.c.first.in_(ids) | decisions.c.second.in_(ids))
+    held = connection.execute(about.returning(decisions.c.first_content, decisions.c.second_content))
+    return {content for pair in held for content in pair}
 
 
 def _effect(old: dict[str, Any] | None, new: dict[str, Any], extracted: bool) -> Effect:

@@ -140,7 +140,7 @@ def _connect_sqlite(path: Path, *, pooled: bool) -> sqlite3.Connection:
         check_same_thread=False,
         uri=True,
     )
-    for pragma in ("synchronous=FULL", "foreign_keys=ON", f"mmap_size={1 << 40}"):
+    for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON", f"mmap_size={1 << 40}"):
         connection.execute(f"PRAGMA {pragma}")
     return connection
 

@@ -1,6 +1,7 @@
 """Reviewers' decisions on pairs of tracks. Each is kept by id, with the audio that it was about."""
 
 from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -41,9 +42,13 @@ _LIVE = (
     .join(_A, (_A.c.id == decisions.c.first) & ~_A.c.removed)
     .join(_B, (_B.c.id == decisions.c.second) & ~_B.c.removed)
 )
-_TOUCHING = sa.union(
-    *(_LIVE.where(side.c.key.in_(sa.bindparam("keys", expanding=True))) for side in (_A, _B))
-)
+
+
+@lru_cache(100)
+def _select(scope: tuple[str, ...], *, touching: bool) -> sa.Executable:
+    live = _LIVE.where(*(side.c.collection.in_(scope) for side in (_A, _B) if scope))
+    keys = sa.bindparam("keys", type_=sa.BigInteger, expanding=True)
+    return sa.union(*(live.where(side.c.key.in_(keys)) for side in (_A, _B))) if touching else live
 
 
 def decide(store: Store, a: str, b: str, decision: Decision | None) -> None:
@@ -79,7 +84,7 @@ def stored_decisions(store: Store, keys: Collection[int] | None = None) -> list[
         rows = {
             tuple(row)
             for page in ([()] if keys is None else pages(list(keys)))
-            for row in connection.execute(_LIVE if keys is None else _TOUCHING, {"keys": page})
+            for row in connection.execute(_select(store.scope, touching=keys is not None), {"keys": page})
         }
     found = (StoredDecision(Side(*row[:4]), Side(*row[4:8]), row[8]) for row in rows)
     return sorted(found, key=lambda one: (one.first.id, one.second.id))

@@ -75,12 +75,13 @@ def stored_groups(store: Store, keys: Collection[int] | None = None) -> list[Sto
 def known_copies(store: Store, keys: Collection[int]) -> dict[int, list[int]]:
     """By key, all the copies of each recording that any of `keys` is known to be. The best copy is first."""
     found: dict[int, list[int]] = {}
+    query = _COPIES.where(store.visible()) if store.scope else _COPIES
     with reading(store.engine) as connection:
         for page in pages(list(keys)):
             recordings = defaultdict(list)
-            for stand_in, key in connection.execute(_COPIES, {"keys": page}):
+            for stand_in, key in connection.execute(query, {"keys": page}):
                 recordings[stand_in].append(key)
-            # A best copy that has changed since no longer stands in for the others.
+            # A best copy that has changed since, or is out of scope, no longer stands in for the others.
             found |= {
                 key: copies for best, copies in recordings.items() if copies[0] == best for key in copies
             }

@@ -101,6 +101,8 @@ def current_links(
     """The evidence of every current link, or of those that touch `keys` or have a `relation`."""
     query = _CURRENT if keys is None else _TOUCHING
     query = query.where(links.c.relation == relation) if relation else query
+    for side in (links.c.first, links.c.second) if store.scope else ():
+        query = query.where(sa.exists().where(tracks.c.key == side, store.visible()))
     with reading(store.engine) as connection:
         return {
             (first, second): PairEvidence(*columns, tuple(Segment(**one) for one in segments))  # type: ignore[call-arg]

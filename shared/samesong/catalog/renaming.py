@@ -9,8 +9,8 @@ import sqlalchemy as sa
 from samesong.catalog.changes import Remove, apply, new_revision
 from samesong.catalog.database import pages, writing
 from samesong.catalog.decisions import carry_decisions
-from samesong.catalog.schema import counters, tracks
-from samesong.catalog.staleness import outdate_groups
+from samesong.catalog.schema import checks, counters, memberships, tracks
+from samesong.catalog.staleness import carry_links, outdate_groups
 from samesong.catalog.store import Store
 
 _UPDATE = tracks.update().where(tracks.c.key == sa.bindparam("stored"))
@@ -31,8 +31,8 @@ def rename(store: Store, moves: Sequence[Move]) -> set[str]:
     A track that has one of the new ids, and does not move itself, is removed. Each old id gets a tombstone.
     """
     with writing(store.engine) as connection:
-        connection.execute(sa.select(counters).with_for_update())
-        held = sa.select(tracks.c.id, tracks.c.key, tracks.c.content, tracks.c.revision)
+        sequence = connection.scalars(sa.select(counters.c.sequence).with_for_update()).one()
+        held = sa.select(*tracks.c["id", "key", "content", "revision", "sequence"])
         rows = {
             row.id: row
             for page in pages([id for move in moves for id in (move.old, move.new)])
@@ -50,13 +50,20 @@ def rename(store: Store, moves: Sequence[Move]) -> set[str]:
         aside = secrets.token_hex()  # ids must be unique after every statement
         connection.execute(_UPDATE, [{"stored": key, "id": f"{aside}{key}"} for key in ids])
         connection.execute(_UPDATE, [{"stored": key, "id": id} for key, id in ids.items()])
+        renewed = [(rows[move.old].key, rows[move.old].sequence, sequence := sequence + 1) for move in moves]
         connection.execute(
             _UPDATE,
             [
-                {"stored": rows[m.old].key, "path": m.new, "stamp": m.stamp, "revision": revision}
-                for m in moves
+                {"stored": key, "path": move.new, "stamp": move.stamp, "revision": revision, "sequence": new}
+                for move, (key, _, new) in zip(moves, renewed, strict=True)
             ],
         )
+        connection.execute(counters.update().values(sequence=sequence))
+        carry_links(connection, renewed)
+        for table in (checks, memberships):  # nothing that they were made from has changed
+            update = table.update().filter_by(key=sa.bindparam("stored"), sequence=sa.bindparam("old"))
+            carried = [{"stored": key, "old": old, "new": new} for key, old, new in renewed]
+            connection.execute(update.values(sequence=sa.bindparam("new")), carried)
         for ended in pages(vacated):
             apply(connection, [Remove(id, revision) for id in ended])
         outdate_groups(connection, ids)

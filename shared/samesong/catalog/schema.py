@@ -15,6 +15,17 @@ counters = sa.Table(
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("tracks", sa.BigInteger, nullable=False),
     sa.Column("with_audio", sa.BigInteger, nullable=False),
+    sa.Column("source", sa.Text),  # the export that it was imported from, if any
+    sa.Column("awaited", sa.BigInteger),  # the next block of that, until the import is finished
+)
+
+# The size of each collection.
+collections = sa.Table(
+    "collections",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("tracks", sa.BigInteger, nullable=False),
+    sa.Column("with_audio", sa.BigInteger, nullable=False),
 )
 
 # One row for each distinct file content, shared by the tracks that have it.
@@ -38,7 +49,8 @@ descriptors = sa.Table(
     sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
-# A removed track stays as a tombstone: its id, key and revision, and nothing else.
+# A removed track stays as a tombstone: its id, key, revision and collection, and nothing else. If it was
+# erased, `erasure` is a random mark while the services may have traces of it, and then 0.
 tracks = sa.Table(
     "tracks",
     metadata,
@@ -56,6 +68,27 @@ tracks = sa.Table(
     sa.Column("isrc", sa.Text),
     sa.Column("year", sa.Integer),
     sa.Column("lyrics", sa.Text),
+    *(sa.Column(name, sa.Text) for name in ("album", "work_id", "collection")),
+    sa.Column("fields", sa.JSON(none_as_null=True)),
+    sa.Column("erasure", sa.BigInteger),
+)
+
+# The codes and own fields of live tracks, to look them up by: see `selection.py`.
+facets = sa.Table(
+    "facets",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("hash", sa.BigInteger, primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True, index=True),
+)
+
+# Uploads to delete, once the track has a later revision than this: see `uploads.py`.
+discards = sa.Table(
+    "discards",
+    metadata,
+    sa.Column("path", sa.Text, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False),
+    sa.Column("revision", sa.BigInteger, nullable=False),
 )
 
 # `first` and `second` are track keys, and the evidence describes the second relative to the first.
@@ -78,12 +111,14 @@ links = sa.Table(
 )
 
 # The state of each track whose links have been looked for, by which signals (a bit each) and which scoring.
+# `pairs` names the pairs of collections that the search was limited to, or is empty.
 checks = sa.Table(
     "checks",
     metadata,
     sa.Column("key", Key, primary_key=True, autoincrement=False),
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("signals", sa.Integer, nullable=False),
+    sa.Column("pairs", sa.Text, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
 )
 

@@ -1,7 +1,7 @@
 """Notes which derived rows a change has outdated, in the transaction that makes the change."""
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
@@ -10,8 +10,13 @@ from samesong.catalog.schema import checks, links, memberships, ungrouped
 from samesong.catalog.upsert import upsert
 
 
+def new_mark() -> int:
+    """Whoever clears a mark names the one that it saw, so a cause that came meanwhile stays marked."""
+    return 1 + secrets.randbits(62)
+
+
 def mark_ungrouped(connection: sa.Connection, keys: Collection[int]) -> None:
-    mark = secrets.randbits(63)
+    mark = new_mark()
     upsert(connection, ungrouped, [{"key": key, "mark": mark} for key in set(keys)])
 
 
@@ -26,6 +31,17 @@ def outdate_checks(connection: sa.Connection, removed: Collection[int]) -> None:
         copies = sa.select(memberships.c.key).filter_by(kind="recording").where(memberships.c.key.in_(page))
         for partners in pages(sorted(_partners(connection, connection.scalars(copies).all()))):
             connection.execute(checks.delete().where(checks.c.key.in_(partners)))
+
+
+def carry_links(connection: sa.Connection, moved: Sequence[tuple[int, int, int]], **values: int) -> None:
+    """Keep the links of tracks that have a new sequence number: (key, old, new). Their checks lapse."""
+    rows = [{"track": key, "old": old, "new": new} for key, old, new in moved]
+    for side in ("first", "second") if rows else ():
+        current: dict[str, object] = {side: sa.bindparam("track"), f"{side}_sequence": sa.bindparam("old")}
+        update = (
+            links.update().filter_by(**current).values({f"{side}_sequence": sa.bindparam("new"), **values})
+        )
+        connection.execute(update, rows)
 
 
 def _partners(connection: sa.Connection, keys: Collection[int]) -> set[int]:

@@ -1,6 +1,7 @@
 """The system of record: tracks and their descriptors, in SQLite or PostgreSQL."""
 
 from collections.abc import Collection, Iterator, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -9,8 +10,9 @@ from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.evidence import Size
-from samesong.catalog.schema import contents, counters, descriptors, tracks
-from samesong.errors import TrackNotFoundError
+from samesong.catalog.schema import collections, contents, counters, descriptors, facets, tracks
+from samesong.catalog.selection import KNOWN, Selection, facet, is_looked_up
+from samesong.errors import InputError, TrackNotFoundError
 from samesong.features.descriptors import (
     EXTRACTED,
     SEARCHED,
@@ -24,6 +26,8 @@ from samesong.features.transcript import heard_words
 from samesong.types import CatalogInfo, Track, TrackInfo
 
 _CACHE_BYTES = 64 << 20
+_OWN = 7  # fields of a `Record` that come before its track
+_OWNER = tracks.c.key == facets.c.key
 _TONALS = (
     sa.select(descriptors.c.content, descriptors.c.data)
     .filter_by(name=TONAL, version=VERSIONS[TONAL])
@@ -39,6 +43,7 @@ class Counters(NamedTuple):
     identity: str
     sequence: int  # of the latest change
     size: Size
+    importing: bool = False
 
 
 class Record(NamedTuple):
@@ -50,20 +55,63 @@ class Record(NamedTuple):
     removed: bool
     content: str | None
     stamp: str | None
+    erasure: int | None
     track: Track
     sets: dict[str, bytes]
 
 
 class Store:
-    """Safe to share between threads. Faults of the database raise `CatalogError`."""
+    """Safe to share between threads. Faults of the database raise `CatalogError`.
+
+    With a `scope`, it reads as if the catalog held only those collections. `whole` has none.
+    """
 
     def __init__(self, location: Location, *, create: bool = False) -> None:
         self.engine = open_engine(location, create=create)
+        self.whole, self.scope = self, tuple[str, ...]()
         self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[*tuple[Any, ...]]] = {}
         self._tonal = DescriptorCache(lambda contents: self._rows(_TONALS, value=contents), _CACHE_BYTES)
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def within(self, names: Sequence[str]) -> "Store":
+        """With these collections as its scope, if there are any. It never widens."""
+        if self.scope and not set(names) <= set(self.scope):
+            raise self._no_such_collection(names, self.scope)
+        view = copy(self)
+        view.scope = tuple(names) or self.scope
+        return view
+
+    def visible(self, table: sa.FromClause = tracks) -> sa.ColumnElement[bool]:
+        return table.c.collection.in_(self.scope) if self.scope else sa.true()
+
+    def check(self, selection: Selection) -> None:
+        """Raises `InputError` for a collection or a field that no track has, which is likely mistyped."""
+        if selection.collections and not set(selection.collections) <= set(
+            known := self.scope or self.sizes()
+        ):
+            raise self._no_such_collection(selection.collections, known)
+        for name in dict(selection.where).keys() - KNOWN.keys():
+            if not self._rows(
+                sa.select(facets.c.key)
+                .filter_by(name=name)
+                .join(tracks, _OWNER)
+                .where(self.visible())
+                .limit(1)
+            ):
+                raise InputError(f"no track has a field {name[:40]!r}: `add --field` keeps a column as one")
+
+    @staticmethod
+    def _no_such_collection(names: Collection[str], known: Collection[str]) -> InputError:
+        there = f"there are {', '.join(sorted(known)[:20])}" if known else "`add --collection` makes one"
+        return InputError(f"there is no collection {min(set(names) - set(known))!r}: {there}")
+
+    def sizes(self) -> dict[str, Size]:
+        """Of each collection."""
+        query = sa.select(collections).order_by(collections.c.name)
+        rows = self._rows(query.where(collections.c.name.in_(self.scope)) if self.scope else query)
+        return {name: Size(*size) for name, *size in rows}
 
     def write(self, changes: Sequence[Change]) -> list[Effect]:
         """Apply all the changes or none, durably. One that is not newer than what is stored is ignored."""
@@ -71,8 +119,10 @@ class Store:
             return [effect for page in pages(changes) for effect in apply(connection, page)]
 
     def counters(self) -> Counters:
-        identity, sequence, *size = self._rows(sa.select(counters))[0]
-        return Counters(identity, sequence, Size(*size))
+        identity, sequence, *size, _, awaited = self._rows(sa.select(counters))[0]
+        if self.scope:
+            size = [sum(column) for column in zip((0, 0), *self.sizes().values(), strict=True)]
+        return Counters(identity, sequence, Size(*size), awaited is not None)
 
     def by_key(self, keys: Collection[int], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `keys`, in no set order."""
@@ -114,13 +164,23 @@ class Store:
 
     def ids(self) -> Iterator[str]:
         """The id of every live track, in the order of first arrival."""
-        page = (
-            sa.select(tracks.c.key, tracks.c.id).where(~tracks.c.removed).order_by(tracks.c.key).limit(PAGE)
-        )
-        last = 0
-        while rows := self._rows(page.where(tracks.c.key > last)):
-            yield from (row.id for row in rows)
-            last = rows[-1].key
+        return (row.id for rows in self._paged(sa.select(tracks.c.key, tracks.c.id)) for row in rows)
+
+    def select(self, selection: Selection) -> Iterator[Record]:
+        """The tracks of a selection, in the order of first arrival."""
+        self.check(selection)
+        view, query = self.within(selection.collections), sa.select(tracks.c.key)
+        for name, values in (one for one in selection.where if is_looked_up(one[0])):
+            having = sa.select(facets.c.key).filter_by(name=name)
+            hashes = [facet(name, value) for value in values]
+            query = query.where(tracks.c.key.in_(having.where(facets.c.hash.in_(hashes))))
+        found = (sorted(view.by_key([row.key for row in rows])) for rows in view._paged(query))
+        return (record for page in found for record in page if selection.holds(record.track))
+
+    def erased(self, ids: Sequence[str]) -> set[str]:
+        query = sa.select(tracks.c.id).where(tracks.c.erasure.is_not(None))
+        asked = pages(ids) if self._rows(query.limit(1)) else ()
+        return {row.id for page in asked for row in self._rows(query.where(tracks.c.id.in_(page)))}
 
     def info(self, id: str) -> TrackInfo:
         record = self.record(id, (TRANSCRIPT,))
@@ -134,6 +194,8 @@ class Store:
 
     def features(self, content: str) -> Features | None:
         """The stored features of this content, unless a current set is missing."""
+        if self.scope and not self.by_content([content]):
+            return None
         rows = self._rows(
             sa.select(contents, descriptors).join(descriptors).where(contents.c.hash == content)
         )
@@ -151,13 +213,22 @@ class Store:
     def outdated(self, sets: Sequence[str] = SEARCHED) -> list[str]:
         """The ids of tracks whose audio lacks a current version of any of the sets."""
         lacking = [~sa.exists().where(current_set(descriptors, name)) for name in sets]
-        query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), sa.or_(*lacking))
+        query = sa.select(tracks.c.id).where(tracks.c.content.is_not(None), self.visible(), sa.or_(*lacking))
         return [row.id for row in self._rows(query)]
 
     def summary(self) -> CatalogInfo:
-        texts = self._rows(sa.select(*(sa.func.count(tracks.c[name]) for name in ("title", "lyrics"))))[0]
-        counts = *self.counters().size, texts[0], texts[1], len(self.outdated())
-        return CatalogInfo(*counts, dict(VERSIONS), FORMAT_VERSION)
+        counted = sa.select(*(sa.func.count(tracks.c[name]) for name in ("title", "lyrics")))
+        [(titles, lyrics)] = self._rows(counted.where(self.visible()))
+        sizes = {name: size.tracks for name, size in self.sizes().items() if size.tracks}
+        counts = *self.counters().size, titles, lyrics, len(self.outdated())
+        return CatalogInfo(*counts, dict(VERSIONS), FORMAT_VERSION, sizes)
+
+    def _paged(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[Sequence[sa.Row[*tuple[Any, ...]]]]:
+        """The live tracks' rows, in order of `key`."""
+        page, last = query.where(~tracks.c.removed, self.visible()).order_by(tracks.c.key).limit(PAGE), 0
+        while rows := self._rows(page.where(tracks.c.key > last)):
+            yield rows
+            last = rows[-1].key
 
     def _rows(
         self, statement: sa.Select[*tuple[Any, ...]], **parameters: object
@@ -168,17 +239,18 @@ class Store:
     def _records(self, by: str, sets: tuple[str, ...], value: object) -> list[Record]:
         if (by, sets) not in self._selects:
             self._selects[by, sets] = _select(by, sets)
-        end = 6 + len(TRACK_FIELDS)
-        return [
+        start, end = _OWN, _OWN + len(TRACK_FIELDS)
+        records = [
             Record._make(
                 (
-                    *row[:6],
-                    Track(*row[6:end]),
+                    *row[:start],
+                    Track(*row[start : end - 1], row[end - 1] or {}),  # type: ignore[call-arg]
                     {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
                 )
             )
             for row in self._rows(self._selects[by, sets], value=value)
         ]
+        return [one for one in records if one.track.collection in self.scope] if self.scope else records
 
 
 def storable(text: str) -> bool:
@@ -193,7 +265,9 @@ def current_set(table: sa.FromClause, name: str) -> sa.ColumnElement[bool]:
 
 
 def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
-    query = sa.select(*(tracks.c[name] for name in (*Record._fields[:6], *TRACK_FIELDS))).select_from(tracks)
+    query = sa.select(*(tracks.c[name] for name in (*Record._fields[:_OWN], *TRACK_FIELDS))).select_from(
+        tracks
+    )
     for name in sets:
         table = descriptors.alias(name)
         query = query.outerjoin(table, current_set(table, name)).add_columns(table.c.data)

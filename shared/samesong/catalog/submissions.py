@@ -3,15 +3,16 @@
 A change that is queued or has failed leaves the track's row alone, so the earlier version stays searchable.
 """
 
-from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from samesong.catalog.changes import Change, Effect, apply
-from samesong.catalog.database import reading, writing
+from samesong.catalog.changes import REFUSALS, Change, Effect, Put, apply
+from samesong.catalog.database import pages, reading, writing
 from samesong.catalog.schema import contents, metadata, tracks
 from samesong.catalog.store import Store
+from samesong.catalog.uploads import discard
 from samesong.catalog.upsert import upsert
 from samesong.types import State, Track, TrackInfo
 
@@ -22,17 +23,37 @@ submissions = sa.Table(
     sa.Column("revision", sa.BigInteger, nullable=False),
     sa.Column("result", sa.Text, nullable=False),  # "queued", "failed" or an Effect
     sa.Column("reason", sa.Text),
+    sa.Column("collection", sa.Text),  # that the change was for
 )
 
 
 class Status(NamedTuple):
-    """`message` says why the change failed, or warns about the audio."""
+    """`message` says why the change failed, or warns about the audio. `row` is the stored track's, if any."""
 
     id: str
     revision: int
     state: State
     effect: Effect | None = None
     message: str | None = None
+    collection: str | None = None
+    row: Mapping[str, Any] | None = None
+
+
+class Note(NamedTuple):
+    """A row of `submissions`."""
+
+    id: str
+    revision: int
+    result: str
+    reason: str | None = None
+    collection: str | None = None
+
+    @classmethod
+    def of(cls, change: Change, result: str, reason: str | None = None) -> "Note":
+        collection = change.track.collection if isinstance(change, Put) else None
+        return cls(
+            change.id, change.revision or 0, result, reason, collection or next(iter(change.within), None)
+        )
 
 
 class Version(NamedTuple):
@@ -62,28 +83,40 @@ class Submissions:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def queue(self, revisions: Sequence[tuple[str, int]]) -> None:
-        """Note changes that were accepted, as (id, revision). A worker may have finished them already."""
+    def queue(self, changes: Sequence[Change]) -> None:
+        """Note changes that were accepted. A worker may have finished them already."""
         with writing(self._store.engine) as connection:
-            _note(connection, [(id, revision, "queued", None) for id, revision in revisions], over=())
+            _note(connection, [Note.of(change, "queued") for change in changes], over=())
 
-    def retry(self, id: str, revision: int) -> None:
+    def retry(self, change: Change) -> None:
         """Put a failed change back among the queued."""
         with writing(self._store.engine) as connection:
-            _note(connection, [(id, revision, "queued", None)], over=("failed",))
+            _note(connection, [Note.of(change, "queued")], over=("failed",))
 
-    def fail(self, failures: Sequence[tuple[str, int, str]]) -> None:
-        """Note changes that cannot be applied, as (id, revision, reason)."""
+    def fail(self, failures: Sequence[tuple[Change, str]]) -> None:
+        """Note changes that cannot be applied, each with its reason."""
         with writing(self._store.engine) as connection:
-            rows = [(id, revision, "failed", reason) for id, revision, reason in failures]
-            _note(connection, rows, over=("queued",))
+            _note(connection, [Note.of(change, "failed", reason) for change, reason in failures], ("queued",))
+            puts = (change for change, _ in failures if isinstance(change, Put))
+            discard(connection, [(put.track.path, put.id, put.revision or 0) for put in puts])
 
-    def apply(self, changes: Sequence[Change]) -> None:
-        """Apply changes that carry revisions, and note their effects, in one transaction."""
+    def apply(self, changes: Sequence[Change]) -> list[Effect]:
+        """Apply changes that carry revisions, and note the effects of those that have one, all at once."""
         with writing(self._store.engine) as connection:
-            effects = zip(changes, apply(connection, changes), strict=True)
-            rows = [(c.id, c.revision or 0, effect, None) for c, effect in effects if effect != "stale"]
-            _note(connection, rows, over=("queued", "failed"))
+            effects = apply(connection, changes)
+            done = (one for one in zip(changes, effects, strict=True) if one[1] not in ("stale", *REFUSALS))
+            _note(connection, [Note.of(*one) for one in done], over=("queued", "failed"))
+        return effects
+
+    def known(self, ids: Sequence[str]) -> set[str]:
+        """Those that ever had a change in a queue."""
+        noted = sa.select(submissions.c.id)
+        with reading(self._store.engine) as connection:
+            return {
+                id
+                for page in pages(ids)
+                for id in connection.scalars(noted.where(submissions.c.id.in_(page)))
+            }
 
     def settled(self, id: str, revision: int) -> bool:
         """Whether this change has been applied, has been overtaken or has failed."""
@@ -95,24 +128,31 @@ class Submissions:
             return [Version(*row) for row in connection.execute(_VERSIONS, {"ids": list(ids)})]
 
     def statuses(self, ids: Collection[str]) -> dict[str, Status]:
-        """The status of each id that the catalog has heard of."""
-        held = sa.select(tracks.c.id, tracks.c.revision, tracks.c.removed, contents.c.warning)
+        """The status of each id that the catalog has heard of, within its scope."""
+        held = sa.select(
+            *tracks.c["id", "revision", "removed", "erasure", "collection", "path"], contents.c.warning
+        )
         with reading(self._store.engine) as connection:
             # In this order, a change that finishes between the two reads still shows as queued.
             noted = connection.execute(sa.select(submissions).where(submissions.c.id.in_(ids))).all()
             stored = connection.execute(held.outerjoin(contents).where(tracks.c.id.in_(ids))).all()
         found = {
-            id: Status(id, revision, "removed" if removed else "indexed", None, warning)
-            for id, revision, removed, warning in stored
+            one.id: Status(
+                one.id, one.revision, _state(one), None, one.warning, one.collection, one._asdict()
+            )
+            for one in stored
         }
-        for id, revision, result, reason in noted:
-            if id in found and revision < found[id].revision:
-                continue
-            if result in ("queued", "failed"):
-                found[id] = Status(id, revision, result, None, reason)
-            elif id in found:
-                found[id] = found[id]._replace(effect=result)
-        return found
+        for id, revision, result, reason, collection in noted:
+            old = found.get(id, Status(id, 0, "removed"))
+            if result == "failed" and old.state in ("erasing", "erased"):
+                found[id] = old._replace(revision=max(revision, old.revision), message=reason)
+            elif revision >= old.revision and result in ("queued", "failed"):
+                owner = old.collection if old.state == "indexed" else collection or old.collection
+                found[id] = Status(id, revision, result, None, reason, owner, old.row)
+            elif revision >= old.revision and id in found:
+                found[id] = old._replace(effect=result)
+        scope = self._store.scope
+        return {id: one for id, one in found.items() if not scope or one.collection in scope}
 
     def info(self, id: str) -> TrackInfo:
         """The state of a track's latest change, with the version that is searchable, if there is one."""
@@ -123,16 +163,20 @@ class Submissions:
         return TrackInfo(held.track, status.state, status.revision, held.duration, status.message)
 
 
-def _note(
-    connection: sa.Connection, rows: Sequence[tuple[str, int, str, str | None]], over: tuple[str, ...]
-) -> None:
-    """A row replaces that of an older revision, and that of its own if the stored result is among `over`."""
-    latest = {row[0]: row for row in sorted(rows, key=lambda row: row[1])}
+def _state(row: Any) -> State:
+    if row.erasure is None:
+        return "removed" if row.removed else "indexed"
+    return "erasing" if row.erasure else "erased"
+
+
+def _note(connection: sa.Connection, notes: Sequence[Note], over: tuple[str, ...]) -> None:
+    """A note replaces that of an older revision, and that of its own if the stored result is among `over`."""
+    latest = {note.id: note for note in sorted(notes, key=lambda note: note.revision)}
     old = submissions.c
     upsert(
         connection,
         submissions,
-        [dict(zip(old.keys(), row, strict=True)) for row in latest.values()],
+        [note._asdict() for note in latest.values()],
         lambda new: sa.or_(
             new.revision > old.revision,
             *((new.revision == old.revision) & (old.result == one) for one in over),

@@ -4,8 +4,8 @@ import sqlalchemy as sa
 
 from samesong.catalog.changes import descriptor_rows
 from samesong.catalog.database import PAGE, reading, writing
-from samesong.catalog.schema import counters, descriptors, links, tracks
-from samesong.catalog.staleness import outdate_groups
+from samesong.catalog.schema import counters, descriptors, tracks
+from samesong.catalog.staleness import carry_links, outdate_groups
 from samesong.catalog.store import Store, current_set
 from samesong.catalog.upsert import upsert
 from samesong.features.descriptors import TRANSCRIPT, DescriptorSet
@@ -27,12 +27,10 @@ def keep_transcript(store: Store, content: str, transcript: DescriptorSet) -> li
         if not owners or (held and (is_partial(transcript.data) or not is_partial(held))):
             return []  # another process has been here
         upsert(connection, descriptors, descriptor_rows(content, [transcript]))
-        for key, _, before in owners:
-            sequence += 1
-            connection.execute(tracks.update().filter_by(key=key).values(sequence=sequence))
-            for side in ("first", "second"):
-                current = links.update().filter_by(**{side: key, f"{side}_sequence": before})
-                connection.execute(current.values({f"{side}_sequence": sequence, "version": 0}))
+        moved = [(one.key, one.sequence, sequence := sequence + 1) for one in owners]
+        for key, _, new in moved:
+            connection.execute(tracks.update().filter_by(key=key).values(sequence=new))
+        carry_links(connection, moved, version=0)
         connection.execute(counters.update().values(sequence=sequence))
         outdate_groups(connection, [owner.key for owner in owners])
     return [owner.id for owner in owners]

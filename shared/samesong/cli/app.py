@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samesong.cli import analyze, dedup, demo, evaluate, features, manage, output, query
+from samesong.cli import analyze, dedup, demo, evaluate, features, manage, output, query, rights
 from samesong.errors import SamesongError
 
 app = typer.Typer(
@@ -44,14 +44,19 @@ for command in (
     dedup.dedup,
     dedup.groups,
     dedup.review,
+    rights.audit,
+    rights.timeline,
+    manage.tracks,
     manage.remove,
     manage.reindex,
     manage.info,
+    manage.export,
+    manage.import_,
     evaluate.evaluate,
     analyze.analyze,
     features.features,
 ):
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 def run() -> None:

@@ -1,6 +1,5 @@
 """The commands that group a catalog, and that overrule its links."""
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -16,11 +15,15 @@ from samesong.types import Group, Notice
 
 _MAX_NOTICES = 50  # of each kind
 
-Csv = Annotated[bool, typer.Option("--csv", help="Print a row for each track of each group.")]
+Prefer = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Keep this collection's copy, if it is whole.")
+]
 
 
 def dedup(
     use: options.Use = options.ALL_SIGNALS,
+    between: options.Pairs = None,
+    prefer: Prefer = None,
     again: Annotated[
         bool, typer.Option("--again", help="Also check the tracks that earlier runs did.")
     ] = False,
@@ -29,18 +32,20 @@ def dedup(
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     as_json: options.Json = False,
-    as_csv: Csv = False,
+    as_csv: options.Csv = False,
     quiet: Annotated[bool, typer.Option("--quiet", help="Only count the groups.")] = False,
     report: options.Report = None,
 ) -> None:
     """Group the copies of each recording, and the performances of each work. It deletes nothing."""
-    _one_format(as_json, as_csv)
+    options.one_format(as_json, as_csv)
     options.check_report(report)
     wanted = options.transcription(transcribe_doubts, model, server)
     with options.open_catalog(catalog, server) as opened:
         with output.progress() as step:
             found = opened.dedup(
                 use=use,
+                between=between,
+                prefer=prefer,
                 again=again,
                 transcribe_doubts=wanted,
                 progress=lambda done, total: step("Linking", total, done),
@@ -60,18 +65,20 @@ def dedup(
 def groups(
     id: Annotated[str | None, typer.Argument(help="Only the groups of this track.")] = None,
     use: options.Use = options.ALL_SIGNALS,
+    between: options.Pairs = None,
+    prefer: Prefer = None,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     as_json: options.Json = False,
-    as_csv: Csv = False,
+    as_csv: options.Csv = False,
     report: options.Report = None,
 ) -> None:
     """Show the groups by the links found so far, without looking for more."""
-    _one_format(as_json, as_csv)
+    options.one_format(as_json, as_csv)
     options.check_report(report)
     with options.open_catalog(catalog, server) as opened:
         id = id and options.known_id(opened, id)
-        found = opened.groups(id, use=use)
+        found = opened.groups(id, use=use, between=between, prefer=prefer)
         if report:
             from samesong.report import write_groups
 
@@ -111,11 +118,6 @@ def review(
     raise typer.Exit(int(failed > 0))
 
 
-def _one_format(as_json: bool, as_csv: bool) -> None:
-    if as_json and as_csv:
-        raise typer.BadParameter("give --json or --csv, not both")
-
-
 def _note(notices: Sequence[Notice]) -> None:
     counts = Counter[str]()
     for notice in notices:
@@ -133,9 +135,12 @@ def _note(notices: Sequence[Notice]) -> None:
 
 def _print(found: Sequence[Group], as_json: bool, as_csv: bool) -> None:
     if as_csv:
-        from samesong.dedup.export import write_csv
-
-        write_csv(found, sys.stdout)
+        rows = (
+            (one.kind, one.id, id, "yes" if id == one.keep else "no", one.reason * (id == one.keep))
+            for one in found
+            for id in one.tracks
+        )
+        output.print_csv(("kind", "group", "track", "keep", "reason"), rows)
     for group in () if as_csv else found:
         if as_json:
             output.print_json(asdict(group))

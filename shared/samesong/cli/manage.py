@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import samesong
+from samesong.catalog.selection import parse_collection
 from samesong.cli import feature_options, options, output
 from samesong.cli.batches import conclude, reporting
 from samesong.ingest.options import parse_features
@@ -15,8 +16,18 @@ from samesong.matching.options import DEFAULT_CATALOG
 
 def add(
     sources: Annotated[
-        list[Path], typer.Argument(help="Audio or chroma files, folders and manifests.", readable=False)
+        list[Path],
+        typer.Argument(help="Audio or chroma files, folders, manifests and DDEX messages.", readable=False),
     ],
+    collection: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Put the tracks in this collection.")
+    ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option("--field", metavar="COLUMN", help="Keep this manifest column, as text."),
+    ] = None,
+    patch: Annotated[bool, typer.Option("--patch", help="Change only the fields that are given.")] = False,
+    restore: Annotated[bool, typer.Option("--restore", help="Also add tracks that were erased.")] = False,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     upload: Annotated[bool, typer.Option(help="With --server: send the files, or only their paths.")] = True,
@@ -37,7 +48,7 @@ def add(
     from samesong.ingest.folders import Skipped, summarise
 
     skipped: list[Skipped] = []
-    layout = replace(options.layout(encoding, columns), on_skip=skipped.append)
+    layout = replace(options.layout(encoding, columns, fields), on_skip=skipped.append)
     if server is None and not (upload and wait):
         raise typer.BadParameter("--no-upload and --no-wait need --server")
     if server is not None and (features or beats or tagger or frame_rate or first_pitch):
@@ -46,6 +57,7 @@ def add(
         )
     with options.usage():
         names = parse_features(features, tagger)
+        collection = None if collection is None else parse_collection(collection)
     wanted = options.transcription(transcribe, model, server)
     settings = feature_options.feature_settings(frame_rate, first_pitch, beats, tagger)
     with (
@@ -54,6 +66,9 @@ def add(
     ):
         results = opened.add(
             sources,
+            collection=collection,
+            patch=patch,
+            restore=restore,
             transcribe=wanted,
             features=names,
             settings=settings,
@@ -68,25 +83,35 @@ def add(
 
 def remove(
     ids: Annotated[list[str], typer.Argument(help="Track ids.")],
+    erase: Annotated[
+        bool,
+        typer.Option("--erase", help="Also clear all but the ids, and keep them from being added again."),
+    ] = False,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     as_json: options.Json = False,
 ) -> None:
-    """Remove tracks from the catalog. Their files stay."""
+    """Remove tracks from the catalog. Your files stay, and a server deletes its uploads."""
     from samesong._util.paths import canonical
 
     with options.open_catalog(catalog, server) as opened:
-        removed = set(opened.remove(ids))
-        if paths := {id: canonical(id) for id in ids if id not in removed and canonical(id) != id}:
-            removed.update(opened.remove(paths.values()))
-    ids = [paths[id] if paths.get(id) in removed else id for id in ids]
+        if erase:  # a server would also bar each wrong spelling from being added
+            ids = [options.known_id(opened, id) for id in ids]
+        removed = set(opened.remove(ids, erase=erase))
+        paths = {id: canonical(id) for id in ids if id not in removed and canonical(id) != id}
+        if paths and not (erase and server):
+            removed.update(opened.remove(paths.values(), erase=erase))
+    ids, done = (
+        [paths[id] if paths.get(id) in removed else id for id in ids],
+        "erased" if erase else "removed",
+    )
     for id in dict.fromkeys(ids):
         if id not in removed:
             output.note(f"failed: {id}: no track has this id")
         if as_json:
-            output.print_json({"id": id, "outcome": "removed" if id in removed else "failed"})
+            output.print_json({"id": id, "outcome": done if id in removed else "failed"})
     if not as_json:
-        print(f"{len(removed):,} removed")
+        print(f"{len(removed):,} {done}" + ": the erasure is complete" * (erase and bool(removed)))
     raise typer.Exit(int(removed != set(ids)))
 
 
@@ -126,3 +151,46 @@ def info(
     with options.open_catalog(catalog, server) as opened:
         record = asdict(opened.summary() if id is None else opened.info(options.known_id(opened, id)))
     output.print_record(record.pop("track", {}) | record, as_json)
+
+
+def tracks(
+    within: options.Within = None,
+    where: options.Where = None,
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+    as_csv: options.Csv = False,
+) -> None:
+    """List tracks, or look them up by an ISRC, a work id or any other field."""
+    options.one_format(as_json, as_csv)
+    filters, hidden = (
+        options.where(where, within),
+        {} if as_json or as_csv else {"lyrics": None, "path": None},
+    )
+    with options.open_catalog(catalog, server) as opened:
+        found = opened.tracks(within=within or None, where=filters)
+        output.print_records((asdict(track) | hidden for track in found), as_json, as_csv)
+
+
+def export(
+    file: Annotated[Path, typer.Argument(help="The file to write.", readable=False)],
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the whole catalog to a file, with no audio. Run it again to resume."""
+    with options.open_catalog(catalog, server) as opened, output.progress() as step:
+        count = opened.export_to(file, progress=lambda done, total: step("Exporting", total, done))
+    output.print_record({"exported": count}, as_json)
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="What `export` wrote.", readable=False)],
+    catalog: options.CatalogOption = DEFAULT_CATALOG,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Fill a new catalog from an export. Run it again to resume."""
+    with options.open_catalog(catalog, server, create=True) as opened, output.progress() as step:
+        count = opened.import_from(file, progress=lambda done, total: step("Importing", total, done))
+    output.print_record({"imported": count}, as_json)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from samesong.catalog.selection import Between, Selection
 from samesong.errors import InputError
 from samesong.matching.options import DEFAULT_CATALOG, parse_signals
 
@@ -39,17 +40,42 @@ def _encoding(name: str) -> str:
         return check_encoding(name)
 
 
-def layout(encoding: str, columns: list[str] | None) -> "Layout":
-    from samesong.ingest.manifest import SCHEMA
+def layout(encoding: str, columns: list[str] | None, fields: list[str] | None = None) -> "Layout":
+    from samesong.ingest.manifest import SCHEMA, own_fields
     from samesong.ingest.tables import Layout
 
     pairs = [column.partition("=") for column in columns or ()]
     if not all(header for _, _, header in pairs):
         raise typer.BadParameter("--column takes FIELD=HEADER, such as title=Song")
-    chosen = Layout(encoding, {field.strip().lower(): header for field, _, header in pairs})
+    chosen = Layout(
+        encoding, {field.strip().lower(): header for field, _, header in pairs}, fields=fields or ()
+    )
     with usage():
         SCHEMA.check(chosen)
+        own_fields(chosen)
     return chosen
+
+
+def where(filters: list[str] | None, within: list[str] | None) -> dict[str, list[str]]:
+    """What the Python interface takes as `where`."""
+    found: dict[str, list[str]] = {}
+    for name, _, value in (one.partition("=") for one in filters or ()):
+        if not value:
+            raise typer.BadParameter("--where takes FIELD=VALUE, such as isrc=QZ-AB1-27-00001")
+        found.setdefault(name, []).append(value)
+    with usage():
+        Selection.of(within or None, found)
+    return found
+
+
+def _pairs(pairs: list[str] | None) -> list[str]:
+    with usage():
+        return [":".join(pair) for pair in Between.of(",".join(pairs or ())).pairs]
+
+
+def one_format(as_json: bool, as_csv: bool) -> None:
+    if as_json and as_csv:
+        raise typer.BadParameter("give --json or --csv, not both")
 
 
 def transcription(transcribe: bool, model: str | None, server: str | None = None) -> bool | str:
@@ -131,4 +157,16 @@ Report = Annotated[
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="FIELD=HEADER", help="Read a field from this manifest column."),
+]
+Csv = Annotated[bool, typer.Option("--csv", help="Print a table for a spreadsheet.")]
+Within = Annotated[
+    list[str] | None, typer.Option("--in", metavar="NAME", help="Only this collection, or these.")
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FIELD=VALUE", help="Only tracks with this value, or with any given for the field."),
+]
+Pairs = Annotated[
+    list[str] | None,
+    typer.Option(callback=_pairs, metavar="A:B", help="Compare only the tracks of these two collections."),
 ]

@@ -1,5 +1,6 @@
 """Results go to standard output, as tables or JSON. Progress and warnings go to standard error."""
 
+import csv
 import json
 import logging
 import re
@@ -9,11 +10,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, astuple
+from itertools import chain
 from typing import Any
 
 from samesong.types import AddResult, Match, QueryResult
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 _LOG_SECONDS = 10  # between progress lines, where there is no terminal to draw a bar on
 
 
@@ -48,6 +51,43 @@ def _rounded(value: Any) -> Any:
     return round(value, 6) if isinstance(value, float) else value
 
 
+def print_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe before it."""
+    csv.writer(sys.stdout).writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell
+            for cell in row
+        ]
+        for row in chain([headers], rows)
+    )
+
+
+def print_records(records: Iterable[Mapping[str, Any]], as_json: bool, as_csv: bool) -> None:
+    """In a table, each of the user's own `fields` has a column, and an empty column is left out."""
+    if as_json:
+        for record in records:
+            print_json(record)
+        return
+    rows = [dict(record) for record in records]
+    known = [name for row in rows[:1] for name in row if name != "fields"]
+    for row in rows:
+        row |= {
+            f"fields.{name}" if name in known else name: text for name, text in row.pop("fields", {}).items()
+        }
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if as_csv:
+        print_csv(names, ([_rounded(row.get(name)) for name in names] for row in rows))
+    elif rows:
+        names = [name for name in names if any(row.get(name) is not None for row in rows)]
+        print_table(
+            names, (["" if row.get(name) is None else str(row[name]) for name in names] for row in rows)
+        )
+
+
+def clock(seconds: float) -> str:
+    return f"{int(seconds // 60)}:{int(seconds % 60):02}"
+
+
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], title: str | None = None) -> None:
     from rich import box
     from rich.console import Console
@@ -78,7 +118,11 @@ def print_record(record: Mapping[str, Any], as_json: bool) -> None:
         cells = {
             name: f"{value:.3f}" if isinstance(value, float) else value for name, value in record.items()
         }
-        rows = ((name.replace("_", " "), str(cell)[:300]) for name, cell in cells.items() if cell is not None)
+        rows = (
+            (name.replace("_", " "), str(cell)[:300])
+            for name, cell in cells.items()
+            if cell not in (None, {})
+        )
         print_table(("", ""), rows)
 
 
@@ -100,6 +144,7 @@ def print_matches(matches: Sequence[Match], title: str | None = None) -> None:
         "id": lambda match: match.id,
         "title": lambda match: match.title or "",
         "artist": lambda match: match.artist or "",
+        "collection": lambda match: match.collection or "",
         "key": lambda match: "" if match.semitones is None else f"{match.semitones:+d}",
         "tempo": lambda match: "" if match.tempo_ratio is None else f"{match.tempo_ratio:.2f}",
         "aligned": _aligned,
@@ -119,7 +164,7 @@ def _aligned(match: Match) -> str:
     if not match.segments:
         return ""
     longest = max(match.segments, key=lambda segment: segment.query_end - segment.query_start)
-    times = (f"{int(time // 60)}:{int(time % 60):02}" for time in astuple(longest)[:4])
+    times = map(clock, astuple(longest)[:4])
     return "{}-{} = {}-{}".format(*times) + (f" +{len(match.segments) - 1}" if match.segments[1:] else "")
 
 

@@ -25,6 +25,8 @@ def query(
     lyrics: Annotated[
         Path | None, typer.Option(help="A text or .lrc file, likewise.", readable=False)
     ] = None,
+    within: options.Within = None,
+    where: options.Where = None,
     use: options.Use = options.ALL_SIGNALS,
     top: Annotated[int, typer.Option(help="The most matches for a query.")] = DEFAULT_TOP,
     min_score: Annotated[float | None, typer.Option(help="0 keeps matches with the verdict none.")] = None,
@@ -52,6 +54,7 @@ def query(
         raise typer.BadParameter("give one of FILE, --id, --all, or --title and --lyrics")
     with options.usage():
         parse_options(use, method, chroma, as_size, top, min_score)
+    filters = options.where(where, within)
     if transcribe and file is None:
         raise typer.BadParameter("--transcribe needs a FILE: `reindex --transcribe` does the stored tracks")
     wanted = options.transcription(transcribe or transcribe_doubts, model, server)
@@ -76,6 +79,8 @@ def query(
                     title=title,
                     artist=artist,
                     lyrics=words,
+                    within=within or None,
+                    where=filters,
                     use=use,
                     top=top,
                     min_score=min_score,

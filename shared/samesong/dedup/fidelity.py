@@ -25,6 +25,7 @@ class Member(NamedTuple):
     """`filled` counts its metadata fields. `quality` is that set.
 
     `gone`: its file is surely not there. `away`: it cannot be reached now, as on a drive that is unplugged.
+    `preferred`: the user wants it kept, whatever its sound.
     """
 
     key: int
@@ -37,8 +38,10 @@ class Member(NamedTuple):
     codec: str | None
     bit_rate: int | None
     quality: bytes | None
+    collection: str | None = None
     gone: bool = False
     away: bool = False
+    preferred: bool = False
 
 
 class _Copy(NamedTuple):
@@ -96,6 +99,7 @@ def _contrast(sound: Quality) -> float | None:
 
 
 _DAMAGE = _Rule("not damaged", lambda copy: not copy.damaged)
+_PREFERENCE = _Rule("in the preferred collection", lambda copy: copy.member.preferred)
 _SPEED = (
     _Rule("at the speed that more copies have", lambda copy: copy.votes),
     _Rule("likelier to be at the original speed", lambda copy: copy.odds),
@@ -110,6 +114,7 @@ _RULES = (
     _Rule("its file is still there", lambda copy: not copy.member.gone),
     _Rule("not in a recycle bin", lambda copy: not _BIN.search(copy.member.path or "")),
     _DAMAGE,
+    _PREFERENCE,
     *_SPEED,  # from here on, the copies compared are at one speed
     _HISS,  # both would pass for treble
     _CLIPPING,
@@ -162,6 +167,8 @@ class Copies:
         ours, theirs = self._copies[a.key], self._copies[b.key]
         if _DAMAGE.beats(theirs, ours):
             return True
+        if _PREFERENCE.beats(ours, theirs):
+            return False
         if ours.speed != theirs.speed and (ours.votes, ours.odds) <= (theirs.votes, theirs.odds):
             return True
         if not (ours.sound and theirs.sound):

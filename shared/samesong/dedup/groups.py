@@ -26,33 +26,34 @@ from samesong.dedup.recordings import find_recordings
 from samesong.dedup.works import find_works
 from samesong.features.descriptors import QUALITY
 from samesong.matching.links import JudgedLink, judged_links
-from samesong.types import SIGNALS, Group, GroupKind, Signal
+from samesong.matching.options import Grouping
+from samesong.types import Group, GroupKind, Signal
 
 _METADATA = ("title", "artist", "composer", "isrc", "year", "lyrics")
 _BATCH = 2000  # tracks, whose connected parts are stored in one transaction
 _ATTEMPTS = 5  # at storing while others do. What is left stays marked, for them or for the next change.
 
 
-def find_groups(
-    store: Store, use: Collection[Signal] = SIGNALS, id: str | None = None, *, local: bool = False
-) -> list[Group]:
+def find_groups(store: Store, how: Grouping, id: str | None = None, *, local: bool = False) -> list[Group]:
     """The recording groups and then the work groups: all of them, or those that hold one track.
 
     `local` looks at the disk: a file is listed under one of its names, and one that is gone is not kept.
     """
+    store.check(how.named())
     size, asked = store.counters().size, None if id is None else {store.record(id).key}
-    if set(use) != set(SIGNALS):
+    as_stored = how == Grouping() and not store.scope
+    if not as_stored:
         seeds = asked or {key for link in judged_links(store) for key in link[:2]}
     elif asked:
         seeds = asked if stored.outdated_keys(store, size, limit=1) else set()
     else:
         seeds = stored.outdated_keys(store, size)
-    scope, groups = _regroup(store, seeds, use, size)
-    if set(use) == set(SIGNALS):
+    scope, groups = _regroup(store, seeds, how, size)
+    if as_stored:
         groups += [one for one in stored.stored_groups(store, asked) if one.members[0].key not in scope]
     presence = find_presence(store, {one.key for group in groups for one in group.members} if local else ())
     if moved := presence.gone | presence.aliases.keys():
-        scope, again = _regroup(store, moved, use, size, presence)
+        scope, again = _regroup(store, moved, how, size, presence)
         groups = [one for one in groups if one.members[0].key not in scope] + again
     groups.sort(key=lambda group: (group.kind, min(one.key for one in group.members)))
     found = []
@@ -69,7 +70,7 @@ def store_groups(store: Store) -> None:
     marks, conflicts = stored.begin_regrouping(store), 0
     while marks and conflicts < _ATTEMPTS:
         state = stored.read_state(store)
-        scope, groups = _regroup(store, set(islice(marks, _BATCH)), SIGNALS, state.size)
+        scope, groups = _regroup(store, set(islice(marks, _BATCH)), Grouping(), state.size)
         if stored.save_groups(store, state, scope, groups, marks):
             for key in scope:
                 marks.pop(key, None)
@@ -80,16 +81,27 @@ def store_groups(store: Store) -> None:
 def _regroup(
     store: Store,
     seeds: Collection[int],
-    use: Collection[Signal],
+    how: Grouping,
     size: Size,
     presence: Presence | None = None,
 ) -> tuple[set[int], list[StoredGroup]]:
     """All the tracks that are or were connected to the seeds, and their groups."""
     if not seeds:
         return set(), []
-    scope, links, earlier = _connected(store, seeds, use, size)
+    scope, links, earlier = _connected(store, seeds, how.use, size)
     members, sequences = _members(store, {key for link in links for key in link[:2]})
     links = [link for link in links if link.first in members and link.second in members]
+    if how.between:
+        links = [
+            one
+            for one in links
+            if one.decision or how.between.joins(*(members[key].collection for key in one[:2]))
+        ]
+    members |= {
+        key: one._replace(preferred=True)
+        for key, one in members.items()
+        if how.prefer and one.collection == how.prefer
+    }
     for key in members.keys() & (presence.gone | presence.aliases.keys()) if presence else ():
         members[key] = members[key]._replace(gone=True)
     recordings = find_recordings(links, members)
@@ -161,7 +173,12 @@ def _members(store: Store, keys: Collection[int]) -> tuple[dict[int, Member], di
     filled = reduce(add, (sa.case((tracks.c[name].is_(None), 0), else_=1) for name in _METADATA))
     facts = (contents.c[name] for name in AUDIO_FACTS)
     query = sa.select(
-        tracks.c.sequence, *tracks.c["key", "id", "path", "year"], filled, *facts, descriptors.c.data
+        tracks.c.sequence,
+        *tracks.c["key", "id", "path", "year"],
+        filled,
+        *facts,
+        descriptors.c.data,
+        tracks.c.collection,
     ).select_from(tracks.outerjoin(contents).outerjoin(descriptors, current_set(descriptors, QUALITY)))
     with reading(store.engine) as connection:
         rows = [

@@ -6,20 +6,24 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from samesong._util.parallel import in_threads
-from samesong.catalog.checks import Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
+from samesong.catalog.changes import UNFINISHED_IMPORT
+from samesong.catalog.checks import Check, Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
 from samesong.catalog.database import pages
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
+from samesong.catalog.selection import Selection
 from samesong.catalog.store import Record, Store
 from samesong.dedup.groups import store_groups
+from samesong.errors import InputError
 from samesong.matching.options import QueryOptions
 from samesong.matching.queries import record_subject, sets_for
 from samesong.matching.search import Search, Searcher
 from samesong.matching.verdicts import cover_until
 from samesong.matching.verify import verify_pair
-from samesong.types import SIGNALS, Signal
+from samesong.types import SIGNALS
 
 # Each pair has two chances to meet, so a track's shortlist can be shorter than a query's.
+# Between collections it may have only one.
 DEDUP_BREADTH = 120
 # What one track's check links to, so that a hit on 1,000 compilations is not all-pairs.
 RECORDINGS_PER_VERDICT = 30
@@ -28,33 +32,36 @@ COPIES_PER_RECORDING = 6
 _log = logging.getLogger(__name__)
 
 
-def plan(store: Store, use: tuple[Signal, ...], *, again: bool) -> tuple[int, list[Unit]]:
+def plan(store: Store, check: Check, *, again: bool) -> tuple[int, list[Unit]]:
     """The sequence number that a run starting now goes up to, and its units."""
+    store.check(Selection(check.between.collections))
+    if store.counters().importing:
+        raise InputError(UNFINISHED_IMPORT)
     if again:
-        forget_checks(store)
+        forget_checks(store, check.between)
     until = store.counters().sequence
-    return until, unchecked_units(store, use, until)
+    return until, unchecked_units(store, check, until)
 
 
 def check_all(
-    searcher: Searcher, use: tuple[Signal, ...], *, again: bool, progress: Callable[[int, int], None] | None
+    searcher: Searcher, check: Check, *, again: bool, progress: Callable[[int, int], None] | None
 ) -> int:
     """Check every unit, on all cores, and say how many tracks that was."""
-    _, units = plan(searcher.store, use, again=again)
+    _, units = plan(searcher.store, check, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
-    for count in in_threads(lambda unit: check_unit(searcher, unit.first, use), units):
+    for count in in_threads(lambda unit: check_unit(searcher, unit.first, check), units):
         done += count
         if progress:
             progress(done, total)
     return total
 
 
-def check_unit(searcher: Searcher, first: int, use: tuple[Signal, ...]) -> int:
+def check_unit(searcher: Searcher, first: int, check: Check) -> int:
     """Link the unit's unchecked tracks, and say how many there were. Doing it twice does no harm."""
-    store, searcher = searcher.store, replace(searcher, breadth=DEDUP_BREADTH)
-    records = store.by_key(unchecked_keys(store, use, first), sets_for(SIGNALS))
-    found = [link for record in records for link in find_links(searcher, record, use)]
-    save_links(store, found, records, use)
+    store, searcher = searcher.store, searcher if check.between else replace(searcher, breadth=DEDUP_BREADTH)
+    records = store.by_key(unchecked_keys(store, check, first), sets_for(SIGNALS))
+    found = [link for record in records for link in find_links(searcher, record, check)]
+    save_links(store, found, records, check)
     return len(records)
 
 
@@ -62,7 +69,7 @@ def save_links(
     store: Store,
     found: Sequence[Link],
     checked: Sequence[Record],
-    use: tuple[Signal, ...] = SIGNALS,
+    check: Check,
     removed: Mapping[str, int] | None = None,
 ) -> None:
     """Store what the checks found, and drop the links of the tracks `removed`: sequence numbers by id."""
@@ -70,13 +77,14 @@ def save_links(
     found = [link._replace(cover_until=size) for link, size in zip(found, sizes, strict=True)]
     write_links(store, found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
     store_groups(store)
-    mark_checked(store, checked, use)  # last, so that no track counts as checked without its links
+    mark_checked(store, checked, check)  # last, so that no track counts as checked without its links
 
 
-def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIGNALS) -> list[Link]:
-    """The track's links that are not stored yet. `use` finds them, but each holds all the evidence."""
+def find_links(searcher: Searcher, record: Record, check: Check) -> list[Link]:
+    """The track's links that are not stored yet. Whichever signals find one, it has all the evidence."""
     store, searcher = searcher.store, replace(searcher, vouching=False)  # a link is its pair's own evidence
-    search = searcher.search(record_subject(store, record), QueryOptions(use), record.track.id)
+    options = QueryOptions(check.use, selection=Selection(check.between.partners(record.track.collection)))
+    search = searcher.search(record_subject(store, record), options, record.track.id)
     if searcher.listener:
         for warning in search.warnings:
             _log.warning("%s", warning)
@@ -96,7 +104,9 @@ def find_links(searcher: Searcher, record: Record, use: tuple[Signal, ...] = SIG
                 judged[pair] = verify_pair(*sides, SIGNALS, search.size).explained()
             links.append(Link(first, second, judged[pair]))
     if sum(link.evidence.relation == "copy" for link in links) > COPIES_PER_RECORDING:
-        save_links(store, links, [])  # at once, so that the next copy's search knows them for one recording
+        save_links(
+            store, links, [], check
+        )  # at once, so that the next copy's search knows them for one recording
         return []
     return links
 

@@ -30,7 +30,7 @@ class Review(NamedTuple):
 
 def record_decision(store: Store, a: str, b: str, decision: Decision | None) -> None:
     decide(store, a, b, decision)
-    store_groups(store)
+    store_groups(store.whole)
 
 
 def read_reviews(path: Path, layout: Layout) -> list[Review | BadRow]:

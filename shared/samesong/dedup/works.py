@@ -225,6 +225,7 @@ def _represented(
             likeness[a][b] = likeness[b][a] = strength
     rules: dict[str, Callable[[int], float]] = {
         "its file is still there": lambda key: not members[key].gone,
+        "in the preferred collection": lambda key: members[key].preferred,
         "the earliest": lambda key: -(years[key] or 10_000) if dated else 0,
         "not part of another track": lambda key: key not in clips,
         "the most like the other versions": lambda key: round(sum(likeness[key].values()), 6),

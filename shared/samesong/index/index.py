@@ -2,10 +2,12 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
 from samesong.catalog.derived import fill_in
+from samesong.catalog.selection import Clauses
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
 from samesong.features.descriptors import DERIVED, LANDMARKS, SEGMENTS, SKETCH, TRANSCRIPT, VERSIONS
@@ -13,6 +15,7 @@ from samesong.features.transcript import with_all_words
 from samesong.index.landmarks import LandmarkIndex
 from samesong.index.locking import SharedLock
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts
+from samesong.index.parts import Parts
 from samesong.index.sketches import SketchIndex, grown
 from samesong.index.vectors import VectorIndex
 from samesong.text.index import VERSION as TEXT_VERSION
@@ -36,6 +39,7 @@ class CandidateIndex:
     def __init__(self, shard: int = 0, shards: int = 1) -> None:
         self.shard, self.shards = shard, shards
         self.sequence = 0  # of the last change taken in
+        self.erased = 0  # the last change that was an erasure, of which an earlier snapshot holds traces
         self._lock, self._following = SharedLock(), threading.Lock()
         self._used = self._unpurged = 0  # slots
         self._keys = np.zeros(0, np.int64)  # by slot
@@ -43,6 +47,7 @@ class CandidateIndex:
         self._slots = np.zeros(0, np.int64)  # by key // shards; one more than the slot, or 0
         self._outdated: set[int] = set()
         self._vectors, self._landmarks, self._sketches = VectorIndex(), LandmarkIndex(), SketchIndex()
+        self._parts = Parts()
         self._text = {signal: TextIndex(signal) for signal in _TEXT_SIGNALS}
 
     def catch_up(self, store: Store) -> int:
@@ -61,25 +66,31 @@ class CandidateIndex:
                     self._vectors.finish_building()
         return changes
 
-    def statistics(self, terms: Mapping[TextSignal, np.ndarray]) -> dict[TextSignal, TermCounts]:
+    def statistics(
+        self, terms: Mapping[TextSignal, np.ndarray], only: Clauses = ()
+    ) -> dict[TextSignal, TermCounts]:
         with self._lock.shared():
+            chosen = self._selected(only)
             return {
-                signal: TermCounts(*self._text[signal].statistics(asked)) for signal, asked in terms.items()
+                name: TermCounts(*self._text[name].statistics(asked, chosen)) for name, asked in terms.items()
             }
 
-    def search(self, request: SearchRequest) -> Hits:
+    def search(self, request: SearchRequest, store: Store) -> Hits:
         with self._lock.shared():
-            audio, landmarks, text = None, None, {}
+            audio, landmarks, text, chosen = None, None, {}, self._selected(request.only)
             if request.vectors is not None and self._used:
-                scores, slots = self._vectors.search(request.vectors, request.k, self._without(request.skip))
+                scores, slots = self._nearest(request, request.vectors, chosen, store)
                 audio = Found(np.where(slots < 0, -1, self._keys[slots]), scores)
             if request.landmarks is not None:
-                slots, scores = self._landmarks.search(request.landmarks, request.landmark_k)
+                slots, scores = self._landmarks.search(request.landmarks, request.landmark_k, chosen)
                 landmarks = Found(self._keys[slots], scores)
             for signal, query in request.text.items():
-                slots, scores = self._text[signal].search(*query)
+                slots, scores = self._text[signal].search(*query, chosen)
                 text[signal] = Found(self._keys[slots], scores)
-            return Hits(audio, text, len(self._outdated), landmarks)
+            outdated = len(self._outdated)
+            if outdated and chosen is not None:
+                outdated = int(chosen[self._slots_of(np.fromiter(self._outdated, np.int64))].sum())
+            return Hits(audio, text, outdated, landmarks)
 
     def align(self, query: np.ndarray, keys: np.ndarray) -> Found:
         """The rough pass of a sketch in every key, on those of the tracks that this shard holds."""
@@ -88,9 +99,9 @@ class CandidateIndex:
             return Found(self._keys[slots], self._sketches.align(query, slots))
 
     def sizes(self) -> dict[str, int]:
-        """Bytes for each signal. The maps between slots and keys count with the audio."""
+        """Bytes for each signal. Keys and facets count with the audio."""
         with self._lock.shared():
-            maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes
+            maps = self._keys.nbytes + self._live.nbytes + self._slots.nbytes + self._parts.nbytes
             return {
                 "audio": self._vectors.nbytes + self._landmarks.nbytes + self._sketches.nbytes + maps,
                 **{str(name): i.nbytes for name, i in self._text.items()},
@@ -109,6 +120,7 @@ class CandidateIndex:
                 "audio": self._vectors.to_arrays(),
                 "sketches": self._sketches.to_arrays(),
                 "landmarks": self._landmarks.to_arrays(),
+                "facets": self._parts.to_arrays(),
                 **{str(name): i.to_arrays() for name, i in self._text.items()},
             }
         return arrays | {
@@ -127,16 +139,35 @@ class CandidateIndex:
         index._vectors = VectorIndex.from_arrays(part("audio"))
         index._landmarks = LandmarkIndex.from_arrays(part("landmarks"))
         index._sketches = SketchIndex.from_arrays(part("sketches"))
+        index._parts = Parts.from_arrays(part("facets"))
         index._text = {signal: TextIndex.from_arrays(signal, part(signal)) for signal in _TEXT_SIGNALS}
         return index
 
-    def _without(self, keys: np.ndarray | None) -> np.ndarray:
-        """The bitmap of live slots, less those of some tracks."""
-        if keys is None or not len(keys):
-            return self._live
-        live = self._live.copy()
-        _clear(live, self._slots_of(keys))
-        return live
+    def _is_live(self) -> np.ndarray:
+        return np.unpackbits(self._live, count=self._used, bitorder="little").view(bool)
+
+    def _selected(self, only: Clauses) -> np.ndarray | None:
+        """Marks the live slots that meet the clauses, if there are any."""
+        return self._parts.selected(only, self._used) & self._is_live() if only else None
+
+    def _nearest(
+        self, request: SearchRequest, vectors: np.ndarray, chosen: np.ndarray | None, store: Store
+    ) -> tuple[np.ndarray, np.ndarray]:
+        index, live, fraction = self._vectors, self._live, 1.0
+        if chosen is not None:
+            live, fraction = np.packbits(chosen, bitorder="little"), float(chosen.mean())
+            if not index.exact:
+                index = (
+                    self._parts.vectors(request.only, chosen, partial(self._stored_vectors, store)) or index
+                )
+        if request.skip is not None and len(request.skip):
+            _clear(live := live.copy(), self._slots_of(request.skip))
+        return index.search(vectors, request.k, live, fraction)
+
+    def _stored_vectors(self, store: Store, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        records = sorted(store.by_key(self._keys[slots].tolist(), tuple(DERIVED)))
+        fill_in(store, records)
+        return _vectors(self._slots_of(np.array([one.key for one in records], np.int64)), records)
 
     def _slots_of(self, keys: np.ndarray) -> np.ndarray:
         """The slots of those keys that this shard holds."""
@@ -150,7 +181,9 @@ class CandidateIndex:
         changed = np.array([record.key for record in records])
         places = changed // self.shards
         self._slots = grown(self._slots, places.max() + 1)
-        self._retire(self._slots_of(changed))
+        erased = max((record.sequence for record in records if record.erasure is not None), default=0)
+        self._retire(self._slots_of(changed), purge=bool(erased))
+        self.erased = max(self.erased, erased)
         self._slots[places] = 0
         self._outdated -= {record.key for record in records}
 
@@ -167,22 +200,31 @@ class CandidateIndex:
             index.add(slots, tracks)
         self._sketches.add([record.sets.get(SKETCH) for record in live])
         self._landmarks.add(slots, [np.frombuffer(record.sets.get(LANDMARKS, b""), "<u4") for record in live])
-        if data := [record.sets.get(SEGMENTS, b"") for record in live]:
-            counts = [len(one) // segments.DIMENSIONS for one in data]
-            self._vectors.add(np.repeat(slots, counts), segments.from_bytes(b"".join(data)))
+        self._parts.add(slots, [record.track for record in live])
+        if live:
+            self._vectors.add(*_vectors(slots, live))
 
-    def _retire(self, slots: np.ndarray) -> None:
-        if not len(slots):
-            return
-        _clear(self._live, slots)
-        self._landmarks.remove(slots)
-        for index in self._text.values():
-            index.remove(slots)
-        self._unpurged += len(slots)
-        if self._unpurged > np.bitwise_count(self._live).sum() / 4:
+    def _retire(self, slots: np.ndarray, *, purge: bool) -> None:
+        inverted: list[LandmarkIndex | TextIndex] = [self._landmarks, *self._text.values()]
+        if len(slots):
+            _clear(self._live, slots)
+            for index in inverted:
+                index.remove(slots)
+            self._unpurged += len(slots)
+        if self._unpurged and (purge or self._unpurged > np.bitwise_count(self._live).sum() / 4):
             self._vectors.purge(self._live)
             self._sketches.purge(self._live)
+            self._parts.purge(self._is_live())
+            for index in inverted:
+                index.purge()
             self._unpurged = 0
+
+
+def _vectors(slots: np.ndarray, records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
+    """The slot of each of the records' vectors, and the vectors."""
+    data = [record.sets.get(SEGMENTS, b"") for record in records]
+    counts = np.array([len(one) // segments.DIMENSIONS for one in data], int)
+    return np.repeat(slots, counts), segments.from_bytes(b"".join(data))
 
 
 def _clear(bitmap: np.ndarray, slots: np.ndarray) -> None:

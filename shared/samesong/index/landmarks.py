@@ -88,10 +88,13 @@ class LandmarkIndex:
             segment.live[rows[segment.slots[rows] == slots]] = False
         self._settle()
 
-    def search(self, landmarks: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, landmarks: np.ndarray, k: int, only: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The slots and float32 scores of the `k` best tracks for a `query_landmarks`, best first.
 
         Only tracks with `MIN_VOTES` or more are returned, and any that tie with the last one are too.
+        `only` marks the slots that may be.
         """
         from samesong.index.landmark_votes import count_votes  # a search by text has no need of numba
 
@@ -99,9 +102,14 @@ class LandmarkIndex:
         for found, votes in count_votes(np.asarray(landmarks, np.uint32), self._segments if k > 0 else ()):
             slots, scores = np.append(slots, found), np.append(scores, votes)
         order = np.lexsort((slots, -scores))
+        order = order if only is None else order[only[slots[order]]]
         if len(order) > k:
             order = order[scores[order] >= scores[order[k - 1]]]
         return slots[order], scores[order]
+
+    def purge(self) -> None:
+        """Leave no trace of what was removed."""
+        self._settle(purge=True)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays for a snapshot: each column of all segments end to end, and their `sizes`."""
@@ -123,14 +131,14 @@ class LandmarkIndex:
         index._segments = [_Segment(*parts) for parts in zip(*pieces, strict=True)]
         return index
 
-    def _settle(self) -> None:
+    def _settle(self, purge: bool = False) -> None:
         """Merge neighbours of like size, and rewrite a segment once a quarter of it is removed."""
         settled: list[_Segment] = []
         for segment in self._segments:
             count = np.count_nonzero(segment.live)
             if not count:
                 continue
-            if 4 * count <= 3 * len(segment.slots):
+            if count < len(segment.slots) and (purge or 4 * count <= 3 * len(segment.slots)):
                 segment = _Segment.merge([segment])
             while settled and _should_merge(len(settled[-1].postings), len(segment.postings)):
                 segment = _Segment.merge([settled.pop(), segment])

@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from samesong.catalog.selection import Clauses
 from samesong.text.index import TextSignal
 
 
@@ -34,7 +35,7 @@ class SearchRequest:
     """`vectors` is (n, 128) float32, and `k` hits are wanted for each. None: audio is not used.
 
     `landmarks` are uint32 hashes, for which `landmark_k` tracks are wanted. The vectors' hits leave out the
-    tracks whose keys are in `skip`.
+    tracks whose keys are in `skip`. All hits are of the tracks that meet the clauses of `only`.
     """
 
     vectors: np.ndarray | None
@@ -43,6 +44,7 @@ class SearchRequest:
     landmarks: np.ndarray | None = None
     landmark_k: int = 0
     skip: np.ndarray | None = None
+    only: Clauses = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +61,7 @@ class Shards(Protocol):
     """All the shards of a catalog. Each method gives one answer for each shard."""
 
     def statistics(
-        self, terms: Mapping[TextSignal, np.ndarray]
+        self, terms: Mapping[TextSignal, np.ndarray], only: Clauses
     ) -> Sequence[Mapping[TextSignal, TermCounts]]: ...
 
     def search(self, request: SearchRequest) -> Sequence[Hits]: ...

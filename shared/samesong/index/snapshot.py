@@ -16,7 +16,7 @@ from samesong._util.forking import renew_after_fork
 from samesong.catalog.store import Store
 from samesong.index.index import CandidateIndex, index_name
 
-_VERSION = 2
+_VERSION = 3
 _MIN_LAG = 50  # changes that are worth a new snapshot, or a hundredth of the catalog if that is more
 _ABANDONED_SECONDS = 600  # since a draft was last written to
 _log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ class SnapshotManager:
 
     def __init__(self, store: Store, path: Path | None, shard: int = 0, shards: int = 1) -> None:
         self._store, self._path, self._shard = store, path, (shard, shards)
-        self._identity, latest, _ = store.counters()
+        self._identity, latest, *_ = store.counters()
         self._index: CandidateIndex | None = None
         self._saved = 0  # the last change that this object read from the file, or wrote to it
         self._lock = threading.RLock()
@@ -60,11 +60,19 @@ class SnapshotManager:
         with self._lock:
             first, index = self._index is None, self.load()
             index.catch_up(self._store)
-            if first and (
-                self._lags(self._saved) or (not self._saved and self._path and self._path.exists())
-            ):
+            unusable = not self._saved and self._path and self._path.exists()
+            if self.holds_erased() or (first and (self._lags(self._saved) or unusable)):
                 self.save()
             return index
+
+    def holds_erased(self) -> bool:
+        """Whether the file is from before an erasure."""
+        return bool(self._index and self._index.erased > self._saved and self._path and self._path.exists())
+
+    def erase(self) -> None:
+        """Leave no file that is from before the latest erasure."""
+        if self._path and self._path.exists() and self.current() and self.holds_erased():
+            self._path.unlink(missing_ok=True)  # it could not be saved
 
     def after_batch(self, changes: int) -> None:
         """Let a large batch of changes pay for its own indexing, so that the next query does not."""
@@ -102,7 +110,7 @@ class SnapshotManager:
         return "{} {}/{} {}".format(index_name(self._identity), *self._shard, _VERSION)
 
     def _lags(self, saved: int) -> bool:
-        _, sequence, size = self._store.counters()
+        _, sequence, size, _ = self._store.counters()
         return sequence - saved >= max(_MIN_LAG, size.tracks // 100)
 
     def _file_sequence(self) -> int:

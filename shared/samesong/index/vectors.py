@@ -22,7 +22,8 @@ class VectorIndex:
     The quantiser is trained once, on the vectors that are there when the limit is passed.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, always_exact: bool = False) -> None:
+        self._always_exact = always_exact
         self._index: Any = faiss.IndexIDMap(faiss.IndexFlatIP(DIMENSIONS))
 
     @property
@@ -43,7 +44,7 @@ class VectorIndex:
             self._index.add_sa_codes(encode(self._index, vectors), slots)
         else:
             self._index.add_with_ids(vectors, slots)
-        if self.exact and self._index.ntotal > EXACT_LIMIT:
+        if self.exact and self._index.ntotal > EXACT_LIMIT and not self._always_exact:
             vectors = self._index.index.reconstruct_n()
             inverted = faiss.index_factory(
                 DIMENSIONS, f"IVF{_LISTS},PQ{DIMENSIONS}x4np", faiss.METRIC_INNER_PRODUCT
@@ -72,10 +73,17 @@ class VectorIndex:
         keep = faiss.IDSelectorBitmap(live)
         self._index.remove_ids(faiss.IDSelectorNot(keep))
 
-    def search(self, queries: np.ndarray, k: int, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The similarities and slots, each (queries, k), of the nearest live vectors. Slot -1 fills gaps."""
+    def search(
+        self, queries: np.ndarray, k: int, live: np.ndarray, fraction: float = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The similarities and slots, each (queries, k), of the nearest live vectors. Slot -1 fills gaps.
+
+        Where only a `fraction` of them are live, it looks as far as an index of those alone would.
+        """
         selector, scanned = faiss.IDSelectorBitmap(live), _SCANNED * max(k, 20) ** 0.5
-        probes = int(np.clip(_LISTS * scanned / max(self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4))
+        probes = int(
+            np.clip(_LISTS * scanned / max(fraction * self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4)
+        )
         similarities, slots = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
 
         def work(part: slice) -> None:

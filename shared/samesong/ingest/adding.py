@@ -9,7 +9,7 @@ from samesong._util.inputs import is_precomputed
 from samesong._util.parallel import cores, in_order
 from samesong._util.paths import local_path
 from samesong._util.workers import Pending, WorkerPool
-from samesong.catalog.changes import Audio, Put
+from samesong.catalog.changes import REFUSALS, Audio, Effect, Put
 from samesong.catalog.renaming import rename
 from samesong.catalog.store import Record, Store
 from samesong.errors import InputError
@@ -17,7 +17,7 @@ from samesong.features.descriptors import Features
 from samesong.ingest.drives import drive_stamp
 from samesong.ingest.job import Job, Recipe
 from samesong.ingest.moves import Sighting, find_moves, sight
-from samesong.ingest.sources import Origins, with_origin
+from samesong.ingest.options import AddOptions
 from samesong.ingest.validation import AudioUnread, unusable
 from samesong.types import AddResult, LyricsUnread, Outcome, Track
 
@@ -35,14 +35,13 @@ class _Plan:
 
 
 def add_tracks(
-    store: Store,
-    items: Sequence[Track | AddResult],
-    jobs: int | None = None,
-    recipe: Recipe | None = None,
-    origins: Origins | None = None,
+    store: Store, items: Sequence[Track | AddResult], recipe: Recipe, options: AddOptions
 ) -> Iterator[AddResult]:
-    """A result for each item, in order. Items that have failed already pass through."""
-    recipe = recipe or Recipe()
+    """A result for each item, in order. Items that are results already pass through."""
+    erased = set() if options.restore else store.erased([one.id for one in items if isinstance(one, Track)])
+    items = [
+        _result(one.id, "erased") if isinstance(one, Track) and one.id in erased else one for one in items
+    ]
     audio = [
         item for item in items if isinstance(item, Track) and item.path and not is_precomputed(item.path)
     ]
@@ -50,23 +49,24 @@ def add_tracks(
         recipe.require()
     moves, seen = find_moves(store, audio)
     moved = rename(store, moves) if moves else set()
-    with closing(_add(store, items, seen, jobs, recipe)) as results:
-        for item, result in zip(items, results, strict=True):
-            if result.outcome == "unchanged" and result.id in moved:
-                yield replace(result, outcome="moved")
-            else:
-                yield with_origin(item, result, origins or {})
+    with closing(_add(store, items, seen, options, recipe)) as results:
+        for result in results:
+            yield (
+                replace(result, outcome="moved")
+                if result.outcome == "unchanged" and result.id in moved
+                else result
+            )
 
 
 def _add(
     store: Store,
     items: Sequence[Track | AddResult],
     seen: dict[str, Sighting],
-    jobs: int | None,
+    options: AddOptions,
     recipe: Recipe,
 ) -> Generator[AddResult, None, None]:
     files = sum(isinstance(item, Track) and item.path is not None for item in items)
-    jobs = max(1, min(jobs or cores(), files))
+    jobs = max(1, min(options.jobs or cores(), files))
     running: dict[str, Pending] = {}  # by content
 
     def plans(pool: WorkerPool) -> Iterator[tuple[_Plan | AddResult, Pending | None]]:
@@ -82,7 +82,7 @@ def _add(
 
     with closing(WorkerPool.for_batch(jobs)) as pool:
         for ready in in_order(plans(pool), ahead=_AHEAD * jobs, held=_BATCH, batch=_BATCH):
-            yield from _commit(store, ready, running)
+            yield from _commit(store, ready, running, options)
 
 
 def _plan(
@@ -118,17 +118,27 @@ def _plan(
     return _Plan(track, content, stamp, features), running.get(content)
 
 
-def _commit(store: Store, plans: list[_Plan | AddResult], running: dict[str, Pending]) -> Iterator[AddResult]:
+def _commit(
+    store: Store, plans: list[_Plan | AddResult], running: dict[str, Pending], options: AddOptions
+) -> Iterator[AddResult]:
     ready = [_finish(plan, running) for plan in plans]
-    puts = [item for item in ready if isinstance(item, Put)]
+    puts = [
+        replace(one, patch=options.patch, restore=options.restore) for one in ready if isinstance(one, Put)
+    ]
     effects = iter(store.write(puts) if puts else ())
     for plan, item in zip(plans, ready, strict=True):
         if isinstance(item, Put):
             features = item.audio.features if item.audio else None
             warning = features.warning if features else cast(_Plan, plan).warning
-            yield AddResult(item.id, cast(Outcome, next(effects)), warning)
+            yield _result(item.id, next(effects), warning)
         else:
             yield item
+
+
+def _result(id: str, effect: Effect, warning: str | None = None) -> AddResult:
+    if effect in REFUSALS:
+        return AddResult(id, "skipped" if effect == "erased" else "failed", REFUSALS[effect])
+    return AddResult(id, cast(Outcome, effect), warning)
 
 
 def _finish(plan: _Plan | AddResult, running: dict[str, Pending]) -> Put | AddResult:

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from samesong._util.inputs import is_precomputed
 from samesong._util.paths import as_text
@@ -46,9 +47,9 @@ def tagged_track(path: Path, encoding: str = "utf-8") -> Track:
         "artist": _joined(tags.get("artist") or tags.get("album_artist", [])),
         "composer": _joined(tags.get("composer", [])),
         "lyrics": plain_lyrics(_joined_syllables(lyrics[: 10 * LIMITS["lyrics"]])),
-        "isrc": tags.get("isrc", [""])[0],
+        **{name: tags.get(name, [""])[0] for name in ("isrc", "album", "work_id")},
     }
-    cut = {field: text.strip()[: LIMITS[field]] or None for field, text in texts.items()}
+    cut: dict[str, Any] = {field: text.strip()[: LIMITS[field]] or None for field, text in texts.items()}
     return Track(as_text(path), as_text(path), **cut, year=int(year[0]) if year else None)
 
 

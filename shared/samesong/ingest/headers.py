@@ -1,6 +1,6 @@
 """The column headers that manifests are known by: in English, and as Exportify and iTunes translate them."""
 
-from samesong.ingest.tables import letters
+from samesong._util.arguments import letters
 
 # A music player's name for a path. Its rows are songs, whether or not their files are on this machine.
 _LOCATION = "Location|Ort|Speicherort|Emplacement|Ubicación|Localização|Locatie|場所"
@@ -21,10 +21,14 @@ _HEADERS = {
     "year": "Release Year|Release Date|Album Release Date|Jahr|Veröffentlichungsdatum des Albums|Année"
     "|Date de sortie de l'album|Año|Fecha de lanzamiento del álbum|Anno|Data di rilascio dell'album"
     "|Data de lançamento do álbum|Jaar|Releasedatum van het album|År|Albumets releasedatum|年",
+    "album": "Album Name|Album Title|Release Title",
+    "work_id": "ISWC|Work ID|MusicBrainz Work ID",
+    "collection": "",
+    "action": "Takedown",
     "work": "",
 }
 # Not read, but they show that a line is the header.
-_OTHERS = "Album|Album Name|Album Artist|Genre|Duration|Length|Time|Track|Track Number|BPM|Key|Label|Comment"
+_OTHERS = "Album Artist|Genre|Duration|Length|Time|Track|Track Number|BPM|Key|Label|Comment"
 
 
 def _split(names: str) -> tuple[str, ...]:

@@ -1,12 +1,25 @@
-"""What users can ask to have extracted beyond the usual descriptors. This imports nothing heavy."""
+"""How tracks are added, and what else can be extracted from them. This imports nothing heavy."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from samesong._util.arguments import parse_names
 from samesong.errors import InputError
 from samesong.features.descriptors import DA_TACOS
 from samesong.features.transcription.whisper import DEFAULT_MODEL
+
+
+@dataclass(frozen=True, slots=True)
+class AddOptions:
+    """The arguments of `add` that have these names."""
+
+    jobs: int | None = None
+    collection: str | None = None
+    patch: bool = False
+    restore: bool = False
+    upload: bool = True
+    wait: bool = True
 
 
 def parse_model(transcribe: bool | str) -> str | None:

@@ -33,13 +33,14 @@ SUFFIXES = (*M3U, ".xml", *UNREAD)
 
 _XML_ROOTS = {
     "DJ_PLAYLISTS": "a rekordbox collection",
-    "NewReleaseMessage": "a DDEX message",
     "playlist": UNREAD[".xspf"],
     "NML": UNREAD[".nml"],
     "rhythmdb": "a Rhythmbox library",
     "rss": "an RSS feed",
 }
-_ITUNES = {"path": "Location", "title": "Name", "artist": "Artist", "composer": "Composer", "year": "Year"}
+_ITUNES = {"path": "Location", "title": "Name"} | {
+    name: name.title() for name in ("artist", "composer", "year", "album")
+}
 _EXTINF = re.compile(r'(?i)#EXTINF:(?:[^,"]|"[^"]*+")*+,(?:(?P<artist>.*?)\s[-–—]\s)?(?P<title>.*)')
 
 

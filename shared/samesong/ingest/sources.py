@@ -1,4 +1,4 @@
-"""Turns what users name (files, folders, manifests and Da-TACOS collections) into tracks."""
+"""Turns what users name (files, folders, manifests, deliveries and Da-TACOS collections) into tracks."""
 
 import logging
 import os
@@ -13,16 +13,18 @@ from samesong.audio.container import AUDIO_SUFFIXES, NotAudioError, open_contain
 from samesong.da_tacos.collection import is_collection, read_collection
 from samesong.errors import InputError
 from samesong.ingest import playlists
+from samesong.ingest.ddex import Delivery, read_delivery
 from samesong.ingest.files import LYRICS_SUFFIXES, file_track
 from samesong.ingest.folders import Skipped, summarise, walk
-from samesong.ingest.manifest import Row, is_manifest, list_suffix, read_manifest
+from samesong.ingest.manifest import Row, is_manifest, list_suffix, own_fields, read_manifest
 from samesong.ingest.tables import BadRow, Layout
-from samesong.ingest.validation import AudioUnread, validate
+from samesong.ingest.validation import AudioUnread, Takedown, validate
 from samesong.types import AddResult, LyricsUnread, Track
 
 Source = FilePath | Track
 Origins = dict[str, str]  # by id: the file, or the line of a manifest, that gave the track
 
+_Found = Track | Takedown | Delivery | InputError
 _Skip = Callable[[Path, str], None]
 _PLAYLISTS = {*playlists.M3U, *playlists.UNREAD}
 _log = logging.getLogger(__name__)
@@ -31,12 +33,24 @@ _log = logging.getLogger(__name__)
 def read_sources(
     sources: Iterable[Source], layout: Layout | None = None, origins: Origins | None = None
 ) -> Iterator[Track | AddResult]:
-    """Valid tracks, each id once, and a failed result for each input that gives none. Fills in `origins`."""
+    """As `read_changes`, for a caller that has no catalog: a takedown is passed over."""
+    origins = {} if origins is None else origins
+    for item in read_changes(sources, layout, origins):
+        if isinstance(item, Delivery):
+            yield from (checked(track, item.origin, origins) for track in item.tracks)
+        elif not isinstance(item, Takedown):
+            yield item
+
+
+def read_changes(
+    sources: Iterable[Source], layout: Layout | None, origins: Origins, *, patch: bool = False
+) -> Iterator[Track | Takedown | Delivery | AddResult]:
+    """Valid changes, each id once, and a failed result for each input that gives none. Fills in `origins`."""
     sources, layout = list(sources), layout or Layout()
     named = [Path(source) for source in sources if not isinstance(source, Track)]
     texts = {path.with_suffix("") for path in named if path.suffix in LYRICS_SUFFIXES}
     sung = {path.with_suffix("") for path in named if path.parent / path.stem in texts and _is_audio(path)}
-    origins = {} if origins is None else origins
+    own_fields(layout)
     skipped: list[Skipped] = []
 
     def skip(path: Path, reason: str) -> None:
@@ -45,15 +59,23 @@ def read_sources(
     for source in sources:
         if isinstance(source, Track):
             path = source.path and canonical(source.path)
-            found: Iterable[tuple[str, Track | InputError]] = [("", replace(source, path=path))]
+            found: Iterable[tuple[str, _Found]] = [("", replace(source, path=path))]
         elif Path(source).suffix in LYRICS_SUFFIXES and Path(source).with_suffix("") in sung:
             continue  # lyrics, swept up with their audio by a wildcard
         else:
-            found = _read(Path(source), layout, skip)
+            found = _read(Path(source), layout, skip, patch)
         for origin, track in found:
             is_named_twice = isinstance(track, Track) and origin == track.id == origins.get(origin)
-            if not is_named_twice:
-                yield _checked(track, origin, origins)
+            if isinstance(track, Delivery):
+                yield track
+            elif isinstance(track, Takedown):
+                yield (
+                    track
+                    if isinstance(as_track := checked(Track(track.id), origin, origins, patch=True), Track)
+                    else as_track
+                )
+            elif not is_named_twice:
+                yield checked(track, origin, origins, patch=patch)
     for line in summarise(skipped):
         _log.warning("%s", line)
 
@@ -65,7 +87,8 @@ def read_rows(
     origins = {} if origins is None else origins
     for origin, row in _manifest(manifest, layout):
         track, work = (row.track, row.work) if isinstance(row, Row) else (row, None)
-        yield _checked(track, origin, origins), work
+        if not isinstance(row, Row) or row.action == "add":
+            yield checked(track, origin, origins), work
 
 
 def failure(id: str, reason: str, origin: str) -> AddResult:
@@ -79,11 +102,13 @@ def with_origin(item: Track | AddResult, result: AddResult, origins: Origins) ->
     return result
 
 
-def _checked(track: Track | InputError, origin: str, origins: Origins) -> Track | AddResult:
+def checked(
+    track: Track | InputError, origin: str, origins: Origins, *, patch: bool = False
+) -> Track | AddResult:
     if isinstance(track, InputError):
         return AddResult(origin, "failed", str(track))
     try:
-        track = validate(track)
+        track = validate(track, patch=patch)
         if track.id in origins:
             raise InputError(f"the id was already given{origins[track.id] and ' at '}{origins[track.id]}")
     except InputError as error:
@@ -92,7 +117,7 @@ def _checked(track: Track | InputError, origin: str, origins: Origins) -> Track 
     return track
 
 
-def _read(path: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Track | InputError]]:
+def _read(path: Path, layout: Layout, skip: _Skip, patch: bool) -> Iterator[tuple[str, _Found]]:
     try:
         if os.path.isdir(path):  # noqa: PTH112  (never raises)
             found = False
@@ -103,21 +128,26 @@ def _read(path: Path, layout: Layout, skip: _Skip) -> Iterator[tuple[str, Track 
                 raise InputError("the folder holds no audio")
         elif is_collection(path):
             yield from _collection(path)
+        elif list_suffix(path) == ".xml" and (delivery := read_delivery(path)):
+            yield delivery.origin, delivery
         elif is_manifest(path):
             is_m3u = list_suffix(path) in playlists.M3U
-            for origin, row in _manifest(path, layout):
-                yield from (
-                    _completed(origin, row, layout, is_m3u) if isinstance(row, Row) else [(origin, row)]
-                )
+            for origin, row in _manifest(path, layout, patch):
+                if isinstance(row, InputError):
+                    yield origin, row
+                elif row.action != "add":
+                    yield origin, Takedown(row.track.id, row.action == "erase")
+                else:  # in a patch, the tags must not undo earlier corrections
+                    yield from [(origin, row.track)] if patch else _completed(origin, row, layout, is_m3u)
         else:
             yield from _file(path, layout)
     except InputError as error:
         yield as_text(path), error
 
 
-def _manifest(path: Path, layout: Layout) -> Iterator[tuple[str, Row | InputError]]:
+def _manifest(path: Path, layout: Layout, patch: bool = False) -> Iterator[tuple[str, Row | InputError]]:
     place = f"{as_text(path)}, {'track' if list_suffix(path) == '.xml' else 'line'}"
-    for row in read_manifest(path, layout):
+    for row in read_manifest(path, layout, patch=patch):
         yield f"{place} {row.line}", InputError(row.reason) if isinstance(row, BadRow) else row
 
 
@@ -137,7 +167,7 @@ def _completed(origin: str, row: Row, layout: Layout, is_m3u: bool) -> list[tupl
     if listed.id != listed.path:
         return [(origin, listed)]
     under, over = (listed, tagged) if is_m3u else (tagged, listed)
-    track = replace(under, **{name: value for name, value in asdict(over).items() if value is not None})
+    track = replace(under, **{name: value for name, value in asdict(over).items() if value not in (None, {})})
     return _with_fault(track.id if is_m3u else origin, track, None if listed.lyrics else fault)
 
 

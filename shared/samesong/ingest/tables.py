@@ -4,14 +4,14 @@ import csv
 import json
 import logging
 import re
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from samesong._util.arguments import letters
 from samesong._util.textfile import MAX_LINE, NOT_UTF8, is_garbled, read_lines
 from samesong.errors import InputError
 from samesong.ingest.folders import Skipped
@@ -31,11 +31,13 @@ class Layout:
 
     `encoding` is that of text files and legacy tags. `columns` maps a field to the header that holds it.
     `on_skip` is called with all that is passed over in folders. Without it, a count of that is logged.
+    `fields` names further columns, which are kept as text.
     """
 
     encoding: str = "utf-8"
     columns: Mapping[str, str] = field(default_factory=dict)
     on_skip: Callable[[Skipped], object] | None = None
+    fields: Sequence[str] = ()
 
 
 class Schema(NamedTuple):
@@ -102,13 +104,12 @@ def read_records(path: Path, schema: Schema, layout: Layout) -> Iterator[TableRo
         names = ", ".join(repr(name[:40]) for name in unread[:_MOST_NAMED]) + ", ..." * bool(
             unread[_MOST_NAMED:]
         )
-        advice = f"the header {NOT_UTF8}" if any(map(is_garbled, unread)) else "--column maps one to a field"
+        advice = (
+            f"the header {NOT_UTF8}"
+            if any(map(is_garbled, unread))
+            else "--column maps one to a field, and --field keeps one"
+        )
         _log.warning("%s: columns that are not read: %s (%s)", path, names, advice)
-
-
-def letters(header: str) -> str:
-    """In lower case, and without accents, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", header.casefold()))
 
 
 def _positions(headers: list[str], schema: Schema, layout: Layout) -> dict[str, int]:
@@ -169,8 +170,10 @@ def _json_record(
 
 
 def _json_text(name: str, value: object) -> str:
-    if isinstance(value, list) and name in ("artist", "composer", "lyrics"):
+    if isinstance(value, list) and (name in ("artist", "composer", "lyrics") or name.startswith(":")):
         return ("\n" if name == "lyrics" else ", ").join(_json_text("", part) for part in value)
+    if isinstance(value, bool) and (name == "action" or name.startswith(":")):
+        return str(value).lower()
     if not isinstance(value, str | None):
         raise InputError(f"the {name or 'listed'} value is neither text nor a number")
     return value or ""

@@ -47,7 +47,7 @@ def replaced_tracks(store: Store, one: StoredDecision) -> list[str]:
 def _unchanged(store: Store, side: Side) -> bool:
     if side.decided is None or side.content is None:
         return side.decided == side.content
-    return side.decided == side.content or _same_recording(store, side.decided, side.content)
+    return side.decided == side.content or _same_recording(store.whole, side.decided, side.content)
 
 
 @lru_cache(10_000)

@@ -1,9 +1,10 @@
 """What users choose, checked in one place for every interface."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from samesong._util.arguments import parse_names
+from samesong.catalog.selection import Between, Pairs, Selection, parse_collection
 from samesong.errors import InputError
 from samesong.matching.methods import OWN, Method
 from samesong.types import SIGNALS, Decision, Signal
@@ -26,7 +27,8 @@ _DECISIONS: dict[str, Decision | None] = {
 class QueryOptions:
     """`min_score` None leaves out the matches whose verdict is `none`.
 
-    `as_size` judges as in a catalog of that many tracks, whatever the real size.
+    `as_size` judges as in a catalog of that many tracks, whatever the real size. Only the tracks of
+    `selection` are searched, and its collections count as the whole catalog.
     """
 
     use: tuple[Signal, ...] = SIGNALS
@@ -34,6 +36,7 @@ class QueryOptions:
     min_score: float | None = None
     method: Method = OWN
     as_size: int | None = None
+    selection: Selection = field(default_factory=Selection)
 
     def __post_init__(self) -> None:
         if not 1 <= self.top <= MAX_TOP:
@@ -42,6 +45,22 @@ class QueryOptions:
             raise InputError("the least score must be from 0 to 1")
         self.method.check_signals(self.use)
         check_size(self.as_size)
+
+
+@dataclass(frozen=True, slots=True)
+class Grouping:
+    """Groups are made of the links `between` some collections, and keep a track of `prefer` if they can."""
+
+    use: tuple[Signal, ...] = SIGNALS
+    between: Between = field(default_factory=Between)
+    prefer: str | None = None
+
+    @classmethod
+    def of(cls, use: str | Iterable[str], between: Pairs = None, prefer: str | None = None) -> "Grouping":
+        return cls(parse_signals(use), Between.of(between), parse_collection(prefer) if prefer else None)
+
+    def named(self) -> Selection:
+        return Selection((*self.between.collections, *filter(None, [self.prefer])))
 
 
 def check_size(as_size: int | None) -> None:

@@ -5,17 +5,19 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Protocol, Self
 
 from samesong._util.arguments import flatten
-from samesong._util.inputs import FilePath
+from samesong._util.inputs import FilePath, is_precomputed
+from samesong.catalog.selection import Names, Pairs, Selection, Where, parse_collection
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.errors import InputError
-from samesong.ingest.options import parse_model
+from samesong.ingest.options import AddOptions, parse_model
 from samesong.matching.methods import parse_verifier
-from samesong.matching.options import DEFAULT_TOP, QueryOptions, parse_decision, parse_signals
+from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, parse_decision, parse_signals
 from samesong.types import (
     SIGNALS,
     AddResult,
     CatalogInfo,
     Decision,
+    Discrepancy,
     Group,
     Match,
     Notice,
@@ -23,6 +25,7 @@ from samesong.types import (
     QueryResult,
     Signal,
     Text,
+    Timeline,
     Track,
     TrackInfo,
 )
@@ -34,6 +37,7 @@ if TYPE_CHECKING:  # a client's queries by id have no need of NumPy
     from samesong.matching.subject import Subject
 
 Progress = Callable[[AddResult, int], None]
+Step = Callable[[int, int], None] | None
 
 _RUNS = 3  # of one `dedup`, at most
 
@@ -45,8 +49,11 @@ def parse_options(
     as_size: int | None,
     top: int = DEFAULT_TOP,
     min_score: float | None = None,
+    within: Names = None,
+    where: Where = None,
 ) -> QueryOptions:
-    return QueryOptions(parse_signals(use), top, min_score, parse_verifier(method, chroma), as_size)
+    verifier, selection = parse_verifier(method, chroma), Selection.of(within, where)
+    return QueryOptions(parse_signals(use), top, min_score, verifier, as_size, selection)
 
 
 def _doubts_model(transcribe_doubts: bool | str, use: Collection[Signal]) -> str | None:
@@ -105,6 +112,9 @@ class CatalogLike(Protocol):
     def add(
         self,
         *sources: FilePath | Track | Iterable[FilePath | Track],
+        collection: str | None = None,
+        patch: bool = False,
+        restore: bool = False,
         transcribe: bool | str = False,
         features: str | Iterable[str] = (),
         settings: FeatureSettings | None = None,
@@ -116,8 +126,13 @@ class CatalogLike(Protocol):
     ) -> list[AddResult]:
         """Add tracks, or replace those that have the same ids. Run it again to resume.
 
+        A track keeps its audio and its collection unless new ones are given.
+
         Args:
-            *sources: Audio or chroma files, folders, manifests and tracks, or lists of them.
+            *sources: Audio or chroma files, folders, manifests, DDEX messages and tracks, or lists of them.
+            collection: Put them all in this one.
+            patch: Change only the fields that are given.
+            restore: Also add the tracks that were erased.
             transcribe: Also get lyrics from the audio: True for the default Whisper model, or a model's name
                 or folder.
             features: Da-TACOS features to store too, such as "hpcp,mfcc,beats" or "all".
@@ -144,7 +159,9 @@ class CatalogLike(Protocol):
         from samesong.ingest.job import Recipe
 
         recipe = Recipe.of(transcribe, features, settings)
-        return self._add(flatten(sources), layout, recipe, jobs, progress, upload, wait)
+        name = None if collection is None else parse_collection(collection)
+        options = AddOptions(jobs, name, patch, restore, upload, wait)
+        return self._add(flatten(sources), layout, recipe, options, progress)
 
     def query(
         self,
@@ -154,6 +171,8 @@ class CatalogLike(Protocol):
         title: str | None = None,
         artist: str | None = None,
         lyrics: str | None = None,
+        within: Names = None,
+        where: Where = None,
         use: str | Iterable[str] = SIGNALS,
         top: int = DEFAULT_TOP,
         min_score: float | None = None,
@@ -173,6 +192,8 @@ class CatalogLike(Protocol):
             title: Stands alone, or replaces that of the file or track.
             artist: Likewise. It only helps to read the title.
             lyrics: Likewise: the text itself.
+            within: Search only these collections, as if they were the whole catalog.
+            where: Only the tracks with these values, or with one of each list: `{"label": "Kite"}`.
             use: The signals to match on.
             top: The most matches to give, from 1 to 10,000.
             min_score: The least score, from 0 to 1. By default, matches with the verdict `none` are left out.
@@ -203,7 +224,7 @@ class CatalogLike(Protocol):
             >>> catalog.query(title="copper wire (remastered)").matches[0].id
             'other'
         """
-        options = parse_options(use, method, chroma, as_size, top, min_score)
+        options = parse_options(use, method, chroma, as_size, top, min_score, within, where)
         if path is not None and id is not None:
             raise InputError("a query is a file or an id, not both")
         if transcribe and path is None:
@@ -254,9 +275,11 @@ class CatalogLike(Protocol):
         self,
         *,
         use: str | Iterable[str] = SIGNALS,
+        between: Pairs = None,
+        prefer: str | None = None,
         again: bool = False,
         transcribe_doubts: bool | str = False,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Step = None,
     ) -> list[Group]:
         """Link the tracks that no earlier run has, and give every group. It deletes nothing.
 
@@ -264,6 +287,8 @@ class CatalogLike(Protocol):
 
         Args:
             use: The signals to match on.
+            between: Compare only the tracks of these pairs of collections, such as "uploads:reference".
+            prefer: As for `groups`.
             again: Also check the tracks that earlier runs did.
             transcribe_doubts: As for `query`. It applies to the tracks that this run checks.
             progress: Called with the number of tracks done, and the number to do.
@@ -278,20 +303,25 @@ class CatalogLike(Protocol):
             >>> sorted(sorted(group.tracks) for group in catalog.dedup())
             [['cover', 'original'], ['other', 'other-cover']]
         """
-        signals = parse_signals(use)
-        model = _doubts_model(transcribe_doubts, signals)
-        for run in range(_RUNS):  # a track that gains a transcript is checked again
-            if not self._link(signals, again and not run, model, progress):
-                break
-        return self.groups(use=signals)
+        how = Grouping.of(use, between, prefer)
+        self._link_all(how, again, _doubts_model(transcribe_doubts, how.use), progress)
+        return self._groups(None, how)
 
-    @abstractmethod
-    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
+    def groups(
+        self,
+        id: str | None = None,
+        *,
+        use: str | Iterable[str] = SIGNALS,
+        between: Pairs = None,
+        prefer: str | None = None,
+    ) -> list[Group]:
         """Give the groups by the links and decisions so far, without looking for more.
 
         Args:
             id: Only the groups of this track.
             use: The signals to group by.
+            between: Group only by the links between these pairs of collections.
+            prefer: Keep a track of this collection whatever its sound, if it holds all the audio.
 
         Returns:
             The recording groups, and then the work groups.
@@ -304,6 +334,114 @@ class CatalogLike(Protocol):
             >>> [(group.kind, sorted(group.tracks)) for group in catalog.groups("cover")]
             [('work', ['cover', 'original'])]
         """
+        return self._groups(id, Grouping.of(use, between, prefer))
+
+    def audit(self, *, between: Pairs = None, progress: Step = None) -> list[Discrepancy]:
+        """Test the ISRCs and work ids that are registered against what is heard.
+
+        It first links the tracks that `dedup` has not. If the token may not, it warns of any such tracks.
+
+        Args:
+            between: Only what lies between these pairs of collections.
+            progress: As for `dedup`.
+
+        Returns:
+            The findings, by their kind.
+
+        Examples:
+            >>> fixes = [samesong.Track(id, isrc="QZ-AB1-27-00001") for id in ("original", "other")]
+            >>> _ = catalog.add(fixes, patch=True)
+            >>> [(one.kind, sorted(one.tracks)) for one in catalog.audit()]
+            [('isrc-conflict', ['original', 'other'])]
+        """
+        return self._audit(Grouping.of(SIGNALS, between), progress)
+
+    def timeline(self, path: FilePath, *, within: Names = None, where: Where = None) -> Timeline:
+        """Find what a long recording plays, such as a DJ set, a radio hour, a concert or an album image.
+
+        Args:
+            path: An audio file.
+            within: As for `query`.
+            where: As for `query`.
+
+        Returns:
+            Its cue sheet.
+
+        Raises:
+            InputError: The file or an option cannot be used.
+
+        Examples:
+            >>> [(cue.id, cue.verdict) for cue in catalog.timeline("Music/cover.wav").cues]
+            [('cover', 'duplicate')]
+        """
+        if is_precomputed(path):
+            raise InputError(f"{path}: a timeline needs audio, and not precomputed chroma")
+        return self._timeline(path, Selection.of(within, where))
+
+    def tracks(self, *, within: Names = None, where: Where = None) -> Iterator[Track]:
+        """Look tracks up by their fields. An ISRC or a work id matches however it is punctuated.
+
+        Args:
+            within: Only those of these collections.
+            where: As for `query`.
+
+        Returns:
+            The tracks, in the order of first arrival.
+
+        Raises:
+            InputError: No track has such a collection or field.
+
+        Examples:
+            >>> _ = catalog.add(samesong.Track("cover", isrc="QZ-AB1-27-00001"), patch=True)
+            >>> [track.id for track in catalog.tracks(where={"isrc": "qzab12700001"})]
+            ['cover']
+        """
+        return self._tracks(Selection.of(within, where))
+
+    def export_to(self, file: FilePath, *, progress: Step = None) -> int:
+        """Write the whole catalog to a file, with no audio. Run it again to resume.
+
+        Args:
+            file: It is written as FILE.part until it is complete. Only an earlier export is replaced.
+            progress: Called with the number of tracks done, and the number to do.
+
+        Returns:
+            The number of tracks written.
+
+        Raises:
+            InputError: The file cannot be written.
+
+        Examples:
+            >>> catalog.export_to("music.export")
+            5
+        """
+        from samesong.catalog.export_file import write_export
+
+        return write_export(file, self._export_block, progress)
+
+    def import_from(self, file: FilePath, *, progress: Step = None) -> int:
+        """Fill an empty catalog from an export. Run it again to resume: until then, no change is applied.
+
+        Args:
+            file: What `export_to` wrote.
+            progress: As for `export_to`.
+
+        Returns:
+            The number of tracks that the catalog then has.
+
+        Raises:
+            InputError: The file is damaged, in which case nothing is imported, or the catalog is not empty.
+
+        Examples:
+            >>> _ = catalog.export_to("music.export")
+            >>> with samesong.Catalog("copy.catalog") as copy:
+            ...     copy.import_from("music.export")
+            5
+        """
+        from samesong.catalog.export_file import read_export
+
+        read_export(file, self._import_block, progress)
+        return len(self)
 
     @abstractmethod
     def links(self, id: str) -> tuple[Match, ...]:
@@ -384,11 +522,13 @@ class CatalogLike(Protocol):
         self._review(a, b, parse_decision(decision))
 
     @abstractmethod
-    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
-        """Remove tracks. No audio file is touched.
+    def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
+        """Remove tracks. A server deletes their uploaded audio, and no other file is touched.
 
         Args:
             *ids: Ids, or lists of them.
+            erase: Also clear all but their ids from the catalog, its index and Kafka, and keep them from
+                being added again. It returns once that is complete, and also takes tracks removed earlier.
             wait: False returns once a server has queued the removals. An embedded catalog has no queue.
 
         Returns:
@@ -460,10 +600,8 @@ class CatalogLike(Protocol):
         sources: Iterable[FilePath | Track],
         layout: "Layout | None",
         recipe: "Recipe",
-        jobs: int | None,
+        options: AddOptions,
         progress: Progress | None,
-        upload: bool,
-        wait: bool,
     ) -> list[AddResult]: ...
 
     @abstractmethod
@@ -485,14 +623,31 @@ class CatalogLike(Protocol):
     @abstractmethod
     def _compare(self, a: str, b: str, options: QueryOptions) -> Match: ...
 
+    def _link_all(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> None:
+        for run in range(_RUNS):  # a track that gains a transcript is checked again
+            if not self._link(how, again and not run, doubts, progress):
+                break
+
     @abstractmethod
-    def _link(
-        self,
-        use: tuple[Signal, ...],
-        again: bool,
-        doubts: str | None,
-        progress: Callable[[int, int], None] | None,
-    ) -> int: ...
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int: ...
+
+    @abstractmethod
+    def _groups(self, id: str | None, how: Grouping) -> list[Group]: ...
+
+    @abstractmethod
+    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]: ...
+
+    @abstractmethod
+    def _timeline(self, path: FilePath, selection: Selection) -> Timeline: ...
+
+    @abstractmethod
+    def _tracks(self, selection: Selection) -> Iterator[Track]: ...
+
+    @abstractmethod
+    def _export_block(self, cursor: str) -> bytes: ...
+
+    @abstractmethod
+    def _import_block(self, block: bytes) -> int | None: ...
 
     @abstractmethod
     def _review(self, a: str, b: str, decision: Decision | None) -> None: ...

@@ -119,9 +119,8 @@ def file_features(
 
 
 def subject_of(track: Track, features: Features | None, file: Path | None = None) -> Subject:
-    return Subject(
-        track, {name: one.data for name, one in features.sets.items()} if features else {}, file=file
-    )
+    sets = {name: one.data for name, one in features.sets.items()} if features else {}
+    return Subject(track, sets, file=file, seconds=features.duration if features else 0)
 
 
 @contextmanager

@@ -5,13 +5,15 @@ matched. Where copies fill the shortlist all the same, the search goes on past t
 """
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
 
+from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.database import pages
 from samesong.catalog.groups import known_copies
+from samesong.catalog.selection import Selection
 from samesong.catalog.store import Record, Store
 from samesong.features.descriptors import TONAL
 from samesong.index.messages import Shards
@@ -42,6 +44,11 @@ class Searcher:
     listener: doubt.Listener | None = None
     vouching: bool = True
 
+    def narrowed(self, selection: Selection) -> tuple[Store, Selection]:
+        """The store in the selection's collections, and the selection in the store's."""
+        store = self.store.within(selection.collections)
+        return store, replace(selection, collections=store.scope)
+
     def search(
         self, query: Subject, options: QueryOptions, leave_out: str | None, *, decided: bool = False
     ) -> "Search":
@@ -60,6 +67,7 @@ class Searcher:
 
     def query(self, query: Subject, options: QueryOptions, leave_out: str | None = None) -> QueryResult:
         """The query's matches. `leave_out` is its own id, where it is a track of the catalog."""
+        self.store.check(options.selection)
         search = self.search(query, options, leave_out, decided=True)
         search.find_copies(options.top)
         matches = tuple(finding.match() for finding in best(search.findings, options.top))
@@ -79,33 +87,32 @@ class Search:
         self, searcher: Searcher, query: Subject, options: QueryOptions, leave_out: str | None
     ) -> None:
         query.check(options.method)
-        self._searcher, self._store, self.query, self._options = searcher, searcher.store, query, options
+        self._searcher, self.query, self._options = searcher, query, options
+        self._store, self._selection = searcher.narrowed(options.selection)
         self._uses_audio = "audio" in options.use and TONAL in query.sets
         self._sets = sets_for(
             [one for one in options.use if one != "audio" or self._uses_audio], options.method
         )
-        self._own = (
-            {record.key for record in self._store.by_id([leave_out])} if leave_out is not None else set()
-        )
+        self._own = {one.key for one in searcher.store.by_id([leave_out])} if leave_out is not None else set()
         self._seen = set(self._own)
         self._decisions: dict[str, Decision] = {}
-        self.size = self._store.counters().size
+        *_, self.size, importing = self._store.counters()
         self.findings: list[Finding] = []
         self._doubts: list[Finding] = []
         self.records: dict[str, Record] = {}
         self.copies: dict[int, list[int]] = {}
-        self.warnings: list[str] = []
+        self.warnings = [UNFINISHED_IMPORT] * importing
 
     def load_decisions(self) -> None:
         for key in self._own:
-            self._decisions, lapsed = decisions_about(self._store, key)
+            self._decisions, lapsed = decisions_about(self._searcher.store, key)
             self.warnings += lapsed
 
     def find_recordings(self) -> None:
         """Verify the shortlist, with one track or a few for each recording."""
         options, method = self._options, self._options.method
         places = max(method.candidates or self._searcher.breadth, options.top + 1)
-        asked = ShortlistQuery(self._searcher.shards, self.query, options.use)
+        asked = ShortlistQuery(self._searcher.shards, self.query, options.use, self._selection.clauses())
         decided = {record.key for record in self._store.by_id(self._decisions)} if self._decisions else set()
         passed: set[int] = set()
         for round in range(_MAX_ROUNDS):
@@ -114,7 +121,9 @@ class Search:
                 note = f"the audio of {found.outdated:,} tracks was not searched: run `samesong reindex`"
                 self.warnings.append(note)
             listed = found.keys() - self._own
-            self.copies |= known_copies(self._store, listed) if self._uses_audio else {}
+            # A best copy could stand in for one whose fields are selected, and not be so itself.
+            if self._uses_audio and not self._selection.where:
+                self.copies |= known_copies(self._store, listed)
             chosen = self._representatives(found)
             findings, distinct = self._verify(chosen | decided, found)
             spent = len(listed) - distinct + sum(one.verdict in ("duplicate", "cover") for one in findings)
@@ -173,6 +182,9 @@ class Search:
         keys = sorted(set(keys) - self._seen)
         self._seen.update(keys)
         records = [record for page in pages(keys) for record in self._store.by_key(page, self._sets)]
+        records = (
+            [one for one in records if self._selection.holds(one.track)] if self._selection.where else records
+        )
         self.records |= {record.track.id: record for record in records}
         marked = {key for one in found.landmarks for key in (one, *self.copies.get(one, [])[:1])}
         leading = self._leading(found)

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from samesong.catalog.selection import Clauses
+from samesong.catalog.store import Store
 from samesong.features import segments, sketch
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
@@ -46,12 +48,15 @@ class LocalShard:
     """A whole index in this process, as `Shards`."""
 
     index: CandidateIndex
+    store: Store
 
-    def statistics(self, terms: Mapping[TextSignal, np.ndarray]) -> list[dict[TextSignal, TermCounts]]:
-        return [self.index.statistics(terms)]
+    def statistics(
+        self, terms: Mapping[TextSignal, np.ndarray], only: Clauses
+    ) -> list[dict[TextSignal, TermCounts]]:
+        return [self.index.statistics(terms, only)]
 
     def search(self, request: SearchRequest) -> list[Hits]:
-        return [self.index.search(request)]
+        return [self.index.search(request, self.store)]
 
     def align(self, query: np.ndarray, keys: np.ndarray) -> list[Found]:
         return [self.index.align(query, keys)]
@@ -60,8 +65,8 @@ class LocalShard:
 class ShortlistQuery:
     """A query as the indexes take it. It can be asked again, for the tracks after those found so far."""
 
-    def __init__(self, shards: Shards, query: Subject, use: Collection[Signal]) -> None:
-        self._shards, self._landmarks = shards, None
+    def __init__(self, shards: Shards, query: Subject, use: Collection[Signal], only: Clauses = ()) -> None:
+        self._shards, self._landmarks, self._only = shards, None, only
         self._frames = (
             Tonal.from_bytes(query.sets[TONAL]).frames if "audio" in use and TONAL in query.sets else None
         )
@@ -71,7 +76,7 @@ class ShortlistQuery:
 
             self._landmarks = query_landmarks(query.peaks() or b"")
         signals: list[TextSignal] = [signal for signal in use if signal != "audio"]
-        self._text = _weighted_terms(shards, with_all_words(query.track, query.sets), signals)
+        self._text = _weighted_terms(shards, with_all_words(query.track, query.sets), signals, only)
 
     def shortlist(self, places: int, at_least: int = 1, skip: Collection[int] = ()) -> Shortlist:
         """`places` candidates by audio, and each text signal's usual number or `at_least`, less `skip`."""
@@ -86,7 +91,9 @@ class ShortlistQuery:
         }
         k = 0 if vectors is None else max(_HITS * places // len(vectors), _MIN_HITS)
         marks = max(_LANDMARK_PLACES, at_least) + len(skip)
-        request = SearchRequest(vectors, k, text, self._landmarks, marks, np.fromiter(skip, np.int64))
+        request = SearchRequest(
+            vectors, k, text, self._landmarks, marks, np.fromiter(skip, np.int64), self._only
+        )
         answers = self._shards.search(request)
         audio = [answer.audio for answer in answers if answer.audio is not None]
         marked = [answer.landmarks for answer in answers if answer.landmarks is not None]
@@ -114,10 +121,10 @@ class ShortlistQuery:
 
 
 def _weighted_terms(
-    shards: Shards, track: Track, signals: Collection[TextSignal]
+    shards: Shards, track: Track, signals: Collection[TextSignal], only: Clauses
 ) -> dict[TextSignal, tuple[np.ndarray, np.ndarray]]:
     raw = {signal: found for signal in signals if len((found := query_terms(signal, track))[0])}
-    counts = shards.statistics({signal: terms for signal, (terms, _) in raw.items()}) if raw else []
+    counts = shards.statistics({signal: terms for signal, (terms, _) in raw.items()}, only) if raw else []
     weighted = {}
     for signal, (terms, weights) in raw.items():
         documents = sum(shard[signal].documents for shard in counts)

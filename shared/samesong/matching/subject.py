@@ -17,13 +17,14 @@ class Subject:
     """One side of a comparison: a track, and the bytes of its descriptor sets.
 
     `fetch` gets a set that is not among them, for those that few comparisons need. `file` holds the audio of
-    a query that is no track of the catalog.
+    a query that is no track of the catalog, and `seconds` is its length.
     """
 
     track: Track
     sets: Mapping[str, bytes]
     fetch: Callable[[str], bytes | None] | None = None
     file: Path | None = None
+    seconds: float = 0
 
     def peaks(self) -> bytes | None:
         return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)

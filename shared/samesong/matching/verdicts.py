@@ -9,7 +9,6 @@ from samesong.matching import fusion
 from samesong.types import Decision, Evidence, Match, Track, Verdict
 
 _SIZE_BITS = 40  # no catalog has more tracks than this counts
-_SHOWN = Track.__dataclass_fields__.keys() & Match.__dataclass_fields__.keys()  # of a track, in its match
 
 
 def scores(evidence: Sequence[PairEvidence], size: Size | int) -> np.ndarray:
@@ -47,7 +46,7 @@ def as_match(track: Track, evidence: PairEvidence, score: float, verdict: Verdic
     """What users see. Its audio evidence is the score that `compare` would give on audio alone."""
     audio = None if evidence.audio is None else judge(evidence.only(["audio"]), fusion.COMPARE_SIZE)[0]
     return Match(
-        **{name: getattr(track, name) for name in _SHOWN},
+        **track.shown_in(Match),
         score=score,
         verdict=verdict,
         semitones=evidence.semitones,

@@ -1,8 +1,9 @@
 """The Python interface to running services."""
 
+import logging
 import os
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -12,13 +13,24 @@ import grpc
 
 from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath, is_precomputed
+from samesong._util.paths import as_text
+from samesong.catalog.selection import Selection
 from samesong.errors import InputError
-from samesong.matching.options import QueryOptions, parse_signals
-from samesong.matching.protocol import CatalogLike, Progress, collect
+from samesong.ingest.options import AddOptions
+from samesong.matching.options import Grouping, QueryOptions, parse_signals
+from samesong.matching.protocol import CatalogLike, Progress, Step
 from samesong.remote.connection import Connection
-from samesong.remote.convert import MAX_BATCH, from_proto, is_id, message
+from samesong.remote.convert import (
+    MAX_BATCH,
+    between_to_proto,
+    chunked,
+    from_proto,
+    is_id,
+    message,
+    selection_to_proto,
+)
 from samesong.remote.status import ServerError, calling
-from samesong.remote.submitting import Changes
+from samesong.remote.submitting import Changes, unfinished
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.types_pb2 import AudioChunk
@@ -28,6 +40,7 @@ from samesong.types import (
     AddResult,
     CatalogInfo,
     Decision,
+    Discrepancy,
     Group,
     LyricsUnread,
     Match,
@@ -35,8 +48,8 @@ from samesong.types import (
     Outcome,
     Pair,
     QueryResult,
-    Signal,
     Text,
+    Timeline,
     Track,
     TrackInfo,
 )
@@ -49,7 +62,6 @@ if TYPE_CHECKING:
 R = TypeVar("R")
 T = TypeVar("T")
 
-_UPLOADS = 4  # at once
 _STALL_SECONDS = 600
 _WHOLE_CATALOG_SECONDS = 3600  # the deadline of a call that reads every link
 _TRANSIENT_CODES = (
@@ -57,6 +69,7 @@ _TRANSIENT_CODES = (
     grpc.StatusCode.RESOURCE_EXHAUSTED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
 )
+_log = logging.getLogger(__name__)
 
 
 class Client(CatalogLike):
@@ -104,11 +117,6 @@ class Client(CatalogLike):
     def close(self) -> None:
         self._connection.close()
 
-    def groups(self, id: str | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Group]:
-        request = message(proto.ListGroupsRequest, id=id, use=parse_signals(use))
-        pages = self._pages(self._stub.ListGroups, request, slow=id is None)
-        return [from_proto(Group, group) for page in pages for group in page.groups]
-
     def links(self, id: str) -> tuple[Match, ...]:
         response = self._call(self._stub.ListLinks, message(proto.ListLinksRequest, id=id))
         return tuple(from_proto(Match, match) for match in response.matches)
@@ -125,11 +133,14 @@ class Client(CatalogLike):
         pages = self._pages(self._stub.ListNotices, message(proto.ListNoticesRequest, id=id), slow=True)
         return [from_proto(Notice, notice) for page in pages for notice in page.notices]
 
-    def remove(self, *ids: str | Iterable[str], wait: bool = True) -> list[str]:
-        receipts = [receipt for batch in _batches(flatten(ids)) for receipt in self._changes.remove(batch)]
+    def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
+        batches = (self._changes.remove(batch, erase) for batch in _batches(flatten(ids)))
+        receipts = [receipt for batch in batches for receipt in batch if not receipt.error]
         if not wait:
             return [receipt.id for receipt in receipts]
-        return [id for id, effect, _ in self._changes.finished(receipts) if effect != "absent"]
+        return [
+            id for id, effect, _ in self._changes.finished(receipts) if effect not in ("absent", "failed")
+        ]
 
     def ids(self) -> Iterator[str]:
         return (
@@ -154,28 +165,23 @@ class Client(CatalogLike):
         sources: Iterable[FilePath | Track],
         layout: "Layout | None",
         recipe: "Recipe",
-        jobs: int | None,
+        options: AddOptions,
         progress: Progress | None,
-        upload: bool,
-        wait: bool,
     ) -> list[AddResult]:
+        from samesong.ingest.batch import run_batch
         from samesong.ingest.job import Recipe
-        from samesong.ingest.sources import read_sources, with_origin
 
         if recipe != Recipe():
             raise InputError(
                 "the services take audio, and transcribe it and store features by their settings"
             )
-        origins: dict[str, str] = {}
-        items = list(read_sources(sources, layout, origins))
-        receipts = self._changes.put(map(self._keeping_lyrics, items), jobs or _UPLOADS, upload)
-        queued = ((one.id, "failed" if one.error else "queued", one.error or None) for one in receipts)
-        outcomes = self._changes.finished(receipts) if wait else queued
-        results = (
-            with_origin(item, AddResult(id, cast(Outcome, outcome), note), origins)
-            for item, (id, outcome, note) in zip(items, outcomes, strict=True)
-        )
-        return collect(results, len(items), progress)
+        return run_batch(self, self._put, sources, layout, options, progress)
+
+    def _put(self, items: Sequence[Track | AddResult], options: AddOptions) -> Iterator[AddResult]:
+        receipts = self._changes.put(map(self._keeping_lyrics, items), options)
+        outcomes = self._changes.finished(receipts) if options.wait else map(unfinished, receipts)
+        for item, (id, outcome, note) in zip(items, outcomes, strict=True):
+            yield item if isinstance(item, AddResult) else AddResult(id, cast(Outcome, outcome), note)
 
     def _keeping_lyrics(self, item: Track | AddResult) -> Track | AddResult:
         if isinstance(item, LyricsUnread):
@@ -231,16 +237,60 @@ class Client(CatalogLike):
         )
         return from_proto(Match, self._call(self._stub.CompareTracks, request).match)
 
-    def _link(
-        self,
-        use: tuple[Signal, ...],
-        again: bool,
-        doubts: str | None,
-        progress: Callable[[int, int], None] | None,
-    ) -> int:
+    def _timeline(self, path: FilePath, selection: Selection) -> Timeline:
+        from samesong.matching.queries import about
+
+        def call(chunks: Iterator[AudioChunk], seconds: float) -> Timeline:
+            first = message(proto.GetTimelineRequest, name=as_text(path), options=options)
+            requests = chain([first], (proto.GetTimelineRequest(audio=chunk) for chunk in chunks))
+            with calling(self.address):
+                response = self._stub.GetTimeline(
+                    requests, self._timeout + seconds, self._connection.metadata
+                )
+            return from_proto(Timeline, response)
+
+        options = self._options(QueryOptions(selection=selection))
+        with about(path):
+            return send_file(path, call)
+
+    def _tracks(self, selection: Selection) -> Iterator[Track]:
+        request = message(proto.FindTracksRequest, **selection_to_proto(selection))
+        pages = self._pages(self._stub.FindTracks, request, slow=True)
+        return (from_proto(Track, track) for page in pages for track in page.tracks)
+
+    def _groups(self, id: str | None, how: Grouping) -> list[Group]:
+        between = between_to_proto(how.between)
+        request = message(proto.ListGroupsRequest, id=id, use=how.use, between=between, prefer=how.prefer)
+        pages = self._pages(self._stub.ListGroups, request, slow=id is None)
+        return [from_proto(Group, group) for page in pages for group in page.groups]
+
+    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]:
+        try:
+            self._link_all(how, False, None, progress)
+        except ServerError as error:
+            if error.code != grpc.StatusCode.PERMISSION_DENIED:
+                raise
+        request = proto.AuditRequest(between=between_to_proto(how.between))
+        pages = self._pages(self._stub.Audit, request, slow=True)
+        if unchecked := pages[0].unchecked:
+            _log.warning("%s tracks are not checked yet, so findings may be missing", f"{unchecked:,}")
+        return [from_proto(Discrepancy, one) for page in pages for one in page.findings]
+
+    def _export_block(self, cursor: str) -> bytes:
+        pages = self._pages(self._stub.ExportBlock, proto.ExportBlockRequest(cursor=cursor))
+        return b"".join(page.data for page in pages)
+
+    def _import_block(self, block: bytes) -> int | None:
+        requests = (proto.ImportBlockRequest(data=data) for data in chunked(block))
+        with calling(self.address):  # after the last block, the groups may have to be made again
+            response = self._stub.ImportBlock(requests, _WHOLE_CATALOG_SECONDS, self._connection.metadata)
+        return response.awaited if response.HasField("awaited") else None
+
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int:
         _refuse_models(doubts)
-        run = self._call(self._stub.StartDedup, message(proto.StartDedupRequest, use=use, again=again))
-        asked = message(proto.GetDedupProgressRequest, use=use, until=run.until)
+        check = {"use": how.use, "between": between_to_proto(how.between)}
+        run = self._call(self._stub.StartDedup, message(proto.StartDedupRequest, **check, again=again))
+        asked = message(proto.GetDedupProgressRequest, **check, until=run.until)
         left, moved = run.tracks, time.monotonic()
         while left:
             time.sleep(min(0.2 + left / 1000, 10))
@@ -274,6 +324,7 @@ class Client(CatalogLike):
             min_score=options.min_score,
             as_size=options.as_size,
             allow_partial=self._allow_partial,
+            **selection_to_proto(options.selection),
             verifier=proto.Verifier(method=method.name, chroma=method.chroma * method.reads_chroma),
         )
 

@@ -1,6 +1,6 @@
 """Between the library's values and their protobuf messages, whose fields have the same names."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 
 from samesong import types
+from samesong.catalog.selection import Between, Selection
 from samesong.errors import InputError
 from samesong.ingest.validation import validate
 from samesong.matching.options import parse_signals
@@ -19,6 +20,7 @@ M = TypeVar("M", bound=Message)
 T = TypeVar("T")
 
 MAX_BATCH = 1000  # tracks or ids in one request
+CHUNK_BYTES = 1 << 20
 
 
 def check_id(id: str) -> str:
@@ -57,6 +59,31 @@ def signals_from_proto(use: Iterable[int]) -> tuple[Signal, ...]:
         return parse_signals([enum_from_proto(proto.Signal, number) for number in use] or SIGNALS)
     except ValueError:
         raise InputError("the request names a signal that this server does not know") from None
+
+
+def between_to_proto(between: Between) -> list[proto.Between]:
+    return [proto.Between(one=one, other=other) for one, other in between.pairs]
+
+
+def between_from_proto(pairs: Iterable[proto.Between]) -> Between:
+    return Between.of([(pair.one, pair.other) for pair in pairs])
+
+
+def selection_to_proto(selection: Selection) -> dict[str, Any]:
+    """The values of the fields `within` and `where`."""
+    where = [{"field": name, "values": values} for name, values in selection.where]
+    return {"within": selection.collections, "where": where}
+
+
+def selection_from_proto(asked: Any) -> Selection:
+    where: dict[str, list[str]] = {}
+    for one in asked.where:
+        where.setdefault(one.field, []).extend(one.values)
+    return Selection.of(asked.within or None, where)
+
+
+def chunked(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + CHUNK_BYTES] for start in range(0, len(data), CHUNK_BYTES))
 
 
 def values_of(value: Any) -> dict[str, Any]:

@@ -3,17 +3,20 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
 import grpc
 import tenacity
 
+from samesong._util.inputs import content_hash
 from samesong._util.paths import local_path
-from samesong.errors import InputError, TrackNotFoundError
+from samesong.errors import ERASED, InputError, TrackNotFoundError
+from samesong.ingest.options import AddOptions
 from samesong.ingest.validation import AudioUnread, unusable
 from samesong.remote.connection import Connection
 from samesong.remote.convert import MAX_BATCH, enum_from_proto, from_proto, track_to_proto, values_of
@@ -21,7 +24,7 @@ from samesong.remote.status import ServerError, calling
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
-from samesong.remote.v1.types_pb2 import STATE_FAILED, STATE_QUEUED, AudioChunk
+from samesong.remote.v1.types_pb2 import STATE_ERASED, STATE_ERASING, STATE_FAILED, STATE_QUEUED, AudioChunk
 from samesong.remote.v1.verification_pb2 import GetTrackRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 from samesong.types import AddResult, Track, TrackInfo
@@ -31,6 +34,7 @@ T = TypeVar("T")
 Result = tuple[str, str, str | None]  # the id, the effect or "failed", and a message
 
 _BATCH_CHARACTERS = 500_000  # at four bytes each, half of what a server takes in a message
+_UPLOADS = 4  # at once
 _BATCH_UPLOADS = 8  # few, so that the workers start on the first while the rest go up
 _STALL_SECONDS = 30
 _AWAY, _BUSY = grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.RESOURCE_EXHAUSTED
@@ -45,18 +49,20 @@ class Changes:
         self._stub = IngestionServiceStub(connection.channel)
         self._reached = False
 
-    def put(self, items: Iterable[Track | AddResult], jobs: int, upload: bool) -> Iterator[proto.Receipt]:
-        """A receipt for each item, in order. Items that have failed already pass through."""
-        self._submit([])  # a wrong address fails here, before any file is read
-        with ThreadPoolExecutor(jobs) as pool:
-            for batch in _batches((self._settled(item, upload) for item in items), upload):
-                ready = list(pool.map(self._uploaded, batch)) if upload else batch
-                receipts = iter(self._submit([item for item in ready if isinstance(item, Track)]))
+    def put(self, items: Iterable[Track | AddResult], options: AddOptions) -> Iterator[proto.Receipt]:
+        """A receipt for each item, in order. Items that are results already get a refusal."""
+        self._submit([], options)  # a wrong address fails here, before any file is read
+        with ThreadPoolExecutor(options.jobs or _UPLOADS) as pool:
+            for batch in _batches(items, options.upload):
+                needy = [one.id for one in batch if isinstance(one, Track) and _local(one)]
+                states = self._states(needy) if needy and options.upload else {}
+                ready = list(pool.map(partial(self._prepared, states, options), batch))
+                receipts = iter(self._submit([item for item in ready if isinstance(item, Track)], options))
                 for item in ready:
                     yield next(receipts) if isinstance(item, Track) else _refusal(item)
 
-    def remove(self, ids: Sequence[str]) -> Sequence[proto.Receipt]:
-        return self._call(self._stub.RemoveTracks, proto.RemoveTracksRequest(ids=ids)).receipts
+    def remove(self, ids: Sequence[str], erase: bool) -> Sequence[proto.Receipt]:
+        return self._call(self._stub.RemoveTracks, proto.RemoveTracksRequest(ids=ids, erase=erase)).receipts
 
     def finished(self, receipts: Iterable[proto.Receipt]) -> Iterator[Result]:
         """The result of each change, in order. Early ones come while later ones are still being sent."""
@@ -75,25 +81,33 @@ class Changes:
             if results:
                 moved = warned = now
             elif now - warned > _STALL_SECONDS:
-                _log.warning("still waiting for a feature worker to finish %s", waiting[0].id)
+                _log.warning("still waiting for the services to finish %s", waiting[0].id)
                 warned = now
             if waiting and len(results) < MAX_BATCH:
                 time.sleep(min(0.02 + len(waiting) / 200 + (now - moved) / 10, 0.5))
 
     def _take_finished(self, waiting: deque[proto.Receipt]) -> list[Result]:
         page = list(islice(waiting, MAX_BATCH))
-        request = proto.GetStatesRequest(ids=[receipt.id for receipt in page if not receipt.error])
-        states = {state.id: state for state in self._call(self._stub.GetStates, request).states}
+        states = self._states([receipt.id for receipt in page if not receipt.error])
         results = []
         for receipt in page:
             state = states.get(receipt.id, proto.TrackState())
-            if not receipt.error and (state.revision < receipt.revision or state.state == STATE_QUEUED):
+            if not receipt.error and (
+                state.revision < receipt.revision or state.state in (STATE_QUEUED, STATE_ERASING)
+            ):
                 break
             results.append(_result(waiting.popleft(), state))
         return results
 
-    def _submit(self, tracks: list[Track]) -> list[proto.Receipt]:
-        request = proto.SubmitTracksRequest(tracks=map(track_to_proto, tracks))
+    def _states(self, ids: Sequence[str]) -> dict[str, proto.TrackState]:
+        return {
+            one.id: one for one in self._call(self._stub.GetStates, proto.GetStatesRequest(ids=ids)).states
+        }
+
+    def _submit(self, tracks: list[Track], options: AddOptions) -> list[proto.Receipt]:
+        request = proto.SubmitTracksRequest(
+            tracks=map(track_to_proto, tracks), patch=options.patch, restore=options.restore
+        )
         return self._repeat(
             lambda: [
                 receipt
@@ -104,35 +118,43 @@ class Changes:
             ]
         )
 
-    def _settled(self, item: Track | AddResult, upload: bool) -> Track | AddResult:
-        if not isinstance(item, AudioUnread):
-            return item
-        if not upload:  # the server may well have the file
-            return item.plain()
-        ask = VerificationServiceStub(self._connection.channel).GetTrack
-        try:
-            stored = from_proto(TrackInfo, self._call(ask, GetTrackRequest(id=item.id)))
-            # What a track that is queued or has failed holds cannot be told.
-            has_audio = stored.state != "removed" and (stored.state != "indexed" or bool(stored.track.path))
-        except TrackNotFoundError:
-            has_audio = False
-        text, warning = item.settle(has_audio)
-        if warning:
-            _log.warning("%s: %s", item.id, warning)
-        return text
-
-    def _uploaded(self, item: Track | AddResult) -> Track | AddResult:
-        if isinstance(item, AddResult) or not (path := _local(item)):
-            return item
+    def _prepared(
+        self, states: Mapping[str, proto.TrackState], options: AddOptions, item: Track | AddResult
+    ) -> Track | AddResult:
+        """The track with the URI of its audio. A file is sent only if the track does not have its bytes."""
+        if isinstance(item, AddResult) or not (path := _local(item)) or not options.upload:
+            return (
+                item.plain() if isinstance(item, AudioUnread) else item
+            )  # the server may well have the file
+        state = states.get(item.id, proto.TrackState())
+        if state.state in (STATE_ERASING, STATE_ERASED) and not options.restore:
+            return AddResult(item.id, "skipped", ERASED)
+        if isinstance(item, AudioUnread):
+            text, warning = item.settle(self._has_audio(item.id))
+            if warning:
+                _log.warning("%s: %s", item.id, warning)
+            return text
 
         def call(chunks: Iterator[AudioChunk], seconds: float) -> str:
             requests = (proto.UploadAudioRequest(audio=chunk) for chunk in chunks)
             return self._stub.UploadAudio(requests, self._timeout + seconds, self._connection.metadata).uri
 
         try:
-            return replace(item, path=self._repeat(lambda: send_file(local_path(path), call)))
+            file = local_path(path)
+            # While another change is queued, it may be about to replace that upload.
+            if state.upload and state.state != STATE_QUEUED and f"/{content_hash(file)}" in state.upload:
+                return replace(item, path=state.upload)
+            return replace(item, path=self._repeat(lambda: send_file(file, call)))
         except InputError as error:
             return unusable(item, error)
+
+    def _has_audio(self, id: str) -> bool:
+        ask = VerificationServiceStub(self._connection.channel).GetTrack
+        try:
+            stored = from_proto(TrackInfo, self._call(ask, GetTrackRequest(id=id)))
+        except TrackNotFoundError:
+            return False
+        return stored.state == "queued" or bool(stored.track.path)
 
     def _call(self, method: "grpc.UnaryUnaryMultiCallable[R, T]", request: R) -> T:
         return self._repeat(lambda: method(request, self._timeout, self._connection.metadata))
@@ -165,7 +187,8 @@ def _batches(items: Iterable[Track | AddResult], upload: bool) -> Iterator[list[
     for item in items:
         batch.append(item)
         if isinstance(item, Track):
-            characters += sum(len(value) for value in values_of(item).values() if isinstance(value, str))
+            texts = (*values_of(item).values(), *item.fields, *item.fields.values())
+            characters += sum(len(text) for text in texts if isinstance(text, str))
             uploads += upload and _local(item) is not None
         if len(batch) == MAX_BATCH or characters > _BATCH_CHARACTERS or uploads == _BATCH_UPLOADS:
             yield batch
@@ -182,11 +205,15 @@ def _refusal(result: AddResult) -> proto.Receipt:
     return proto.Receipt(id=id, error=error)
 
 
+def unfinished(receipt: proto.Receipt) -> Result:
+    if not receipt.error:
+        return receipt.id, "queued", None
+    return receipt.id, "skipped" if receipt.error == ERASED else "failed", receipt.error
+
+
 def _result(receipt: proto.Receipt, state: proto.TrackState) -> Result:
-    if receipt.error:
-        return receipt.id, "failed", receipt.error
-    if state.state == STATE_FAILED:
-        return receipt.id, "failed", state.message
+    if receipt.error or state.state == STATE_FAILED or (state.state == STATE_ERASED and state.message):
+        return unfinished(proto.Receipt(id=receipt.id, error=receipt.error or state.message))
     if state.revision > receipt.revision or not state.HasField("effect"):
         return receipt.id, "updated", "a later change to this track has replaced this one"
     return receipt.id, enum_from_proto(proto.Effect, state.effect), state.message or None

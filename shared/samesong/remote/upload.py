@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from samesong._util.inputs import FilePath, open_file, require_audio
+from samesong.remote.convert import CHUNK_BYTES
 from samesong.remote.v1.types_pb2 import AudioChunk
 
 T = TypeVar("T")
 
-_CHUNK_BYTES = 1 << 20
 _SLOWEST_RATE = 100_000  # bytes a second
 
 
@@ -23,8 +23,8 @@ def send_file(path: FilePath, call: Callable[[Iterator[AudioChunk], float], T]) 
             # gRPC reads on a thread of its own, perhaps after the call has ended and the file is closed.
             # A stream that is cut short here is refused by the server, which knows its size.
             try:
-                for start in range(0, size, _CHUNK_BYTES):
-                    yield AudioChunk(data=file.read(min(_CHUNK_BYTES, size - start)), size=size)
+                for start in range(0, size, CHUNK_BYTES):
+                    yield AudioChunk(data=file.read(min(CHUNK_BYTES, size - start)), size=size)
             except (OSError, ValueError):
                 return
 

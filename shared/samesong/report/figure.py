@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -71,6 +71,11 @@ def draw(picture: Picture, file: FilePath) -> None:
         >>> Path("plot.png").read_bytes()[1:4]
         b'PNG'
     """
+    save(lambda: as_figure(picture), file)
+
+
+def save(make: Callable[[], "Figure"], file: FilePath) -> None:
+    """Make a figure, with all its text plain, and write it."""
     from matplotlib import font_manager, style
 
     check_target(file, PLOT)
@@ -78,7 +83,7 @@ def draw(picture: Picture, file: FilePath) -> None:
     settings = {"font.family": ["DejaVu Sans", *fonts], "text.parse_math": False, "svg.fonttype": "none"}
     with style.context(["default", settings]), warnings.catch_warnings(), replacing(file) as part:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        as_figure(picture).savefig(part, format=Path(file).suffix[1:].lower(), dpi=120, bbox_inches="tight")
+        make().savefig(part, format=Path(file).suffix[1:].lower(), dpi=120, bbox_inches="tight")
 
 
 def as_figure(picture: Picture) -> "Figure":
@@ -114,11 +119,11 @@ def as_figure(picture: Picture) -> "Figure":
         if (np.ptp(ends, axis=0) / picture.seconds).min() < _SPECK:
             times = "A {:.0f}–{:.0f} s = B {:.0f}–{:.0f} s".format(*ends.T.ravel())
             axes.text(0.03, 0.94, times, transform=axes.transAxes, bbox={"fc": "white", "ec": _PATH})
-    axes.set_xlabel(f"{_line(picture.labels[0])} (seconds)")
-    axes.set_ylabel(f"{_line(picture.labels[1], 45)} (seconds)")
-    axes.set_title(_line(picture.caption), loc="left", fontsize=10)
+    axes.set_xlabel(f"{one_line(picture.labels[0])} (seconds)")
+    axes.set_ylabel(f"{one_line(picture.labels[1], 45)} (seconds)")
+    axes.set_title(one_line(picture.caption), loc="left", fontsize=10)
     axes.annotate(
-        _line(picture.title), (0, 1), (0, 22), "axes fraction", "offset points", fontsize=14, weight="bold"
+        one_line(picture.title), (0, 1), (0, 22), "axes fraction", "offset points", fontsize=14, weight="bold"
     )
     return figure
 
@@ -131,6 +136,6 @@ def _shrunk(matrix: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _line(text: str, length: int = _LABEL_LENGTH) -> str:
+def one_line(text: str, length: int = _LABEL_LENGTH) -> str:
     text = _UNPRINTABLE.sub(" ", text)
     return text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}"

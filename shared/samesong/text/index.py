@@ -4,7 +4,7 @@ Documents carry no IDF (SMART's lnc.ltc), so nothing stored depends on the rest 
 query goes `query_terms`, `TextIndex.statistics` (summed over shards), `weigh`, `TextIndex.search`.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -66,15 +66,18 @@ class TextIndex:
             segment.remove(slots)
         self._settle()
 
-    def statistics(self, terms: np.ndarray) -> tuple[int, np.ndarray]:
-        """The number of live documents, and how many of them hold each term."""
+    def statistics(self, terms: np.ndarray, only: np.ndarray | None = None) -> tuple[int, np.ndarray]:
+        """The number of live documents, and how many of them hold each term. `only` marks slots to count."""
         terms = np.asarray(terms, np.uint32)
-        frequencies = np.zeros(len(terms), np.int64)
-        for segment in self._segments:
-            frequencies += segment.frequencies(terms)
-        return sum(segment.count for segment in self._segments), frequencies
+        documents, frequencies = 0, np.zeros(len(terms), np.int64)
+        for segment, chosen in self._holding(only):
+            documents += segment.count if chosen is None else int(np.count_nonzero(chosen))
+            frequencies += segment.frequencies(terms, chosen)
+        return documents, frequencies
 
-    def search(self, terms: np.ndarray, weights: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+    def search(
+        self, terms: np.ndarray, weights: np.ndarray, k: int, only: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The slots and float32 relevance of the `k` best documents, best first.
 
         Relevance is a cosine whose last bits come from a hash of the track's id. Equal texts thus
@@ -84,9 +87,9 @@ class TextIndex:
         terms, weights = np.asarray(terms, np.uint32), np.asarray(weights, np.float32)
         slots, relevance = np.empty(0, np.int64), np.empty(0, np.float32)
         floor = np.finfo(np.float32).tiny
-        for segment in self._segments if k > 0 else ():
+        for segment, chosen in self._holding(only) if k > 0 else ():
             cosines = segment.cosines(terms, weights)
-            rows = np.flatnonzero(cosines >= floor)
+            rows = np.flatnonzero(cosines >= floor if chosen is None else (cosines >= floor) & chosen)
             bits = np.minimum(cosines[rows], _BELOW_ONE).view(np.int32) & ~_TIE_BREAK_MASK
             slots = np.concatenate([slots, segment.slots[rows]])
             relevance = np.concatenate([relevance, (bits | segment.tie_breaks[rows]).view(np.float32)])
@@ -97,6 +100,10 @@ class TextIndex:
                 floor = (cut.view(np.int32) & ~_TIE_BREAK_MASK).view(np.float32)
         order = np.argsort(-relevance, kind="stable")
         return slots[order], relevance[order]
+
+    def purge(self) -> None:
+        """Leave no trace of what was removed."""
+        self._settle(purge=True)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays for a snapshot: each column of all segments end to end, and their `sizes`."""
@@ -118,13 +125,20 @@ class TextIndex:
         index._segments = [IndexSegment(*parts) for parts in zip(*pieces, strict=True)]
         return index
 
-    def _settle(self) -> None:
+    def _holding(self, only: np.ndarray | None) -> Iterator[tuple[IndexSegment, np.ndarray | None]]:
+        """The segments that have live documents among the slots marked, each with a mark for its rows."""
+        for segment in self._segments:
+            chosen = None if only is None else only[segment.slots] & segment.live
+            if chosen is None or chosen.any():
+                yield segment, chosen
+
+    def _settle(self, purge: bool = False) -> None:
         """Merge neighbours of like size, and rewrite a segment once a quarter of it is removed."""
         settled: list[IndexSegment] = []
         for segment in self._segments:
             if not segment.count:
                 continue
-            if 4 * segment.count <= 3 * len(segment.slots):
+            if len(segment.dead) and (purge or 4 * segment.count <= 3 * len(segment.slots)):
                 segment = IndexSegment.merge([segment])
             while settled and _should_merge(settled[-1], segment):
                 segment = IndexSegment.merge([settled.pop(), segment])

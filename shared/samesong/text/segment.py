@@ -94,9 +94,12 @@ class IndexSegment:
         elif len(rows):
             self.dead = np.flatnonzero(~self.live[self.rows]).astype(np.int32)
 
-    def frequencies(self, terms: np.ndarray) -> np.ndarray:
-        """How many live documents hold each term."""
+    def frequencies(self, terms: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
+        """How many live documents hold each term, or how many of the rows `chosen`."""
         starts, ends = self._spans(terms)
+        if chosen is not None:
+            spans = zip(starts.tolist(), ends.tolist(), strict=True)
+            return np.array([a < b and np.count_nonzero(chosen.take(self.rows[a:b])) for a, b in spans], int)
         return np.asarray(ends - starts - (self.dead.searchsorted(ends) - self.dead.searchsorted(starts)))
 
     def cosines(self, terms: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -77,6 +77,30 @@ class Array(_message.Message):
 Global___Array: _TypeAlias = Array  # noqa: Y015
 
 @_typing.final
+class Clause(_message.Message):
+    """A track meets it if it has any of these values of a field or collection."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FACETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def facets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Their hashes."""
+
+    def __init__(
+        self,
+        *,
+        facets: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["facets", b"facets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Clause: _TypeAlias = Clause  # noqa: Y015
+
+@_typing.final
 class Terms(_message.Message):
     """The terms of one text."""
 
@@ -211,19 +235,25 @@ class CountTermsRequest(_message.Message):
 
     SCOPE_FIELD_NUMBER: _builtins.int
     TEXTS_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def scope(self) -> Global___Scope: ...
     @_builtins.property
     def texts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Terms]: ...
+    @_builtins.property
+    def only(self) -> _containers.RepeatedCompositeFieldContainer[Global___Clause]:
+        """Count only the tracks that meet all of these."""
+
     def __init__(
         self,
         *,
         scope: Global___Scope | None = ...,
         texts: _abc.Iterable[Global___Terms] | None = ...,
+        only: _abc.Iterable[Global___Clause] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["scope", b"scope", "texts", b"texts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["only", b"only", "scope", b"scope", "texts", b"texts"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -264,6 +294,7 @@ class SearchRequest(_message.Message):
     LANDMARKS_FIELD_NUMBER: _builtins.int
     LANDMARK_K_FIELD_NUMBER: _builtins.int
     SKIP_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
     k: _builtins.int
     """How many segments to find for each vector."""
     landmark_k: _builtins.int
@@ -283,6 +314,10 @@ class SearchRequest(_message.Message):
     def skip(self) -> Global___Array:
         """int64 keys of the tracks that the segment search leaves out."""
 
+    @_builtins.property
+    def only(self) -> _containers.RepeatedCompositeFieldContainer[Global___Clause]:
+        """Search only the tracks that meet all of these."""
+
     def __init__(
         self,
         *,
@@ -293,10 +328,11 @@ class SearchRequest(_message.Message):
         landmarks: Global___Array | None = ...,
         landmark_k: _builtins.int = ...,
         skip: Global___Array | None = ...,
+        only: _abc.Iterable[Global___Clause] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["landmarks", b"landmarks", "scope", b"scope", "skip", b"skip", "vectors", b"vectors"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["k", b"k", "landmark_k", b"landmark_k", "landmarks", b"landmarks", "scope", b"scope", "skip", b"skip", "texts", b"texts", "vectors", b"vectors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["k", b"k", "landmark_k", b"landmark_k", "landmarks", b"landmarks", "only", b"only", "scope", b"scope", "skip", b"skip", "texts", b"texts", "vectors", b"vectors"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

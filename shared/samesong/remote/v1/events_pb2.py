@@ -25,21 +25,21 @@ _sym_db = _symbol_database.Default()
 from samesong.remote.v1 import types_pb2 as samesong_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18samesong/v1/events.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"^\n\x0bTrackChange\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12!\n\x03put\x18\x02 \x01(\x0b\x32\x12.samesong.v1.TrackH\x00\x12\x10\n\x06remove\x18\x03 \x01(\tH\x00\x42\x08\n\x06\x63hange\"O\n\x0cTrackIndexed\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x10\n\x08sequence\x18\x03 \x01(\x03\x12\x0f\n\x07removed\x18\x04 \x01(\x08\"u\n\x0cTrackMatched\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12#\n\x07matches\x18\x03 \x03(\x0b\x32\x12.samesong.v1.Match\x12\x0f\n\x07removed\x18\x04 \x01(\x08\x12\x11\n\ttruncated\x18\x05 \x01(\x08\"g\n\nDeadLetter\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\x0c\x12\r\n\x05value\x18\x04 \x01(\x0c\x12\x11\n\tpartition\x18\x05 \x01(\x05\x12\x0e\n\x06offset\x18\x06 \x01(\x03\"<\n\tDedupUnit\x12\r\n\x05\x66irst\x18\x01 \x01(\x03\x12 \n\x03use\x18\x02 \x03(\x0e\x32\x13.samesong.v1.Signalb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18samesong/v1/events.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"\x9d\x01\n\x0bTrackChange\x12\x10\n\x08revision\x18\x01 \x01(\x03\x12!\n\x03put\x18\x02 \x01(\x0b\x32\x12.samesong.v1.TrackH\x00\x12\x10\n\x06remove\x18\x03 \x01(\tH\x00\x12\r\n\x05patch\x18\x04 \x01(\x08\x12\x0f\n\x07restore\x18\x05 \x01(\x08\x12\r\n\x05\x65rase\x18\x06 \x01(\x08\x12\x0e\n\x06within\x18\x07 \x03(\tB\x08\n\x06\x63hange\"O\n\x0cTrackIndexed\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x10\n\x08sequence\x18\x03 \x01(\x03\x12\x0f\n\x07removed\x18\x04 \x01(\x08\"u\n\x0cTrackMatched\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12#\n\x07matches\x18\x03 \x03(\x0b\x32\x12.samesong.v1.Match\x12\x0f\n\x07removed\x18\x04 \x01(\x08\x12\x11\n\ttruncated\x18\x05 \x01(\x08\"g\n\nDeadLetter\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\x0c\x12\r\n\x05value\x18\x04 \x01(\x0c\x12\x11\n\tpartition\x18\x05 \x01(\x05\x12\x0e\n\x06offset\x18\x06 \x01(\x03\"c\n\tDedupUnit\x12\r\n\x05\x66irst\x18\x01 \x01(\x03\x12 \n\x03use\x18\x02 \x03(\x0e\x32\x13.samesong.v1.Signal\x12%\n\x07\x62\x65tween\x18\x03 \x03(\x0b\x32\x14.samesong.v1.Betweenb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'samesong.v1.events_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRACKCHANGE']._serialized_start=66
-  _globals['_TRACKCHANGE']._serialized_end=160
-  _globals['_TRACKINDEXED']._serialized_start=162
-  _globals['_TRACKINDEXED']._serialized_end=241
-  _globals['_TRACKMATCHED']._serialized_start=243
-  _globals['_TRACKMATCHED']._serialized_end=360
-  _globals['_DEADLETTER']._serialized_start=362
-  _globals['_DEADLETTER']._serialized_end=465
-  _globals['_DEDUPUNIT']._serialized_start=467
-  _globals['_DEDUPUNIT']._serialized_end=527
+  _globals['_TRACKCHANGE']._serialized_start=67
+  _globals['_TRACKCHANGE']._serialized_end=224
+  _globals['_TRACKINDEXED']._serialized_start=226
+  _globals['_TRACKINDEXED']._serialized_end=305
+  _globals['_TRACKMATCHED']._serialized_start=307
+  _globals['_TRACKMATCHED']._serialized_end=424
+  _globals['_DEADLETTER']._serialized_start=426
+  _globals['_DEADLETTER']._serialized_end=529
+  _globals['_DEDUPUNIT']._serialized_start=531
+  _globals['_DEDUPUNIT']._serialized_end=630
 # @@protoc_insertion_point(module_scope)

@@ -28,15 +28,30 @@ class TrackChange(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     PUT_FIELD_NUMBER: _builtins.int
     REMOVE_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    RESTORE_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
     revision: _builtins.int
     """Required: when the change was made, in microseconds since the epoch. Of two changes to one
     track the higher revision wins, in whatever order and however often they arrive.
+    A change that leaves something as it is must follow the one that set it.
     """
     remove: _builtins.str
     """Removes the track with this id."""
+    patch: _builtins.bool
+    """With `put`: change only the fields that are set."""
+    restore: _builtins.bool
+    """With `put`: add the track even if it was erased."""
+    erase: _builtins.bool
+    """With `remove`: also clear the track's traces, and keep it from being added again."""
     @_builtins.property
     def put(self) -> _types_pb2.Track:
-        """Adds the track, or replaces it whole."""
+        """Adds the track, or replaces it. It keeps its audio and its collection unless new ones are given."""
+
+    @_builtins.property
+    def within(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If any are named, a track of another collection is not changed."""
 
     def __init__(
         self,
@@ -44,10 +59,14 @@ class TrackChange(_message.Message):
         revision: _builtins.int = ...,
         put: _types_pb2.Track | None = ...,
         remove: _builtins.str = ...,
+        patch: _builtins.bool = ...,
+        restore: _builtins.bool = ...,
+        erase: _builtins.bool = ...,
+        within: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "put", b"put", "remove", b"remove"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "put", b"put", "remove", b"remove", "revision", b"revision"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "erase", b"erase", "patch", b"patch", "put", b"put", "remove", b"remove", "restore", b"restore", "revision", b"revision", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["put", "remove"]  # noqa: Y015
     _WhichOneofArgType_change: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
@@ -139,7 +158,7 @@ class DeadLetter(_message.Message):
     id: _builtins.str
     """Empty where the record names no track."""
     key: _builtins.bytes
-    """The record as it was. One too large to be a valid change is cut short."""
+    """The record as it was. One too large to be a valid change is cut short, and an erased track's is empty."""
     value: _builtins.bytes
     partition: _builtins.int
     offset: _builtins.int
@@ -169,19 +188,23 @@ class DedupUnit(_message.Message):
 
     FIRST_FIELD_NUMBER: _builtins.int
     USE_FIELD_NUMBER: _builtins.int
+    BETWEEN_FIELD_NUMBER: _builtins.int
     first: _builtins.int
     """The first of the range's keys in the catalog."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]: ...
+    @_builtins.property
+    def between(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Between]: ...
     def __init__(
         self,
         *,
         first: _builtins.int = ...,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+        between: _abc.Iterable[_types_pb2.Between] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["first", b"first", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["between", b"between", "first", b"first", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

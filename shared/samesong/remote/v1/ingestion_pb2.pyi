@@ -88,12 +88,15 @@ class TrackState(_message.Message):
     STATE_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
+    UPLOAD_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     revision: _builtins.int
     state: _types_pb2.State.ValueType
     effect: Global___Effect.ValueType
     message: _builtins.str
     """Why the change failed, or a warning about the audio."""
+    upload: _builtins.str
+    """The URI of the searchable version's audio, if that was uploaded. Its name starts with the bytes' SHA-256."""
     def __init__(
         self,
         *,
@@ -102,19 +105,24 @@ class TrackState(_message.Message):
         state: _types_pb2.State.ValueType = ...,
         effect: Global___Effect.ValueType | None = ...,
         message: _builtins.str | None = ...,
+        upload: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "effect", b"effect", "message", b"message"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "_upload", b"_upload", "effect", b"effect", "message", b"message", "upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "effect", b"effect", "id", b"id", "message", b"message", "revision", b"revision", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "_upload", b"_upload", "effect", b"effect", "id", b"id", "message", b"message", "revision", b"revision", "state", b"state", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
     _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015
     _WhichOneofReturnType__message: _TypeAlias = _typing.Literal["message"]  # noqa: Y015
     _WhichOneofArgType__message: _TypeAlias = _typing.Literal["_message", b"_message"]  # noqa: Y015
+    _WhichOneofReturnType__upload: _TypeAlias = _typing.Literal["upload"]  # noqa: Y015
+    _WhichOneofArgType__upload: _TypeAlias = _typing.Literal["_upload", b"_upload"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__effect) -> _WhichOneofReturnType__effect | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__message) -> _WhichOneofReturnType__message | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__upload) -> _WhichOneofReturnType__upload | None: ...
 
 Global___TrackState: _TypeAlias = TrackState  # noqa: Y015
 
@@ -125,16 +133,24 @@ class SubmitTrackRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TRACK_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    RESTORE_FIELD_NUMBER: _builtins.int
+    patch: _builtins.bool
+    """Change only the fields that are set."""
+    restore: _builtins.bool
+    """Also add what was erased."""
     @_builtins.property
     def track(self) -> _types_pb2.Track: ...
     def __init__(
         self,
         *,
         track: _types_pb2.Track | None = ...,
+        patch: _builtins.bool = ...,
+        restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["track", b"track"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["track", b"track"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["patch", b"patch", "restore", b"restore", "track", b"track"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -169,16 +185,24 @@ class SubmitTracksRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     TRACKS_FIELD_NUMBER: _builtins.int
+    PATCH_FIELD_NUMBER: _builtins.int
+    RESTORE_FIELD_NUMBER: _builtins.int
+    patch: _builtins.bool
+    """Change only the fields that are set."""
+    restore: _builtins.bool
+    """Also add what was erased."""
     @_builtins.property
     def tracks(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Track]: ...
     def __init__(
         self,
         *,
         tracks: _abc.Iterable[_types_pb2.Track] | None = ...,
+        patch: _builtins.bool = ...,
+        restore: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["tracks", b"tracks"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["patch", b"patch", "restore", b"restore", "tracks", b"tracks"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -213,16 +237,20 @@ class RemoveTracksRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     IDS_FIELD_NUMBER: _builtins.int
+    ERASE_FIELD_NUMBER: _builtins.int
+    erase: _builtins.bool
+    """Also clear their traces, and keep them from being added again. GetStates says when that is complete."""
     @_builtins.property
     def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
         ids: _abc.Iterable[_builtins.str] | None = ...,
+        erase: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["erase", b"erase", "ids", b"ids"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

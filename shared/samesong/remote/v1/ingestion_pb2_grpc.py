@@ -87,7 +87,7 @@ class IngestionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def RemoveTracks(self, request, context):
-        """Removes tracks. It also cancels changes to them that are still queued.
+        """Removes tracks and their uploaded audio. It also cancels changes to them that are still queued.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -42,7 +42,7 @@ class IngestionServiceStub:
     SubmitTracks: _grpc.StreamStreamMultiCallable[_ingestion_pb2.SubmitTracksRequest, _ingestion_pb2.SubmitTracksResponse]
     """Adds or replaces tracks, in order. Each request gets one response, and a bad track does not end the stream."""
     RemoveTracks: _grpc.UnaryUnaryMultiCallable[_ingestion_pb2.RemoveTracksRequest, _ingestion_pb2.RemoveTracksResponse]
-    """Removes tracks. It also cancels changes to them that are still queued."""
+    """Removes tracks and their uploaded audio. It also cancels changes to them that are still queued."""
     UploadAudio: _grpc.StreamUnaryMultiCallable[_ingestion_pb2.UploadAudioRequest, _ingestion_pb2.UploadAudioResponse]
     """Stores an audio file, and gives the URI to submit as a track's path."""
     GetStates: _grpc.UnaryUnaryMultiCallable[_ingestion_pb2.GetStatesRequest, _ingestion_pb2.GetStatesResponse]
@@ -62,7 +62,7 @@ class IngestionServiceAsyncStub(IngestionServiceStub):
     SubmitTracks: _aio.StreamStreamMultiCallable[_ingestion_pb2.SubmitTracksRequest, _ingestion_pb2.SubmitTracksResponse]  # type: ignore[assignment]
     """Adds or replaces tracks, in order. Each request gets one response, and a bad track does not end the stream."""
     RemoveTracks: _aio.UnaryUnaryMultiCallable[_ingestion_pb2.RemoveTracksRequest, _ingestion_pb2.RemoveTracksResponse]  # type: ignore[assignment]
-    """Removes tracks. It also cancels changes to them that are still queued."""
+    """Removes tracks and their uploaded audio. It also cancels changes to them that are still queued."""
     UploadAudio: _aio.StreamUnaryMultiCallable[_ingestion_pb2.UploadAudioRequest, _ingestion_pb2.UploadAudioResponse]  # type: ignore[assignment]
     """Stores an audio file, and gives the URI to submit as a track's path."""
     GetStates: _aio.UnaryUnaryMultiCallable[_ingestion_pb2.GetStatesRequest, _ingestion_pb2.GetStatesResponse]  # type: ignore[assignment]
@@ -97,7 +97,7 @@ class IngestionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _ingestion_pb2.RemoveTracksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_ingestion_pb2.RemoveTracksResponse, _abc.Awaitable[_ingestion_pb2.RemoveTracksResponse]]:
-        """Removes tracks. It also cancels changes to them that are still queued."""
+        """Removes tracks and their uploaded audio. It also cancels changes to them that are still queued."""
 
     @_abc_1.abstractmethod
     def UploadAudio(

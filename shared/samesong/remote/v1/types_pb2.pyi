@@ -33,6 +33,10 @@ class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_State.ValueType
     STATE_FAILED: _State.ValueType  # 3
     """The change went to the dead-letter topic. An earlier version of the track stays searchable."""
     STATE_REMOVED: _State.ValueType  # 4
+    STATE_ERASING: _State.ValueType  # 5
+    """The track is out of the catalog, but its uploaded audio or its Kafka records may remain."""
+    STATE_ERASED: _State.ValueType  # 6
+    """Only its id remains."""
 
 class State(_State, metaclass=_StateEnumTypeWrapper):
     """Where the latest change to a track stands."""
@@ -45,6 +49,10 @@ STATE_INDEXED: State.ValueType  # 2
 STATE_FAILED: State.ValueType  # 3
 """The change went to the dead-letter topic. An earlier version of the track stays searchable."""
 STATE_REMOVED: State.ValueType  # 4
+STATE_ERASING: State.ValueType  # 5
+"""The track is out of the catalog, but its uploaded audio or its Kafka records may remain."""
+STATE_ERASED: State.ValueType  # 6
+"""Only its id remains."""
 Global___State: _TypeAlias = State  # noqa: Y015
 
 class _Signal:
@@ -99,6 +107,26 @@ class Track(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FieldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     PATH_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
@@ -107,6 +135,10 @@ class Track(_message.Message):
     LYRICS_FIELD_NUMBER: _builtins.int
     ISRC_FIELD_NUMBER: _builtins.int
     YEAR_FIELD_NUMBER: _builtins.int
+    ALBUM_FIELD_NUMBER: _builtins.int
+    WORK_ID_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Your own name for the track, at most 2,000 bytes."""
     path: _builtins.str
@@ -117,6 +149,15 @@ class Track(_message.Message):
     lyrics: _builtins.str
     isrc: _builtins.str
     year: _builtins.int
+    album: _builtins.str
+    work_id: _builtins.str
+    """The work that it is registered as, such as an ISWC."""
+    collection: _builtins.str
+    """The part of the catalog that it belongs to. It has no comma or colon."""
+    @_builtins.property
+    def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """Your own, at most 50."""
+
     def __init__(
         self,
         *,
@@ -128,13 +169,21 @@ class Track(_message.Message):
         lyrics: _builtins.str | None = ...,
         isrc: _builtins.str | None = ...,
         year: _builtins.int | None = ...,
+        album: _builtins.str | None = ...,
+        work_id: _builtins.str | None = ...,
+        collection: _builtins.str | None = ...,
+        fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_lyrics", b"_lyrics", "_path", b"_path", "_title", b"_title", "_year", b"_year", "artist", b"artist", "composer", b"composer", "isrc", b"isrc", "lyrics", b"lyrics", "path", b"path", "title", b"title", "year", b"year"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_isrc", b"_isrc", "_lyrics", b"_lyrics", "_path", b"_path", "_title", b"_title", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "isrc", b"isrc", "lyrics", b"lyrics", "path", b"path", "title", b"title", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_lyrics", b"_lyrics", "_path", b"_path", "_title", b"_title", "_year", b"_year", "artist", b"artist", "composer", b"composer", "id", b"id", "isrc", b"isrc", "lyrics", b"lyrics", "path", b"path", "title", b"title", "year", b"year"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_isrc", b"_isrc", "_lyrics", b"_lyrics", "_path", b"_path", "_title", b"_title", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "fields", b"fields", "id", b"id", "isrc", b"isrc", "lyrics", b"lyrics", "path", b"path", "title", b"title", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__album: _TypeAlias = _typing.Literal["album"]  # noqa: Y015
+    _WhichOneofArgType__album: _TypeAlias = _typing.Literal["_album", b"_album"]  # noqa: Y015
     _WhichOneofReturnType__artist: _TypeAlias = _typing.Literal["artist"]  # noqa: Y015
     _WhichOneofArgType__artist: _TypeAlias = _typing.Literal["_artist", b"_artist"]  # noqa: Y015
+    _WhichOneofReturnType__collection: _TypeAlias = _typing.Literal["collection"]  # noqa: Y015
+    _WhichOneofArgType__collection: _TypeAlias = _typing.Literal["_collection", b"_collection"]  # noqa: Y015
     _WhichOneofReturnType__composer: _TypeAlias = _typing.Literal["composer"]  # noqa: Y015
     _WhichOneofArgType__composer: _TypeAlias = _typing.Literal["_composer", b"_composer"]  # noqa: Y015
     _WhichOneofReturnType__isrc: _TypeAlias = _typing.Literal["isrc"]  # noqa: Y015
@@ -145,10 +194,16 @@ class Track(_message.Message):
     _WhichOneofArgType__path: _TypeAlias = _typing.Literal["_path", b"_path"]  # noqa: Y015
     _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
+    _WhichOneofReturnType__work_id: _TypeAlias = _typing.Literal["work_id"]  # noqa: Y015
+    _WhichOneofArgType__work_id: _TypeAlias = _typing.Literal["_work_id", b"_work_id"]  # noqa: Y015
     _WhichOneofReturnType__year: _TypeAlias = _typing.Literal["year"]  # noqa: Y015
     _WhichOneofArgType__year: _TypeAlias = _typing.Literal["_year", b"_year"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__album) -> _WhichOneofReturnType__album | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__artist) -> _WhichOneofReturnType__artist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__collection) -> _WhichOneofReturnType__collection | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__composer) -> _WhichOneofReturnType__composer | None: ...
     @_typing.overload
@@ -160,9 +215,60 @@ class Track(_message.Message):
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__work_id) -> _WhichOneofReturnType__work_id | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__year) -> _WhichOneofReturnType__year | None: ...
 
 Global___Track: _TypeAlias = Track  # noqa: Y015
+
+@_typing.final
+class Between(_message.Message):
+    """Two collections, whose tracks are compared with each other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ONE_FIELD_NUMBER: _builtins.int
+    OTHER_FIELD_NUMBER: _builtins.int
+    one: _builtins.str
+    other: _builtins.str
+    def __init__(
+        self,
+        *,
+        one: _builtins.str = ...,
+        other: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["one", b"one", "other", b"other"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Between: _TypeAlias = Between  # noqa: Y015
+
+@_typing.final
+class Filter(_message.Message):
+    """The values that a field may have. An ISRC or a work id matches however it is punctuated."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIELD_FIELD_NUMBER: _builtins.int
+    VALUES_FIELD_NUMBER: _builtins.int
+    field: _builtins.str
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        field: _builtins.str = ...,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Filter: _TypeAlias = Filter  # noqa: Y015
 
 @_typing.final
 class AudioChunk(_message.Message):
@@ -275,6 +381,26 @@ class Match(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class FieldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     ID_FIELD_NUMBER: _builtins.int
     TITLE_FIELD_NUMBER: _builtins.int
     ARTIST_FIELD_NUMBER: _builtins.int
@@ -289,6 +415,10 @@ class Match(_message.Message):
     ISRC_FIELD_NUMBER: _builtins.int
     YEAR_FIELD_NUMBER: _builtins.int
     VOUCHED_BY_FIELD_NUMBER: _builtins.int
+    ALBUM_FIELD_NUMBER: _builtins.int
+    WORK_ID_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     title: _builtins.str
     artist: _builtins.str
@@ -305,10 +435,15 @@ class Match(_message.Message):
     year: _builtins.int
     vouched_by: _builtins.str
     """In a query, the id of a cover of both tracks, which has raised the score."""
+    album: _builtins.str
+    work_id: _builtins.str
+    collection: _builtins.str
     @_builtins.property
     def segments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Segment]: ...
     @_builtins.property
     def evidence(self) -> Global___Evidence: ...
+    @_builtins.property
+    def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     def __init__(
         self,
         *,
@@ -326,13 +461,21 @@ class Match(_message.Message):
         isrc: _builtins.str | None = ...,
         year: _builtins.int | None = ...,
         vouched_by: _builtins.str | None = ...,
+        album: _builtins.str | None = ...,
+        work_id: _builtins.str | None = ...,
+        collection: _builtins.str | None = ...,
+        fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "isrc", b"isrc", "path", b"path", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "vouched_by", b"vouched_by", "year", b"year"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "evidence", b"evidence", "isrc", b"isrc", "path", b"path", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "vouched_by", b"vouched_by", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_artist", b"_artist", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_year", b"_year", "artist", b"artist", "composer", b"composer", "evidence", b"evidence", "id", b"id", "isrc", b"isrc", "path", b"path", "score", b"score", "segments", b"segments", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "verdict", b"verdict", "vouched_by", b"vouched_by", "year", b"year"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_isrc", b"_isrc", "_path", b"_path", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_vouched_by", b"_vouched_by", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "evidence", b"evidence", "fields", b"fields", "id", b"id", "isrc", b"isrc", "path", b"path", "score", b"score", "segments", b"segments", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "verdict", b"verdict", "vouched_by", b"vouched_by", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__album: _TypeAlias = _typing.Literal["album"]  # noqa: Y015
+    _WhichOneofArgType__album: _TypeAlias = _typing.Literal["_album", b"_album"]  # noqa: Y015
     _WhichOneofReturnType__artist: _TypeAlias = _typing.Literal["artist"]  # noqa: Y015
     _WhichOneofArgType__artist: _TypeAlias = _typing.Literal["_artist", b"_artist"]  # noqa: Y015
+    _WhichOneofReturnType__collection: _TypeAlias = _typing.Literal["collection"]  # noqa: Y015
+    _WhichOneofArgType__collection: _TypeAlias = _typing.Literal["_collection", b"_collection"]  # noqa: Y015
     _WhichOneofReturnType__composer: _TypeAlias = _typing.Literal["composer"]  # noqa: Y015
     _WhichOneofArgType__composer: _TypeAlias = _typing.Literal["_composer", b"_composer"]  # noqa: Y015
     _WhichOneofReturnType__isrc: _TypeAlias = _typing.Literal["isrc"]  # noqa: Y015
@@ -347,10 +490,16 @@ class Match(_message.Message):
     _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
     _WhichOneofReturnType__vouched_by: _TypeAlias = _typing.Literal["vouched_by"]  # noqa: Y015
     _WhichOneofArgType__vouched_by: _TypeAlias = _typing.Literal["_vouched_by", b"_vouched_by"]  # noqa: Y015
+    _WhichOneofReturnType__work_id: _TypeAlias = _typing.Literal["work_id"]  # noqa: Y015
+    _WhichOneofArgType__work_id: _TypeAlias = _typing.Literal["_work_id", b"_work_id"]  # noqa: Y015
     _WhichOneofReturnType__year: _TypeAlias = _typing.Literal["year"]  # noqa: Y015
     _WhichOneofArgType__year: _TypeAlias = _typing.Literal["_year", b"_year"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__album) -> _WhichOneofReturnType__album | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__artist) -> _WhichOneofReturnType__artist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__collection) -> _WhichOneofReturnType__collection | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__composer) -> _WhichOneofReturnType__composer | None: ...
     @_typing.overload
@@ -365,6 +514,8 @@ class Match(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__vouched_by) -> _WhichOneofReturnType__vouched_by | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__work_id) -> _WhichOneofReturnType__work_id | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__year) -> _WhichOneofReturnType__year | None: ...
 

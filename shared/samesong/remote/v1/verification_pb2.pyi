@@ -110,6 +110,8 @@ class QueryOptions(_message.Message):
     ALLOW_PARTIAL_FIELD_NUMBER: _builtins.int
     VERIFIER_FIELD_NUMBER: _builtins.int
     AS_SIZE_FIELD_NUMBER: _builtins.int
+    WITHIN_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
     top: _builtins.int
     """The most matches to give, from 1 to 10,000. Unset: 10."""
     min_score: _builtins.float
@@ -124,6 +126,14 @@ class QueryOptions(_message.Message):
 
     @_builtins.property
     def verifier(self) -> Global___Verifier: ...
+    @_builtins.property
+    def within(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Search only these collections, as if they were the whole catalog."""
+
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Filter]:
+        """Give only the tracks that meet all of these."""
+
     def __init__(
         self,
         *,
@@ -133,10 +143,12 @@ class QueryOptions(_message.Message):
         allow_partial: _builtins.bool = ...,
         verifier: Global___Verifier | None = ...,
         as_size: _builtins.int | None = ...,
+        within: _abc.Iterable[_builtins.str] | None = ...,
+        where: _abc.Iterable[_types_pb2.Filter] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "_min_score", b"_min_score", "_top", b"_top", "as_size", b"as_size", "min_score", b"min_score", "top", b"top", "verifier", b"verifier"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "as_size", b"as_size", "min_score", b"min_score", "top", b"top", "use", b"use", "verifier", b"verifier"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_as_size", b"_as_size", "_min_score", b"_min_score", "_top", b"_top", "allow_partial", b"allow_partial", "as_size", b"as_size", "min_score", b"min_score", "top", b"top", "use", b"use", "verifier", b"verifier", "where", b"where", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__as_size: _TypeAlias = _typing.Literal["as_size"]  # noqa: Y015
     _WhichOneofArgType__as_size: _TypeAlias = _typing.Literal["_as_size", b"_as_size"]  # noqa: Y015
@@ -743,6 +755,26 @@ class GetCatalogResponse(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class CollectionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TRACKS_FIELD_NUMBER: _builtins.int
     WITH_AUDIO_FIELD_NUMBER: _builtins.int
     WITH_TITLE_FIELD_NUMBER: _builtins.int
@@ -750,6 +782,7 @@ class GetCatalogResponse(_message.Message):
     OUTDATED_FIELD_NUMBER: _builtins.int
     DESCRIPTOR_VERSIONS_FIELD_NUMBER: _builtins.int
     FORMAT_VERSION_FIELD_NUMBER: _builtins.int
+    COLLECTIONS_FIELD_NUMBER: _builtins.int
     tracks: _builtins.int
     with_audio: _builtins.int
     with_title: _builtins.int
@@ -762,6 +795,10 @@ class GetCatalogResponse(_message.Message):
     def descriptor_versions(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """The version of each descriptor set that the server reads."""
 
+    @_builtins.property
+    def collections(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The tracks of each collection."""
+
     def __init__(
         self,
         *,
@@ -772,10 +809,11 @@ class GetCatalogResponse(_message.Message):
         outdated: _builtins.int = ...,
         descriptor_versions: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         format_version: _builtins.int = ...,
+        collections: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["descriptor_versions", b"descriptor_versions", "format_version", b"format_version", "outdated", b"outdated", "tracks", b"tracks", "with_audio", b"with_audio", "with_lyrics", b"with_lyrics", "with_title", b"with_title"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["collections", b"collections", "descriptor_versions", b"descriptor_versions", "format_version", b"format_version", "outdated", b"outdated", "tracks", b"tracks", "with_audio", b"with_audio", "with_lyrics", b"with_lyrics", "with_title", b"with_title"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -789,21 +827,27 @@ class StartDedupRequest(_message.Message):
 
     USE_FIELD_NUMBER: _builtins.int
     AGAIN_FIELD_NUMBER: _builtins.int
+    BETWEEN_FIELD_NUMBER: _builtins.int
     again: _builtins.bool
     """Also check the tracks that were checked before."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
 
+    @_builtins.property
+    def between(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Between]:
+        """Empty: every track is compared with all others."""
+
     def __init__(
         self,
         *,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
         again: _builtins.bool = ...,
+        between: _abc.Iterable[_types_pb2.Between] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "between", b"between", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -843,18 +887,22 @@ class GetDedupProgressRequest(_message.Message):
 
     USE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
+    BETWEEN_FIELD_NUMBER: _builtins.int
     until: _builtins.int
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]: ...
+    @_builtins.property
+    def between(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Between]: ...
     def __init__(
         self,
         *,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
         until: _builtins.int = ...,
+        between: _abc.Iterable[_types_pb2.Between] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["until", b"until", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["between", b"between", "until", b"until", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -889,25 +937,40 @@ class ListGroupsRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     USE_FIELD_NUMBER: _builtins.int
+    BETWEEN_FIELD_NUMBER: _builtins.int
+    PREFER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Only those that hold this track."""
+    prefer: _builtins.str
+    """Keep a track of this collection whatever its sound, if it holds all the audio."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """The evidence to group by. Empty: all of it."""
+
+    @_builtins.property
+    def between(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Between]:
+        """Group only by the links between these. Empty: by all."""
 
     def __init__(
         self,
         *,
         id: _builtins.str | None = ...,
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
+        between: _abc.Iterable[_types_pb2.Between] | None = ...,
+        prefer: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "id", b"id"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "_prefer", b"_prefer", "id", b"id", "prefer", b"prefer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "id", b"id", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "_prefer", b"_prefer", "between", b"between", "id", b"id", "prefer", b"prefer", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
     _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    _WhichOneofReturnType__prefer: _TypeAlias = _typing.Literal["prefer"]  # noqa: Y015
+    _WhichOneofArgType__prefer: _TypeAlias = _typing.Literal["_prefer", b"_prefer"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__prefer) -> _WhichOneofReturnType__prefer | None: ...
 
 Global___ListGroupsRequest: _TypeAlias = ListGroupsRequest  # noqa: Y015
 
@@ -1088,3 +1151,449 @@ class ReviewLinkResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReviewLinkResponse: _TypeAlias = ReviewLinkResponse  # noqa: Y015
+
+@_typing.final
+class GetTimelineRequest(_message.Message):
+    """A chunk of the file. The other fields are read from the first message."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AUDIO_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Names the file in the answer."""
+    @_builtins.property
+    def audio(self) -> _types_pb2.AudioChunk: ...
+    @_builtins.property
+    def options(self) -> Global___QueryOptions:
+        """Only `within`, `where` and `allow_partial` count."""
+
+    def __init__(
+        self,
+        *,
+        audio: _types_pb2.AudioChunk | None = ...,
+        name: _builtins.str = ...,
+        options: Global___QueryOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audio", b"audio", "name", b"name", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTimelineRequest: _TypeAlias = GetTimelineRequest  # noqa: Y015
+
+@_typing.final
+class GetTimelineResponse(_message.Message):
+    """The cue sheet."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    QUERY_FIELD_NUMBER: _builtins.int
+    CUES_FIELD_NUMBER: _builtins.int
+    PARTIAL_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    query: _builtins.str
+    partial: _builtins.bool
+    """A shard did not answer, so plays may be missing. `warnings` names it."""
+    @_builtins.property
+    def cues(self) -> _containers.RepeatedCompositeFieldContainer[Global___Cue]:
+        """In order of time. They cover the whole file."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        query: _builtins.str = ...,
+        cues: _abc.Iterable[Global___Cue] | None = ...,
+        partial: _builtins.bool = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cues", b"cues", "partial", b"partial", "query", b"query", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetTimelineResponse: _TypeAlias = GetTimelineResponse  # noqa: Y015
+
+@_typing.final
+class Cue(_message.Message):
+    """A span of the file, and the track that is played in it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FieldsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    START_FIELD_NUMBER: _builtins.int
+    END_FIELD_NUMBER: _builtins.int
+    ID_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    MATCH_START_FIELD_NUMBER: _builtins.int
+    MATCH_END_FIELD_NUMBER: _builtins.int
+    SEMITONES_FIELD_NUMBER: _builtins.int
+    TEMPO_RATIO_FIELD_NUMBER: _builtins.int
+    TITLE_FIELD_NUMBER: _builtins.int
+    ARTIST_FIELD_NUMBER: _builtins.int
+    COMPOSER_FIELD_NUMBER: _builtins.int
+    ALBUM_FIELD_NUMBER: _builtins.int
+    ISRC_FIELD_NUMBER: _builtins.int
+    WORK_ID_FIELD_NUMBER: _builtins.int
+    YEAR_FIELD_NUMBER: _builtins.int
+    COLLECTION_FIELD_NUMBER: _builtins.int
+    FIELDS_FIELD_NUMBER: _builtins.int
+    start: _builtins.float
+    end: _builtins.float
+    id: _builtins.str
+    """Unset for a stretch that is not known."""
+    verdict: _types_pb2.Verdict.ValueType
+    """A duplicate is the track itself, and a cover is another performance."""
+    score: _builtins.float
+    match_start: _builtins.float
+    """The place in the track."""
+    match_end: _builtins.float
+    semitones: _builtins.int
+    """How much higher and faster the track is than what was played."""
+    tempo_ratio: _builtins.float
+    title: _builtins.str
+    artist: _builtins.str
+    composer: _builtins.str
+    album: _builtins.str
+    isrc: _builtins.str
+    work_id: _builtins.str
+    year: _builtins.int
+    collection: _builtins.str
+    @_builtins.property
+    def fields(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        start: _builtins.float = ...,
+        end: _builtins.float = ...,
+        id: _builtins.str | None = ...,
+        verdict: _types_pb2.Verdict.ValueType = ...,
+        score: _builtins.float | None = ...,
+        match_start: _builtins.float | None = ...,
+        match_end: _builtins.float | None = ...,
+        semitones: _builtins.int | None = ...,
+        tempo_ratio: _builtins.float | None = ...,
+        title: _builtins.str | None = ...,
+        artist: _builtins.str | None = ...,
+        composer: _builtins.str | None = ...,
+        album: _builtins.str | None = ...,
+        isrc: _builtins.str | None = ...,
+        work_id: _builtins.str | None = ...,
+        year: _builtins.int | None = ...,
+        collection: _builtins.str | None = ...,
+        fields: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_id", b"_id", "_isrc", b"_isrc", "_match_end", b"_match_end", "_match_start", b"_match_start", "_score", b"_score", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "id", b"id", "isrc", b"isrc", "match_end", b"match_end", "match_start", b"match_start", "score", b"score", "semitones", b"semitones", "tempo_ratio", b"tempo_ratio", "title", b"title", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_album", b"_album", "_artist", b"_artist", "_collection", b"_collection", "_composer", b"_composer", "_id", b"_id", "_isrc", b"_isrc", "_match_end", b"_match_end", "_match_start", b"_match_start", "_score", b"_score", "_semitones", b"_semitones", "_tempo_ratio", b"_tempo_ratio", "_title", b"_title", "_work_id", b"_work_id", "_year", b"_year", "album", b"album", "artist", b"artist", "collection", b"collection", "composer", b"composer", "end", b"end", "fields", b"fields", "id", b"id", "isrc", b"isrc", "match_end", b"match_end", "match_start", b"match_start", "score", b"score", "semitones", b"semitones", "start", b"start", "tempo_ratio", b"tempo_ratio", "title", b"title", "verdict", b"verdict", "work_id", b"work_id", "year", b"year"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__album: _TypeAlias = _typing.Literal["album"]  # noqa: Y015
+    _WhichOneofArgType__album: _TypeAlias = _typing.Literal["_album", b"_album"]  # noqa: Y015
+    _WhichOneofReturnType__artist: _TypeAlias = _typing.Literal["artist"]  # noqa: Y015
+    _WhichOneofArgType__artist: _TypeAlias = _typing.Literal["_artist", b"_artist"]  # noqa: Y015
+    _WhichOneofReturnType__collection: _TypeAlias = _typing.Literal["collection"]  # noqa: Y015
+    _WhichOneofArgType__collection: _TypeAlias = _typing.Literal["_collection", b"_collection"]  # noqa: Y015
+    _WhichOneofReturnType__composer: _TypeAlias = _typing.Literal["composer"]  # noqa: Y015
+    _WhichOneofArgType__composer: _TypeAlias = _typing.Literal["_composer", b"_composer"]  # noqa: Y015
+    _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
+    _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    _WhichOneofReturnType__isrc: _TypeAlias = _typing.Literal["isrc"]  # noqa: Y015
+    _WhichOneofArgType__isrc: _TypeAlias = _typing.Literal["_isrc", b"_isrc"]  # noqa: Y015
+    _WhichOneofReturnType__match_end: _TypeAlias = _typing.Literal["match_end"]  # noqa: Y015
+    _WhichOneofArgType__match_end: _TypeAlias = _typing.Literal["_match_end", b"_match_end"]  # noqa: Y015
+    _WhichOneofReturnType__match_start: _TypeAlias = _typing.Literal["match_start"]  # noqa: Y015
+    _WhichOneofArgType__match_start: _TypeAlias = _typing.Literal["_match_start", b"_match_start"]  # noqa: Y015
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    _WhichOneofReturnType__semitones: _TypeAlias = _typing.Literal["semitones"]  # noqa: Y015
+    _WhichOneofArgType__semitones: _TypeAlias = _typing.Literal["_semitones", b"_semitones"]  # noqa: Y015
+    _WhichOneofReturnType__tempo_ratio: _TypeAlias = _typing.Literal["tempo_ratio"]  # noqa: Y015
+    _WhichOneofArgType__tempo_ratio: _TypeAlias = _typing.Literal["_tempo_ratio", b"_tempo_ratio"]  # noqa: Y015
+    _WhichOneofReturnType__title: _TypeAlias = _typing.Literal["title"]  # noqa: Y015
+    _WhichOneofArgType__title: _TypeAlias = _typing.Literal["_title", b"_title"]  # noqa: Y015
+    _WhichOneofReturnType__work_id: _TypeAlias = _typing.Literal["work_id"]  # noqa: Y015
+    _WhichOneofArgType__work_id: _TypeAlias = _typing.Literal["_work_id", b"_work_id"]  # noqa: Y015
+    _WhichOneofReturnType__year: _TypeAlias = _typing.Literal["year"]  # noqa: Y015
+    _WhichOneofArgType__year: _TypeAlias = _typing.Literal["_year", b"_year"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__album) -> _WhichOneofReturnType__album | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__artist) -> _WhichOneofReturnType__artist | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__collection) -> _WhichOneofReturnType__collection | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__composer) -> _WhichOneofReturnType__composer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__isrc) -> _WhichOneofReturnType__isrc | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__match_end) -> _WhichOneofReturnType__match_end | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__match_start) -> _WhichOneofReturnType__match_start | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__semitones) -> _WhichOneofReturnType__semitones | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tempo_ratio) -> _WhichOneofReturnType__tempo_ratio | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__title) -> _WhichOneofReturnType__title | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__work_id) -> _WhichOneofReturnType__work_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__year) -> _WhichOneofReturnType__year | None: ...
+
+Global___Cue: _TypeAlias = Cue  # noqa: Y015
+
+@_typing.final
+class FindTracksRequest(_message.Message):
+    """Which tracks to give."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WITHIN_FIELD_NUMBER: _builtins.int
+    WHERE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def within(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Empty: every collection."""
+
+    @_builtins.property
+    def where(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Filter]: ...
+    def __init__(
+        self,
+        *,
+        within: _abc.Iterable[_builtins.str] | None = ...,
+        where: _abc.Iterable[_types_pb2.Filter] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["where", b"where", "within", b"within"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindTracksRequest: _TypeAlias = FindTracksRequest  # noqa: Y015
+
+@_typing.final
+class FindTracksResponse(_message.Message):
+    """The next tracks, in the order of first arrival."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TRACKS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Track]: ...
+    def __init__(
+        self,
+        *,
+        tracks: _abc.Iterable[_types_pb2.Track] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["tracks", b"tracks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FindTracksResponse: _TypeAlias = FindTracksResponse  # noqa: Y015
+
+@_typing.final
+class AuditRequest(_message.Message):
+    """What to audit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BETWEEN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def between(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Between]:
+        """Empty: the whole catalog."""
+
+    def __init__(
+        self,
+        *,
+        between: _abc.Iterable[_types_pb2.Between] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["between", b"between"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditRequest: _TypeAlias = AuditRequest  # noqa: Y015
+
+@_typing.final
+class AuditResponse(_message.Message):
+    """The next findings."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FINDINGS_FIELD_NUMBER: _builtins.int
+    UNCHECKED_FIELD_NUMBER: _builtins.int
+    unchecked: _builtins.int
+    """In the first response: how many tracks have not had their links looked for, so that findings may be missing."""
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedCompositeFieldContainer[Global___Discrepancy]: ...
+    def __init__(
+        self,
+        *,
+        findings: _abc.Iterable[Global___Discrepancy] | None = ...,
+        unchecked: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "unchecked", b"unchecked"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditResponse: _TypeAlias = AuditResponse  # noqa: Y015
+
+@_typing.final
+class Discrepancy(_message.Message):
+    """What is registered differs from what is heard."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    TRACKS_FIELD_NUMBER: _builtins.int
+    CODES_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    EVIDENCE_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """isrc-conflict, isrc-duplicate, work-suggestion or work-conflict."""
+    message: _builtins.str
+    @_builtins.property
+    def tracks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def codes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The ISRCs or work ids."""
+
+    @_builtins.property
+    def evidence(self) -> _containers.RepeatedCompositeFieldContainer[Global___Pair]: ...
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        tracks: _abc.Iterable[_builtins.str] | None = ...,
+        codes: _abc.Iterable[_builtins.str] | None = ...,
+        message: _builtins.str = ...,
+        evidence: _abc.Iterable[Global___Pair] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["codes", b"codes", "evidence", b"evidence", "kind", b"kind", "message", b"message", "tracks", b"tracks"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Discrepancy: _TypeAlias = Discrepancy  # noqa: Y015
+
+@_typing.final
+class ExportBlockRequest(_message.Message):
+    """Names a block."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CURSOR_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Empty for the first. Otherwise the `place` in the head of the one before, as JSON."""
+    def __init__(
+        self,
+        *,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportBlockRequest: _TypeAlias = ExportBlockRequest  # noqa: Y015
+
+@_typing.final
+class ExportBlockResponse(_message.Message):
+    """The next bytes of the block."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportBlockResponse: _TypeAlias = ExportBlockResponse  # noqa: Y015
+
+@_typing.final
+class ImportBlockRequest(_message.Message):
+    """The next bytes of the block."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ImportBlockRequest: _TypeAlias = ImportBlockRequest  # noqa: Y015
+
+@_typing.final
+class ImportBlockResponse(_message.Message):
+    """The block is stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AWAITED_FIELD_NUMBER: _builtins.int
+    awaited: _builtins.int
+    """The number of the block to send next. Unset once the import is complete."""
+    def __init__(
+        self,
+        *,
+        awaited: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_awaited", b"_awaited", "awaited", b"awaited"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_awaited", b"_awaited", "awaited", b"awaited"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__awaited: _TypeAlias = _typing.Literal["awaited"]  # noqa: Y015
+    _WhichOneofArgType__awaited: _TypeAlias = _typing.Literal["_awaited", b"_awaited"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__awaited) -> _WhichOneofReturnType__awaited | None: ...
+
+Global___ImportBlockResponse: _TypeAlias = ImportBlockResponse  # noqa: Y015

@@ -45,6 +45,11 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.FindCoversByAudioRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.FindCoversByAudioResponse.FromString,
                 _registered_method=True)
+        self.GetTimeline = channel.stream_unary(
+                '/samesong.v1.VerificationService/GetTimeline',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.GetTimelineRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.GetTimelineResponse.FromString,
+                _registered_method=True)
         self.CompareTracks = channel.unary_unary(
                 '/samesong.v1.VerificationService/CompareTracks',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.CompareTracksRequest.SerializeToString,
@@ -74,6 +79,11 @@ class VerificationServiceStub:
                 '/samesong.v1.VerificationService/ListTracks',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ListTracksRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.ListTracksResponse.FromString,
+                _registered_method=True)
+        self.FindTracks = channel.unary_stream(
+                '/samesong.v1.VerificationService/FindTracks',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.FindTracksRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.FindTracksResponse.FromString,
                 _registered_method=True)
         self.GetCatalog = channel.unary_unary(
                 '/samesong.v1.VerificationService/GetCatalog',
@@ -105,6 +115,21 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
                 _registered_method=True)
+        self.Audit = channel.unary_stream(
+                '/samesong.v1.VerificationService/Audit',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.AuditRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.AuditResponse.FromString,
+                _registered_method=True)
+        self.ExportBlock = channel.unary_stream(
+                '/samesong.v1.VerificationService/ExportBlock',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ExportBlockRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ExportBlockResponse.FromString,
+                _registered_method=True)
+        self.ImportBlock = channel.stream_unary(
+                '/samesong.v1.VerificationService/ImportBlock',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ImportBlockRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ImportBlockResponse.FromString,
+                _registered_method=True)
 
 
 class VerificationServiceServicer:
@@ -120,6 +145,13 @@ class VerificationServiceServicer:
 
     def FindCoversByAudio(self, request_iterator, context):
         """Finds the matches of an audio file, which is not kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetTimeline(self, request_iterator, context):
+        """Gives the cue sheet of a long audio file, which is not kept.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -167,6 +199,13 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FindTracks(self, request, context):
+        """Looks tracks up by their fields.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetCatalog(self, request, context):
         """Counts what the catalog holds.
         """
@@ -209,6 +248,27 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Audit(self, request, context):
+        """Tests the ISRCs and work ids against the links that are stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportBlock(self, request, context):
+        """Gives one block of an export.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ImportBlock(self, request_iterator, context):
+        """Stores one block of an export, in a catalog that was empty before the first. Sending it again is harmless.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_VerificationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -221,6 +281,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.FindCoversByAudio,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.FindCoversByAudioRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.FindCoversByAudioResponse.SerializeToString,
+            ),
+            'GetTimeline': grpc.stream_unary_rpc_method_handler(
+                    servicer.GetTimeline,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.GetTimelineRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.GetTimelineResponse.SerializeToString,
             ),
             'CompareTracks': grpc.unary_unary_rpc_method_handler(
                     servicer.CompareTracks,
@@ -252,6 +317,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.ListTracksRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.ListTracksResponse.SerializeToString,
             ),
+            'FindTracks': grpc.unary_stream_rpc_method_handler(
+                    servicer.FindTracks,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.FindTracksRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.FindTracksResponse.SerializeToString,
+            ),
             'GetCatalog': grpc.unary_unary_rpc_method_handler(
                     servicer.GetCatalog,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.FromString,
@@ -281,6 +351,21 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.ReviewLink,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.SerializeToString,
+            ),
+            'Audit': grpc.unary_stream_rpc_method_handler(
+                    servicer.Audit,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.AuditRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.AuditResponse.SerializeToString,
+            ),
+            'ExportBlock': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportBlock,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ExportBlockRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ExportBlockResponse.SerializeToString,
+            ),
+            'ImportBlock': grpc.stream_unary_rpc_method_handler(
+                    servicer.ImportBlock,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ImportBlockRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ImportBlockResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -338,6 +423,33 @@ class VerificationService:
             '/samesong.v1.VerificationService/FindCoversByAudio',
             samesong_dot_v1_dot_verification__pb2.FindCoversByAudioRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.FindCoversByAudioResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTimeline(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/samesong.v1.VerificationService/GetTimeline',
+            samesong_dot_v1_dot_verification__pb2.GetTimelineRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.GetTimelineResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -511,6 +623,33 @@ class VerificationService:
             _registered_method=True)
 
     @staticmethod
+    def FindTracks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/FindTracks',
+            samesong_dot_v1_dot_verification__pb2.FindTracksRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.FindTracksResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def GetCatalog(request,
             target,
             options=(),
@@ -662,6 +801,87 @@ class VerificationService:
             '/samesong.v1.VerificationService/ReviewLink',
             samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Audit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/Audit',
+            samesong_dot_v1_dot_verification__pb2.AuditRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.AuditResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportBlock(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ExportBlock',
+            samesong_dot_v1_dot_verification__pb2.ExportBlockRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ExportBlockResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ImportBlock(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/samesong.v1.VerificationService/ImportBlock',
+            samesong_dot_v1_dot_verification__pb2.ImportBlockRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ImportBlockResponse.FromString,
             options,
             channel_credentials,
             insecure,

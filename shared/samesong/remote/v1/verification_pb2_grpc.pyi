@@ -37,6 +37,8 @@ class VerificationServiceStub:
     """Finds the matches of a track of the catalog, or of a title and lyrics."""
     FindCoversByAudio: _grpc.StreamUnaryMultiCallable[_verification_pb2.FindCoversByAudioRequest, _verification_pb2.FindCoversByAudioResponse]
     """Finds the matches of an audio file, which is not kept."""
+    GetTimeline: _grpc.StreamUnaryMultiCallable[_verification_pb2.GetTimelineRequest, _verification_pb2.GetTimelineResponse]
+    """Gives the cue sheet of a long audio file, which is not kept."""
     CompareTracks: _grpc.UnaryUnaryMultiCallable[_verification_pb2.CompareTracksRequest, _verification_pb2.CompareTracksResponse]
     """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would."""
     GetTrack: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]
@@ -49,6 +51,8 @@ class VerificationServiceStub:
     """Gives tracks with their stored descriptors, which plots are drawn from."""
     ListTracks: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListTracksRequest, _verification_pb2.ListTracksResponse]
     """Gives the id of every indexed track, in the order of first arrival."""
+    FindTracks: _grpc.UnaryStreamMultiCallable[_verification_pb2.FindTracksRequest, _verification_pb2.FindTracksResponse]
+    """Looks tracks up by their fields."""
     GetCatalog: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]
     """Counts what the catalog holds."""
     StartDedup: _grpc.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]
@@ -61,6 +65,12 @@ class VerificationServiceStub:
     """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]
     """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+    Audit: _grpc.UnaryStreamMultiCallable[_verification_pb2.AuditRequest, _verification_pb2.AuditResponse]
+    """Tests the ISRCs and work ids against the links that are stored."""
+    ExportBlock: _grpc.UnaryStreamMultiCallable[_verification_pb2.ExportBlockRequest, _verification_pb2.ExportBlockResponse]
+    """Gives one block of an export."""
+    ImportBlock: _grpc.StreamUnaryMultiCallable[_verification_pb2.ImportBlockRequest, _verification_pb2.ImportBlockResponse]
+    """Stores one block of an export, in a catalog that was empty before the first. Sending it again is harmless."""
 
 @_typing.type_check_only
 class VerificationServiceAsyncStub(VerificationServiceStub):
@@ -71,6 +81,8 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Finds the matches of a track of the catalog, or of a title and lyrics."""
     FindCoversByAudio: _aio.StreamUnaryMultiCallable[_verification_pb2.FindCoversByAudioRequest, _verification_pb2.FindCoversByAudioResponse]  # type: ignore[assignment]
     """Finds the matches of an audio file, which is not kept."""
+    GetTimeline: _aio.StreamUnaryMultiCallable[_verification_pb2.GetTimelineRequest, _verification_pb2.GetTimelineResponse]  # type: ignore[assignment]
+    """Gives the cue sheet of a long audio file, which is not kept."""
     CompareTracks: _aio.UnaryUnaryMultiCallable[_verification_pb2.CompareTracksRequest, _verification_pb2.CompareTracksResponse]  # type: ignore[assignment]
     """Judges two tracks of the catalog, by default as a catalog of 1,000 tracks would."""
     GetTrack: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]  # type: ignore[assignment]
@@ -83,6 +95,8 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Gives tracks with their stored descriptors, which plots are drawn from."""
     ListTracks: _aio.UnaryStreamMultiCallable[_verification_pb2.ListTracksRequest, _verification_pb2.ListTracksResponse]  # type: ignore[assignment]
     """Gives the id of every indexed track, in the order of first arrival."""
+    FindTracks: _aio.UnaryStreamMultiCallable[_verification_pb2.FindTracksRequest, _verification_pb2.FindTracksResponse]  # type: ignore[assignment]
+    """Looks tracks up by their fields."""
     GetCatalog: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]  # type: ignore[assignment]
     """Counts what the catalog holds."""
     StartDedup: _aio.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]  # type: ignore[assignment]
@@ -95,6 +109,12 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _aio.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]  # type: ignore[assignment]
     """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+    Audit: _aio.UnaryStreamMultiCallable[_verification_pb2.AuditRequest, _verification_pb2.AuditResponse]  # type: ignore[assignment]
+    """Tests the ISRCs and work ids against the links that are stored."""
+    ExportBlock: _aio.UnaryStreamMultiCallable[_verification_pb2.ExportBlockRequest, _verification_pb2.ExportBlockResponse]  # type: ignore[assignment]
+    """Gives one block of an export."""
+    ImportBlock: _aio.StreamUnaryMultiCallable[_verification_pb2.ImportBlockRequest, _verification_pb2.ImportBlockResponse]  # type: ignore[assignment]
+    """Stores one block of an export, in a catalog that was empty before the first. Sending it again is harmless."""
 
 class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
     """Finds covers. A query sees every change that had been indexed when it arrived."""
@@ -114,6 +134,14 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.FindCoversByAudioResponse, _abc.Awaitable[_verification_pb2.FindCoversByAudioResponse]]:
         """Finds the matches of an audio file, which is not kept."""
+
+    @_abc_1.abstractmethod
+    def GetTimeline(
+        self,
+        request_iterator: _MaybeAsyncIterator[_verification_pb2.GetTimelineRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.GetTimelineResponse, _abc.Awaitable[_verification_pb2.GetTimelineResponse]]:
+        """Gives the cue sheet of a long audio file, which is not kept."""
 
     @_abc_1.abstractmethod
     def CompareTracks(
@@ -164,6 +192,14 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Gives the id of every indexed track, in the order of first arrival."""
 
     @_abc_1.abstractmethod
+    def FindTracks(
+        self,
+        request: _verification_pb2.FindTracksRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.FindTracksResponse], _abc.AsyncIterator[_verification_pb2.FindTracksResponse]]:
+        """Looks tracks up by their fields."""
+
+    @_abc_1.abstractmethod
     def GetCatalog(
         self,
         request: _verification_pb2.GetCatalogRequest,
@@ -210,5 +246,29 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.ReviewLinkResponse, _abc.Awaitable[_verification_pb2.ReviewLinkResponse]]:
         """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+
+    @_abc_1.abstractmethod
+    def Audit(
+        self,
+        request: _verification_pb2.AuditRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.AuditResponse], _abc.AsyncIterator[_verification_pb2.AuditResponse]]:
+        """Tests the ISRCs and work ids against the links that are stored."""
+
+    @_abc_1.abstractmethod
+    def ExportBlock(
+        self,
+        request: _verification_pb2.ExportBlockRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ExportBlockResponse], _abc.AsyncIterator[_verification_pb2.ExportBlockResponse]]:
+        """Gives one block of an export."""
+
+    @_abc_1.abstractmethod
+    def ImportBlock(
+        self,
+        request_iterator: _MaybeAsyncIterator[_verification_pb2.ImportBlockRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.ImportBlockResponse, _abc.Awaitable[_verification_pb2.ImportBlockResponse]]:
+        """Stores one block of an export, in a catalog that was empty before the first. Sending it again is harmless."""
 
 def add_VerificationServiceServicer_to_server(servicer: VerificationServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

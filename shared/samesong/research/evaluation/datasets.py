@@ -161,7 +161,7 @@ def _read(path: Path, rows: Iterable[Row | BadRow], faults: list[AddResult]) -> 
         for row in rows:
             if isinstance(row, BadRow):
                 faults.append(AddResult(f"{file}, line {row.line}", "failed", row.reason))
-            else:
+            elif row.action == "add":
                 yield _Entry(row.track, row.work, file, row.line)
 
     return _by_id(entries(as_text(path)), faults)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +18,8 @@ from samesong.api import Catalog
 from samesong.catalog.database import pages
 from samesong.errors import InputError
 from samesong.ingest.job import Recipe
+from samesong.ingest.options import AddOptions
+from samesong.ingest.sources import with_origin
 from samesong.matching.fusion import COVER
 from samesong.matching.methods import OWN, Method
 from samesong.matching.options import QueryOptions
@@ -28,7 +29,7 @@ from samesong.matching.shortlist import ShortlistQuery
 from samesong.research.evaluation.journal import fingerprint, resumed
 from samesong.research.evaluation.scored import Scored
 from samesong.research.evaluation.trial import Trial
-from samesong.types import AddResult, Signal
+from samesong.types import Signal
 
 Ids = Sequence[str]
 Row = tuple[list[str], list[float]]  # a query's matches, best first, and their scores
@@ -75,26 +76,24 @@ def _catalog_of(trial: Trial, method: Method, use: tuple[Signal, ...]) -> Iterat
     tracks, settings, kept = trial.tracks, trial.settings, trial.catalog
     if not (kept or trial.model or "audio" in use):
         tracks = [replace(track, path=None) for track in tracks]  # spares extracting audio that is not used
-    cached, added = not kept and any(track.path for track in tracks), count(1)
-
-    def progress(result: AddResult, total: int) -> None:
-        trial.report(result)
-        trial.step("Adding", total, next(added))
-
+    cached = not kept and any(track.path for track in tracks)
     with ExitStack() as stack:
         if cached:
             recipe = ascii((trial.source.resolve(), trial.model, settings.frame_rate, settings.first_pitch))
             kept = settings.cache_folder / "catalogs" / hashlib.sha256(recipe.encode()).hexdigest()[:32]
         location = kept or stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-"))
         catalog = stack.enter_context(Catalog(location))
+        if cached:  # a track that has lost its path would keep its audio
+            pathless = {track.id for track in tracks if not track.path}
+            catalog.remove([one.id for one in catalog.tracks() if one.path and one.id in pathless])
         results = catalog.add_items(
-            tracks,
-            Recipe(trial.model, method.sets, settings),
-            jobs=trial.jobs,
-            progress=progress,
-            origins=trial.labelled.origins,
+            tracks, Recipe(trial.model, method.sets, settings), AddOptions(trial.jobs)
         )
-        ids = [result.id for result in results if result.outcome != "failed"]
+        ids = []
+        for number, (track, result) in enumerate(zip(tracks, results, strict=True), 1):
+            trial.report(with_origin(track, result, trial.labelled.origins))
+            trial.step("Adding", len(tracks), number)
+            ids += [result.id] * (result.outcome not in ("failed", "skipped"))
         if cached:
             catalog.remove(set(catalog.ids()) - set(ids))
         yield catalog, ids

@@ -1,7 +1,10 @@
-"""Format 2: links, checks and descriptors by version, stored groups, and decisions that know their audio."""
+"""Format 2: links, checks and descriptors by version, stored groups, decisions that know their audio,
+collections and own fields."""
 
 import sqlalchemy as sa
 from alembic import op
+
+from samesong.catalog.selection import facet
 
 revision = "2"
 down_revision = "1"
@@ -14,6 +17,7 @@ def upgrade() -> None:
     _links()
     _decisions()
     _groups()
+    _ownership()
 
 
 def _descriptors() -> None:
@@ -78,3 +82,45 @@ def _groups() -> None:
         'INSERT INTO ungrouped SELECT "key", 0 FROM memberships '
         'UNION SELECT "key", 0 FROM tracks JOIN decisions ON id = "first"'
     )
+
+
+def _ownership() -> None:
+    texts = {"tracks": "album work_id collection", "counters": "source", "submissions": "collection"}
+    for table, names in texts.items():
+        for name in names.split():
+            op.add_column(table, sa.Column(name, sa.Text))
+    op.add_column("tracks", sa.Column("fields", sa.JSON))
+    op.add_column("tracks", sa.Column("erasure", sa.BigInteger))
+    op.add_column("counters", sa.Column("awaited", sa.BigInteger))
+    op.add_column("checks", sa.Column("pairs", sa.Text, nullable=False, server_default=""))
+    for name, *rest in (("collection", "sequence"), ("erasure",)):
+        filled = sa.text(f"{name} IS NOT NULL")
+        op.create_index(
+            f"ix_tracks_{name}", "tracks", [name, *rest], sqlite_where=filled, postgresql_where=filled
+        )
+    op.create_table(
+        "collections",
+        sa.Column("name", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("tracks", "with_audio")),
+    )
+    op.create_table(
+        "discards",
+        sa.Column("path", sa.Text, primary_key=True),
+        sa.Column("id", sa.Text, nullable=False),
+        sa.Column("revision", sa.BigInteger, nullable=False),
+    )
+    facets = op.create_table(
+        "facets",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("hash", sa.BigInteger, primary_key=True),
+        sa.Column("key", sa.BigInteger, primary_key=True, index=True),
+    )
+    page = sa.text(
+        'SELECT "key", isrc FROM tracks WHERE isrc IS NOT NULL AND "key" > :last ORDER BY 1 LIMIT 5000'
+    )
+    last = 0
+    while rows := op.get_bind().execute(page, {"last": last}).all():
+        op.bulk_insert(
+            facets, [{"name": "isrc", "hash": facet("isrc", isrc), "key": key} for key, isrc in rows]
+        )
+        last = rows[-1].key
