@@ -42,6 +42,7 @@ nav:
       - input.md
       - queries.md
       - duplicates.md
+      - rights.md
       - catalog.md
       - python.md
       - evaluation.md

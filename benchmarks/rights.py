@@ -153,7 +153,11 @@ def timeline() -> None:
             with timed(seconds):
                 cues = catalog.timeline(file).cues
             masters, heard = [cue for cue in cues if cue.verdict == "duplicate"], heard + cues[-1].end
-            wrong += [(file.name, cue) for cue in masters if not any(_shared(cue, play) for play in truth)]
+            others = [cue for cue in masters if not any(_shared(cue, play) for play in truth)]
+            wrong += [
+                (file.name, cue, [one.id for one in truth if _shared(replace(cue, id=one.id), one) > 5])
+                for cue in others
+            ]
             for play in (one for one in truth if one.id in ids):
                 plays += 1
                 if sum(_shared(cue, play) for cue in masters) >= (play.end - play.start) / 2:
@@ -161,9 +165,11 @@ def timeline() -> None:
                     errors.append((own[0].start - play.start, own[-1].end - play.end))
     median, p90 = np.percentile(np.abs(errors), [50, 90])
     report(f"Plays found in {heard / 3600:.1f} hours", f"{len(errors)} of {plays}: {len(errors) / plays:.1%}")
-    report(
-        "Wrong masters", str(len(wrong)), "; ".join(f"{name} {cue.start}: {cue.id}" for name, cue in wrong)
-    )
+    with real_catalog() as real:  # it holds a few recordings twice
+        for name, cue, played in wrong:
+            verdicts = {id: real.compare(cue.id, id).verdict for id in played}
+            report(f"{name} at {cue.start:.0f} s names {cue.id}", f"which is, to what was played: {verdicts}")
+    report("Masters named that were not played", str(len(wrong)))
     report("Boundary error", f"median {median:.2f} s, 90% within {p90:.1f} s")
     report("Speed", f"{heard / sum(seconds):.0f} x real time")
 
