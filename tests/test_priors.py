@@ -61,7 +61,7 @@ def test_tracks_without_audio_do_not_count_against_audio(catalog):
     catalog.store.write([Put(Track(f"text {number}", title=f"Song {number}")) for number in range(2000)])
     assert scores(catalog) == before
     catalog.store.write([Put(Track("three", title="Now a title")), Remove("four"), Remove("text 1")])
-    assert catalog.store.counters().size == (2004, 4)
+    assert catalog.store.counters().size == (2004, 5)
 
 
 def put(id, values):

@@ -90,7 +90,7 @@ def test_the_catalog_describes_itself(opened, filled):
 
 def test_every_field_of_a_track_is_kept_and_shown(opened, songs):
     values = {one.name: 1971 if "int" in str(one.type) else f"The {one.name}" for one in fields(Track)}
-    track = Track(**values | {"path": str(songs["three"])})
+    track = Track(**values | {"path": str(songs["three"]), "fields": {"Label": "Kite"}})
     opened.add(track, jobs=1, upload=False)
     assert opened.info(track.id).track == track
     [match] = opened.query(id="three").matches

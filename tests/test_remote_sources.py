@@ -20,6 +20,9 @@ class Services(
             self.received += map(convert.track_from_proto, request.tracks)
             yield ingestion_pb2.SubmitTracksResponse(receipts=[{"id": one.id} for one in request.tracks])
 
+    def GetStates(self, request, context):
+        return ingestion_pb2.GetStatesResponse()
+
     def GetTrack(self, request, context):
         if request.id != "/Users/ann/stored.mp3":
             context.abort(grpc.StatusCode.NOT_FOUND, "no such track")

@@ -119,7 +119,15 @@ def test_an_exportify_playlist(tmp_path):
         '"spotify:album:3","Nights","Various","1987-06","201000","QZ0000000001","2020-01-02T03:04:05Z"\n'
     )
     assert read(tmp_path, content) == [
-        Track("spotify:track:0aB", None, 'The "Moon" - Live', "Ann Lee, Bo", isrc="QZ0000000001", year=1987)
+        Track(
+            "spotify:track:0aB",
+            None,
+            'The "Moon" - Live',
+            "Ann Lee, Bo",
+            isrc="QZ0000000001",
+            year=1987,
+            album="Nights",
+        )
     ]
 
 

@@ -408,7 +408,7 @@ class Timeline:
         warnings: Likewise.
 
     Examples:
-        >>> list(catalog.timeline("Music/other.wav").totals())
+        >>> [cue.id for cue in catalog.timeline("Music/other.wav").cues]
         ['other']
     """
 
@@ -418,7 +418,12 @@ class Timeline:
     warnings: tuple[str, ...] = ()
 
     def totals(self) -> dict[str | None, float]:
-        """The seconds of each track, by id, longest first. Those that are not known are under None."""
+        """The seconds of each track, by id, longest first. Those that are not known are under None.
+
+        Examples:
+            >>> catalog.timeline("Music/other.wav").totals()
+            {'other': 48.5}
+        """
         hundredths = Counter[str | None]()
         for cue in self.cues:
             hundredths[cue.id] += round(100 * (cue.end - cue.start))

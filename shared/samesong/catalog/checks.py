@@ -47,8 +47,8 @@ def unchecked_units(store: Store, check: Check, until: int) -> list[Unit]:
         ]
 
 
-def unchecked_keys(store: Store, check: Check, first: int, count: int = UNIT) -> list[int]:
-    query = _unchecked(check, tracks.c.key).where(tracks.c.key.between(first, first + count - 1))
+def unchecked_keys(store: Store, check: Check, first: int, count: int | None = None) -> list[int]:
+    query = _unchecked(check, tracks.c.key).where(tracks.c.key.between(first, first + (count or UNIT) - 1))
     with reading(store.engine) as connection:
         return list(connection.scalars(query))
 

@@ -71,6 +71,9 @@ tracks = sa.Table(
     *(sa.Column(name, sa.Text) for name in ("album", "work_id", "collection")),
     sa.Column("fields", sa.JSON(none_as_null=True)),
     sa.Column("erasure", sa.BigInteger),
+    # Both hold only the rows that have a value.
+    sa.Index("ix_tracks_collection", "collection", "sequence"),
+    sa.Index("ix_tracks_erasure", "erasure"),
 )
 
 # The codes and own fields of live tracks, to look them up by: see `selection.py`.
