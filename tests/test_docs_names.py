@@ -11,7 +11,7 @@ from manual import BLOCKS, FENCE, PAGES, ROOT
 
 from samesong.cli.app import app
 from samesong_services.cli import main as service_app
-from samesong_services.runtime.settings import Settings
+from samesong_services.runtime.settings import ReviewSettings, Settings
 
 expand = runpy.run_path(ROOT / "tools/manual_reference.py")["expand"]
 PROSE = {page: FENCE.sub("", expand(text, (ROOT / page).parent)) for page, text in PAGES.items()}
@@ -98,7 +98,10 @@ def test_make_targets_and_variables_exist(page):
     targets = " ".join(re.findall(r"^([a-z][\w -]*):", rules, re.MULTILINE)).split()
     assert {name for span in SPANS[page] for name in re.findall(r"\bmake ([a-z][\w-]*)", span)} <= {*targets}
     scripts = "".join(file.read_text() for file in (*ROOT.glob("benchmarks/*.py"), ROOT / "Makefile"))
-    known = {*re.findall(r"SAMESONG_(\w+)", scripts), *map(str.upper, Settings.model_fields)}
+    known = {
+        *re.findall(r"SAMESONG_(\w+)", scripts),
+        *map(str.upper, Settings.model_fields | ReviewSettings.model_fields),
+    }
     assert set(re.findall(r"SAMESONG_(\w+)", PAGES[page])) <= known
 
 

@@ -23,7 +23,7 @@ from samesong.cli.app import app
 from samesong.ingest.headers import _HEADERS
 from samesong_services.cli import main as service_app
 from samesong_services.runtime import metrics as service_metrics
-from samesong_services.runtime.settings import Settings
+from samesong_services.runtime.settings import ReviewSettings, Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -84,7 +84,7 @@ def settings() -> str:
         values = field.default if isinstance(field.default, list) else [field.default]
         return ", ".join(f"`{value}`" for value in values if value is not None)
 
-    fields = Settings.model_fields.items()
+    fields = (Settings.model_fields | ReviewSettings.model_fields).items()
     rows = ((f"`SAMESONG_{name.upper()}`", default(field), field.description or "") for name, field in fields)
     return table(("Variable", "Default", "Meaning"), rows)
 

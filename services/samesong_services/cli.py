@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, NoReturn, TypeVar
 
 import typer
 
@@ -14,7 +14,9 @@ from samesong.errors import SamesongError
 if TYPE_CHECKING:
     from samesong.catalog.store import Store
     from samesong_services.runtime.broker import Broker, Publisher
-    from samesong_services.runtime.settings import Settings
+    from samesong_services.runtime.settings import ReviewSettings, Settings
+
+S = TypeVar("S", "Settings", "ReviewSettings")
 
 main = typer.Typer(
     help="The samesong services. They take their settings from SAMESONG_* variables: see docs/services.md.",
@@ -46,6 +48,18 @@ def candidate() -> None:
 def verification() -> None:
     """Answer queries, and link each new track to its covers."""
     _run("verification")
+
+
+@main.command()
+def review() -> None:
+    """Serve the review app to a team, whose members sign in with their tokens."""
+    from samesong_services.review import run
+    from samesong_services.runtime.settings import ReviewSettings
+
+    try:
+        run(_settings("review", ReviewSettings))
+    except OSError as error:
+        _fail(f"cannot serve the app: {error}", 1)
 
 
 @main.command()
@@ -84,15 +98,14 @@ def relink() -> None:
             publisher.publish("indexed", ((one.id, one) for one in announcements))
 
 
-def _settings(name: str) -> "Settings":
+def _settings(name: str, kind: type[S]) -> S:
     from pydantic import ValidationError
     from pydantic_settings import SettingsError
 
     from samesong_services.runtime.logs import configure_logs
-    from samesong_services.runtime.settings import Settings
 
     try:
-        settings = Settings()  # type: ignore[call-arg]
+        settings = kind()  # type: ignore[call-arg]
         configure_logs(name, settings.log_level, settings.secrets())
     except ValidationError as error:
         faults = [
@@ -115,8 +128,9 @@ def _run(name: str) -> NoReturn:
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # its children exec at once
     from samesong_services.runtime.process import Process
+    from samesong_services.runtime.settings import Settings
 
-    process = Process(name, _settings(name))
+    process = Process(name, _settings(name, Settings))
     raise typer.Exit(process.run(lambda _: import_module(f"samesong_services.{name}.service").start(process)))
 
 
@@ -127,8 +141,9 @@ def _task(name: str) -> Iterator[tuple["Broker", "Publisher", "Store"]]:
 
     from samesong.catalog.store import Store
     from samesong_services.runtime.broker import Broker, Publisher
+    from samesong_services.runtime.settings import Settings
 
-    settings = _settings(name)
+    settings = _settings(name, Settings)
     broker = Broker(settings)
     try:
         with (

@@ -12,9 +12,11 @@ from samesong.catalog import transfer
 from samesong.catalog.changes import Remove
 from samesong.catalog.checks import Check
 from samesong.catalog.database import Location, pages
+from samesong.catalog.decisions import read_history
 from samesong.catalog.derived import drop_superseded
 from samesong.catalog.erasures import complete_erasures, empty_log, pending_erasures
-from samesong.catalog.selection import Selection
+from samesong.catalog.remarks import Remark
+from samesong.catalog.selection import Between, Selection
 from samesong.catalog.store import Store, storable
 from samesong.catalog.submissions import Submissions
 from samesong.catalog.transcripts import partly_transcribed
@@ -25,8 +27,8 @@ from samesong.ingest.job import Recipe
 from samesong.ingest.options import AddOptions
 from samesong.matching.doubt import Listener
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_CATALOG, Grouping, QueryOptions, parse_signals
-from samesong.matching.protocol import CatalogLike, Progress, Step, collect
+from samesong.matching.options import DEFAULT_CATALOG, Grouping, QueryOptions, QueueView, parse_signals
+from samesong.matching.protocol import AUDIO_BYTES, CatalogLike, Progress, Step, check_range, collect
 from samesong.matching.queries import file_subject, query_subject, stored_subject, stored_subjects, with_text
 from samesong.matching.search import Searcher
 from samesong.matching.shortlist import LocalShard
@@ -39,10 +41,13 @@ from samesong.types import (
     Decision,
     Discrepancy,
     Group,
+    Item,
     Match,
     Notice,
     Pair,
     QueryResult,
+    Queue,
+    Review,
     Text,
     Timeline,
     Track,
@@ -101,6 +106,26 @@ class Catalog(CatalogLike):
 
         return find_notices(self.store, id)
 
+    def undo(self, number: int) -> None:
+        from samesong.dedup.review import undo_review
+
+        undo_review(self.store, number)
+
+    def history(self, id: str | None = None, *, limit: int | None = None) -> list[Review]:
+        return read_history(self.store, None if id is None else list(filter(storable, [id])), None, limit)
+
+    def claim(self, a: str, b: str, reviewer: str | None = None) -> Item:
+        from samesong.dedup.queue import claim_item
+
+        return claim_item(self.store, a, b, Remark.of(reviewer).reviewer)
+
+    def read_audio(self, id: str, start: int = 0, length: int = AUDIO_BYTES) -> tuple[bytes, int]:
+        from samesong._util.storage import locate, read_range
+
+        check_range(start, length)
+        path, content = self.store.audio_of(id)
+        return read_range(locate(path), content, start, length)
+
     def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
         flat = list(filter(storable, dict.fromkeys(flatten(ids))))
         effects = self.store.write([Remove(id, erase=erase) for id in flat])
@@ -124,6 +149,9 @@ class Catalog(CatalogLike):
 
     def summary(self) -> CatalogInfo:
         return self.store.summary()
+
+    def collections(self) -> dict[str, int]:
+        return self.store.collections()
 
     def subjects(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> dict[str, Subject]:
         return {one.track.id: one for one in stored_subjects(self.store, ids, sets)}
@@ -257,11 +285,10 @@ class Catalog(CatalogLike):
 
         return find_groups(self.store, how, id, local=True)
 
-    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]:
-        from samesong.dedup.audit import find_discrepancies
+    def _audit(self, between: Between) -> tuple[list[Discrepancy], int]:
+        from samesong.dedup.audit import audit
 
-        self._link_all(how, False, None, progress)
-        return find_discrepancies(self.store, how.between)
+        return audit(self.store, between)
 
     def _timeline(self, path: FilePath, selection: Selection) -> Timeline:
         from samesong.matching.timeline import find_timeline
@@ -282,7 +309,21 @@ class Catalog(CatalogLike):
             store_groups(self.store)
         return awaited
 
-    def _review(self, a: str, b: str, decision: Decision | None) -> None:
+    def _review(
+        self,
+        a: str,
+        b: str,
+        decision: Decision | None,
+        reviewer: str | None,
+        note: str | None,
+        overrule: bool,
+        at: str | None,
+    ) -> None:
         from samesong.dedup.review import record_decision
 
-        record_decision(self.store, a, b, decision)
+        record_decision(self.store, a, b, decision, Remark.of(reviewer, note, overrule, at))
+
+    def _queue(self, view: QueueView) -> Queue:
+        from samesong.dedup.queue import read_queue
+
+        return read_queue(self.store, view)

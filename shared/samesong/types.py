@@ -14,8 +14,10 @@ Outcome = Literal["added", "updated", "moved", "unchanged", "removed", "skipped"
 GroupKind = Literal["recording", "work"]
 # confirm: one work, and the audio says whether one recording. cover: one work, but two recordings.
 Decision = Literal["confirm", "duplicate", "cover", "reject"]
-NoticeKind = Literal["lapsed", "contradiction", "inside", "unheard"]
+NoticeKind = Literal["lapsed", "disputed", "contradiction", "inside", "unheard"]
 DiscrepancyKind = Literal["isrc-conflict", "isrc-duplicate", "work-suggestion", "work-conflict"]
+# Why a pair needs a person, in order of urgency.
+Need = Literal["disputed", "lapsed", "audit", "possible", "weak"]
 State = Literal["queued", "indexed", "failed", "removed", "erasing", "erased"]
 
 
@@ -67,6 +69,15 @@ class LyricsUnread(Track):
 
     def over(self, stored: Track) -> Track:
         return replace(Track(**asdict(self)), lyrics=stored.lyrics or self.lyrics)
+
+
+@dataclass(frozen=True, slots=True)
+class AudioFacts:
+    """Of a track's file. `bit_rate` is in bits a second."""
+
+    duration: float
+    codec: str | None = None
+    bit_rate: int | None = None
 
 
 class Text(NamedTuple):
@@ -313,9 +324,9 @@ class Notice:
     """Something about some tracks that their groups do not show.
 
     Attributes:
-        kind: "lapsed": a decision no longer counts, since a recording has changed. "contradiction": decisions
-            disagree. "inside": the other tracks lie inside the first, such as an album image. "unheard": some
-            tracks have no audio.
+        kind: "lapsed": a decision no longer counts, since a recording has changed. "disputed": reviewers
+            disagree on a pair. "contradiction": the decisions on several pairs do. "inside": the other tracks
+            lie inside the first, such as an album image. "unheard": some tracks have no audio.
         tracks: The ids that it names.
         message: The same, as a sentence.
 
@@ -428,3 +439,84 @@ class Timeline:
         for cue in self.cues:
             hundredths[cue.id] += round(100 * (cue.end - cue.start))
         return {id: count / 100 for id, count in hundredths.most_common()}
+
+
+@dataclass(frozen=True, slots=True)
+class Review:
+    """One entry in the history of decisions.
+
+    Attributes:
+        number: What `undo` takes.
+        a: The lesser of the two ids.
+        b: The other.
+        decision: None where the reviewer has withdrawn theirs.
+        reviewer: Their name, if one was given.
+        at: When, in ISO 8601 and UTC. None for a decision from a format 1 catalog.
+        note: The reviewer's own words.
+        overrules: It sets aside all that was said of the pair before.
+        undone: When it was undone, if it was.
+
+    Examples:
+        >>> catalog.review("original", "cover", "reject", reviewer="Ann", note="Another tune")
+        >>> catalog.history()
+        [Review(number=1, a='cover', b='original', decision='reject', reviewer='Ann', ...)]
+    """
+
+    number: int
+    a: str
+    b: str
+    decision: Decision | None
+    reviewer: str | None
+    at: str | None
+    note: str | None = None
+    overrules: bool = False
+    undone: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """Two recordings to review, however many copies each has, or two copies of one.
+
+    Attributes:
+        pair: The link that stands for them.
+        need: "disputed": reviewers disagree. "lapsed": a recording has changed since the decision. "audit":
+            an audit has found something. "possible": it may be a cover. "weak": a doubtful link holds a work
+            together. None: it needs nobody.
+        reason: The same, as a sentence.
+        query_copies: Ids of the first side's copies, with the one to keep first. At most 20.
+        match_copies: Likewise.
+        reviews: The pair's history, newest first.
+        holder: The reviewer who has claimed it.
+
+    Examples:
+        >>> _ = catalog.dedup()
+        >>> catalog.claim("original", "cover", "Ann").holder
+        'Ann'
+    """
+
+    pair: Pair
+    need: Need | None = None
+    reason: str | None = None
+    query_copies: tuple[str, ...] = ()
+    match_copies: tuple[str, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    holder: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Queue:
+    """A page of items.
+
+    Attributes:
+        items: The most useful first.
+        waiting: How many need a person in these collections, counted up to 100,000.
+        after: What `queue` takes for the next page, or None after the last.
+
+    Examples:
+        >>> catalog.queue()
+        Queue(items=(), waiting=0, after=None)
+    """
+
+    items: tuple[Item, ...]
+    waiting: int
+    after: str | None = None

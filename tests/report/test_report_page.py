@@ -6,11 +6,14 @@ import shutil
 
 import browser
 import pytest
+from encoding import encode
 from playwright.sync_api import expect
 
 from samesong import InputError, Track
+from samesong.catalog.changes import Put
 from samesong.matching.decisions import decisions_about
 from samesong.report import entries, packing, write_groups, write_queries
+from samesong.research.synthesis import RATE, perform
 
 AUDIO = "[...document.querySelectorAll('audio')]"
 ODD_IDS = [
@@ -125,7 +128,7 @@ def test_decisions_outlast_a_reload_and_import_with_their_ids(page, cli, catalog
     for number, id in enumerate(order):
         if id == "007":
             expect(page.locator("#standing")).to_contain_text("as cover")
-            page.get_by_role("button", name="As cover").first.click()  # withdraws it
+            page.click("#undo")
         else:
             page.keyboard.press("ard"[number % 3])
             expected[id] = ("confirm", "reject", "duplicate")[number % 3]
@@ -144,6 +147,115 @@ def test_decisions_outlast_a_reload_and_import_with_their_ids(page, cli, catalog
     expect(page.locator("#save")).to_be_disabled()
 
 
+def test_saved_decisions_stay_until_they_are_imported_and_follow_moved_files(
+    page, cli, catalog, songs, file, tmp_path
+):
+    catalog.remove(songs)
+    (music := tmp_path / "music").mkdir()
+    for name in ("one", "one-cover", "two", "two-cover"):
+        shutil.copy(songs[name], music)
+    cli("add", music, "--jobs", 1)
+    cli("dedup", "--report", file)
+    page.goto(file.as_uri())
+    page.fill("#reviewer", "Ann")
+    saved = []
+    for keys in ("a", "rjc"):
+        page.fill("#note", f"after {keys}")
+        page.keyboard.press("Enter")
+        page.keyboard.type(keys)
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(path := tmp_path / download.value.suggested_filename)
+        expect(page.locator("#notice")).to_contain_text(path.name)
+        saved.append(path)
+    cli("add", music.rename(tmp_path / "moved"), "--jobs", 1)
+    for path, left in zip([saved[0], saved[1], saved[0]], (" · 2 to import", "", ""), strict=True):
+        cli("review", path)
+        cli("groups", "--report", file)
+        page.goto(file.as_uri())
+        expect(page.locator("#progress")).to_have_text(f"2 of 2 links reviewed{left}")
+    assert sorted(pair.decision for pair in catalog.pairs()) == ["cover", "reject"]
+    assert {(one.reviewer, one.note) for one in catalog.history()} >= {
+        ("Ann", "after a"),
+        ("Ann", "after rjc"),
+    }
+
+
+def test_search_folds_as_titles_do(page, empty, file):
+    titles = ["A Day Tripper Again", "Can’t Stop", "Day Tripper", "Röyksopp", "Straße", "ØRESUND"]
+    empty.add([Track(f"{at}", title=title, artist="The Beatles") for at, title in enumerate(titles)])
+    empty.store.write([Put(Track("/music/stop/x.mp3", "/music/stop/x.mp3", "Other"))])
+    write_queries(empty, file, (empty.query(id=id, top=1, min_score=1) for id in empty.ids()))
+    page.goto(file.as_uri())
+    found = {
+        "Can't": [1],
+        "royksopp": [3],
+        "strasse": [4],
+        "oresund": [5],
+        "day tripper": [2, 0],
+        "Beatles, Day Tripper": [0, 2],
+        "stop": [1],
+        "music": [],
+    }
+    for text, places in found.items():
+        page.fill("#search", text)
+        wait_for(page, f"document.querySelectorAll('#entries .row').length === {len(places)}")
+        assert names(page) == [titles[at] for at in places]
+
+
+def test_keys_act_on_the_link_on_screen_and_the_place_is_kept(page, cli, catalog, songs, file, tmp_path):
+    cli("query", "--id", "one", "--report", file)
+    page.goto(file.as_uri())
+    page.keyboard.type("/card")
+    expect(page.locator("#save")).to_be_disabled()
+
+    catalog.add(Track("copy", str(encode(tmp_path / "copy.mp3", perform(1), RATE, "mp3"))), jobs=1)
+    cli("dedup", "--report", file)
+    page.goto(file.as_uri())
+    page.set_viewport_size({"width": 400, "height": 800})
+    page.keyboard.type("card/card")
+    expect(page.locator("#save")).to_be_disabled()
+    page.fill("#search", "")
+    page.locator("#entries .row").first.click()
+    page.go_back()
+    expect(page.locator("#entry")).to_be_hidden()
+
+    page.set_viewport_size({"width": 1300, "height": 900})
+    page.select_option("#sort", "name")
+    page.locator("#entries .row", has_text="recording").press("Enter")
+    sides = page.locator(".side").all_inner_texts()
+    assert (
+        "copy.mp3 · MP3" in sides[0]
+        and "one.wav · PCM" in sides[1]
+        and ["keep" in one for one in sides] == [False, True]
+    )
+    page.keyboard.press("j")
+    place = page.evaluate("location.hash")
+    page.keyboard.press("Space")
+    wait_for(page, "!a.paused")
+    page.dblclick("[data-decision=reject]")
+    page.locator("#show").focus()
+    page.evaluate(
+        "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key: 'ф', code: 'KeyA', bubbles: true}))"
+    )
+    page.keyboard.press("r")
+    assert page.evaluate("location.hash") == place
+    name = page.text_content("#about")
+    for act in (
+        lambda: page.select_option("#sort", "largest"),
+        page.reload,
+        lambda: (page.goto("about:blank"), page.go_back()),
+    ):
+        act()
+        expect(page.locator("#about")).to_have_text(name)
+        expect(page.locator("#links [aria-current=true] .reject")).to_have_text("✕ rejected")
+    expect(page.locator("#entries .confirm")).to_have_count(0)
+    for scheme in ("light", "dark"):
+        page.emulate_media(color_scheme=scheme)
+        found = pytest.importorskip("axe_playwright_python.sync_playwright").Axe().run(page)
+        assert not found.violations_count, found.generate_report()
+
+
 def test_search_filter_and_sort(page, cli, catalog, songs, file):
     titles = {"one": "Zoë’s Café", "one-cover": "Zoë’s Café", "two": "Alpine", "two-cover": "Alpine"}
     catalog.add([Track(id, str(songs[id]), title) for id, title in titles.items()], jobs=1)
@@ -157,8 +269,6 @@ def test_search_filter_and_sort(page, cli, catalog, songs, file):
     page.keyboard.press("/")
     page.keyboard.type("CAFE copyists")  # these letters are keys too, and must decide nothing
     assert names(page) == ["Zoë’s Café"] * 2
-    page.locator("#kind").press("r")
-    expect(page.locator("#kind")).to_have_value("recording")
     expect(page.locator("#save")).to_be_disabled()
     page.select_option("#kind", "work")
     expect(page.locator("#links .row")).to_have_count(2)
@@ -222,7 +332,11 @@ def test_a_queried_file_takes_decisions_only_as_a_track(page, cli, songs, bent, 
     for key in "aja":  # its own track, and then its cover
         page.keyboard.press(key)
     saved = json.loads(save(page, tmp_path / "saved.jsonl").read_text())
-    assert saved == {"a": "two", "b": "two-cover", "decision": "confirm"}
+    assert {name: saved[name] for name in ("a", "b", "decision")} == {
+        "a": "two",
+        "b": "two-cover",
+        "decision": "confirm",
+    }
 
 
 def test_a_title_is_not_taken_for_an_id(page, cli, catalog, file):

@@ -1,8 +1,9 @@
-"""The tests of `test_protocol.py` and `test_rights.py`, with a `Client` on real servers."""
+"""The tests of `test_protocol.py` and its kin, with a `Client` on real servers."""
 
 import pytest
 from cluster import Cluster
 from test_protocol import *  # noqa: F403
+from test_reviews import *  # noqa: F403
 from test_rights import *  # noqa: F403
 
 from samesong import InputError, Track

@@ -10,6 +10,7 @@ from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.decisions import decide
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
+from samesong.catalog.remarks import Remark
 from samesong.catalog.renaming import Move, rename
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions, Version
@@ -78,7 +79,7 @@ def test_tracks_swap_their_ids_with_their_links_and_decisions(store):
     features = Features(9.0, {"tonal": DescriptorSet("tonal", 1, 1.0, b"")})
     store.write([Put(Track(id, id), audio=Audio(f"of {id}", features)) for id in "abc"])
     write_links(store, [Link(store.record("a"), store.record("b"), STRONG)], {})
-    decide(store, "a", "c", "confirm")
+    decide(store, "a", "c", "confirm", Remark())
     moves = [Move("a", "b", "of a", ""), Move("b", "a", "of b", ""), Move("c", "d", "of c", "")]
     assert rename(store, moves) == set("abd")
     assert {match.id: match.semitones for match in matches(store, "b")} == {"a": 2, "d": None}

@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from typing import NamedTuple
 
+from samesong._util.storage import StorageError
 from samesong.catalog.changes import REFUSALS, Audio, Change, Remove
 from samesong.catalog.erasures import reopen_erasures
 from samesong.catalog.store import Store
@@ -12,7 +13,7 @@ from samesong.errors import InputError
 from samesong.ingest.validation import validate
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackIndexed
 from samesong_services.feature.decoding import decode
-from samesong_services.runtime.audio import AudioFiles, StorageError
+from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, KafkaRecord, Publisher
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.group import GroupConsumer

@@ -3,19 +3,21 @@
 from collections.abc import Iterable, Iterator
 from functools import partial
 
+from samesong._util.storage import StorageError, read_range
 from samesong.catalog.changes import Put, Remove
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Status, Submissions
 from samesong.catalog.uploads import sweep
 from samesong.errors import InputError
+from samesong.matching.protocol import check_range
 from samesong.remote.convert import check_batch, enum_to_proto, is_id, track_from_proto
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1 import ingestion_pb2_grpc as rpc
-from samesong.remote.v1.types_pb2 import State, Track
+from samesong.remote.v1.types_pb2 import AudioChunk, State, Track
 from samesong_services.ingestion.eraser import Eraser
 from samesong_services.ingestion.intake import Intake
 from samesong_services.runtime.access import scope_of
-from samesong_services.runtime.audio import AudioFiles, StorageError
+from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.calls import Context
 from samesong_services.runtime.process import Api, Process
@@ -65,6 +67,12 @@ class Ingestion(rpc.IngestionServiceServicer):
         if any(one.state == "removed" for one in statuses):
             sweep(self._store, self._audio.delete)  # so that whoever hears of a removal finds its audio gone
         return proto.GetStatesResponse(states=map(self._state, statuses))
+
+    def ReadAudio(self, request: proto.ReadAudioRequest, context: Context) -> proto.ReadAudioResponse:
+        check_range(request.start, request.length)
+        path, content = self._store.within(self._scope(context)).audio_of(request.id)
+        data, size = read_range(self._audio.check(path), content, request.start, request.length)
+        return proto.ReadAudioResponse(audio=AudioChunk(data=data, size=size))
 
     def _put(
         self,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 
+from samesong.catalog.remarks import MAX_REVIEWER
 from samesong.catalog.selection import parse_collection
 from samesong.errors import InputError
 
@@ -21,20 +22,32 @@ _READS = {
         "FindTracks",
     ),
     *("ListLinks", "ListPairs", "ListTracks", "ListGroups", "ListNotices", "GetDescriptors", "GetCatalog"),
-    *("Audit", "ServerReflectionInfo"),
+    *(
+        "Audit",
+        "ListCollections",
+        "ListReviews",
+        "GetQueue",
+        "ClaimItem",
+        "ReadAudio",
+        "ServerReflectionInfo",
+    ),
 }
-_WRITES = {"SubmitTrack", "SubmitTracks", "RemoveTracks", "UploadAudio", "ReviewLink"}
+_WRITES = {"SubmitTrack", "SubmitTracks", "RemoveTracks", "UploadAudio", "ReviewLink", "UndoReview"}
 _WHOLE_READS, _WHOLE_WRITES = {"ExportBlock", "GetDedupProgress"}, {"ImportBlock", "StartDedup"}
 
 _Name = Annotated[str, AfterValidator(lambda name: _checked(name))]
 
 
 class Grant(BaseModel):
-    """A further token. With `collections`, the catalog seems to hold only those."""
+    """A further token. With `collections`, the catalog seems to hold only those.
+
+    If it has a `name`, its decisions are recorded under that.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     token: SecretStr
+    name: str | None = Field(None, min_length=1, max_length=MAX_REVIEWER)
     read_only: bool = False
     collections: tuple[_Name, ...] = Field((), min_length=1)
 

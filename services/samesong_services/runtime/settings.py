@@ -2,7 +2,6 @@
 
 import ipaddress
 import os
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -24,7 +23,7 @@ from samesong.da_tacos.settings import FeatureSettings, Tracker
 from samesong.errors import InputError
 from samesong.features.transcription.whisper import DEFAULT_MODEL
 from samesong.ingest.job import Recipe
-from samesong.remote.connection import TOKEN_PATTERN, Connection
+from samesong.remote.connection import Connection, is_token
 from samesong_services.runtime.access import Grant
 
 PORTS = {"verification": 7400, "ingestion": 7401, "feature": 7402, "candidate": 7403}
@@ -39,26 +38,50 @@ CommaList = Annotated[list[str], NoDecode, BeforeValidator(_split)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 
 
-class Settings(BaseSettings):
+class _Common(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="SAMESONG_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
-    catalog: SecretStr
     log_level: Literal["debug", "info", "warning", "error"] = "info"
+    host: str = "127.0.0.1"
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
+    tls: bool = False
+
+    @model_validator(mode="after")
+    def _check_tls(self) -> Self:
+        if bool(self.tls_certificate) != bool(self.tls_key):
+            raise ValueError("SAMESONG_TLS_CERTIFICATE and SAMESONG_TLS_KEY go together")
+        return self
+
+    def secrets(self) -> list[str]:
+        return []
+
+
+class ReviewSettings(_Common):
+    """Of the review app, which holds no secret of the services."""
+
+    verification: str = Field(
+        f"127.0.0.1:{PORTS['verification']}", description="The front door, for the review app"
+    )
+    review_port: Port = 7480
+    review_hosts: CommaList = Field(
+        ["127.0.0.1", "localhost"], description="The names under which browsers reach it"
+    )
+
+
+class Settings(_Common):
+    catalog: SecretStr
     shutdown_seconds: PositiveFloat = 20
 
-    host: str = "127.0.0.1"
     port: Port | None = None
     metrics_port: Port | None = None
     token: SecretStr | None = None
     tokens: list[Grant] = Field(
         [], description="Further tokens, as JSON: see the guide to the services' security"
     )
-    tls_certificate: FilePath | None = None
-    tls_key: FilePath | None = None
-    tls_ca: FilePath | None = None
-    tls: bool = False
     jobs: PositiveInt = 2
     queue: NonNegativeInt = 16
     max_upload_bytes: PositiveInt = 1 << 30
@@ -114,13 +137,10 @@ class Settings(BaseSettings):
             "SAMESONG_TOKEN is needed to listen on an address other than loopback": self.token
             or self.loopback,
             "SAMESONG_TOKEN(S): a token is at least 16 printable ASCII characters, with no spaces": (
-                all(re.fullmatch(TOKEN_PATTERN, one) for one in tokens)
+                all(map(is_token, tokens))
             ),
             "SAMESONG_TOKENS needs SAMESONG_TOKEN, and all the tokens must differ": (
                 not self.tokens or len(set(tokens)) == len(self.tokens) + 1
-            ),
-            "SAMESONG_TLS_CERTIFICATE and SAMESONG_TLS_KEY go together": (
-                bool(self.tls_certificate) == bool(self.tls_key)
             ),
             "SAMESONG_KAFKA_USERNAME and SAMESONG_KAFKA_PASSWORD go with a SASL SAMESONG_KAFKA_PROTOCOL": (
                 sasl == bool(self.kafka_username) == bool(self.kafka_password)

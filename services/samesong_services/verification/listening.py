@@ -6,13 +6,14 @@ from pathlib import Path
 
 from kafka.errors import KafkaError
 
+from samesong._util.storage import StorageError
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
 from samesong.ingest.job import Recipe
 from samesong.matching.doubt import Listener
 from samesong.remote.v1.events_pb2 import TrackIndexed
-from samesong_services.runtime.audio import AudioFiles, StorageError
+from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.settings import Settings

@@ -8,21 +8,25 @@ from typing import Any, TypeVar
 
 from google.protobuf.message import Message
 
-from samesong.catalog.checks import Check, unchecked_units
+from samesong.catalog.checks import unchecked_units
+from samesong.catalog.decisions import read_history
+from samesong.catalog.remarks import Remark
+from samesong.catalog.selection import Selection
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.catalog.transfer import MAX_BLOCK_BYTES, export_block, import_block
-from samesong.dedup.audit import find_discrepancies
+from samesong.dedup.audit import audit
 from samesong.dedup.groups import find_groups, store_groups
 from samesong.dedup.linking import plan
 from samesong.dedup.notices import find_notices
 from samesong.dedup.pairs import find_pairs
-from samesong.dedup.review import record_decision
+from samesong.dedup.queue import claim_item, read_queue
+from samesong.dedup.review import record_decision, undo_review
 from samesong.errors import InputError
 from samesong.ingest.job import Recipe
 from samesong.ingest.validation import validate
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, parse_decision
+from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, QueueView, parse_decision
 from samesong.matching.protocol import parse_options
 from samesong.matching.queries import (
     file_features,
@@ -41,7 +45,7 @@ from samesong.remote.convert import MAX_BATCH, message, signals_from_proto, to_p
 from samesong.remote.v1 import verification_pb2 as proto
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
 from samesong.types import QueryResult, Text, Track
-from samesong_services.runtime.access import scope_of
+from samesong_services.runtime.access import grant_of, scope_of
 from samesong_services.runtime.broker import Broker
 from samesong_services.runtime.calls import Context, Turns
 from samesong_services.runtime.extraction import Extractor
@@ -130,7 +134,7 @@ class Verification(VerificationServiceServicer):
         self, request: proto.GetDescriptorsRequest, context: Context
     ) -> Iterator[proto.GetDescriptorsResponse]:
         for one in stored_subjects(self._seen_by(context), convert.check_batch(request.ids), request.sets):
-            yield message(proto.GetDescriptorsResponse, track=one.track, sets=one.sets)
+            yield message(proto.GetDescriptorsResponse, track=one.track, sets=one.sets, facts=one.facts)
 
     def ListLinks(self, request: proto.ListLinksRequest, context: Context) -> proto.ListLinksResponse:
         matches = stored_matches(self._seen_by(context), self._seen_by(context).record(request.id).key)
@@ -143,6 +147,11 @@ class Verification(VerificationServiceServicer):
 
     def GetCatalog(self, request: proto.GetCatalogRequest, context: Context) -> proto.GetCatalogResponse:
         return to_proto(proto.GetCatalogResponse, self._seen_by(context).summary())
+
+    def ListCollections(
+        self, request: proto.ListCollectionsRequest, context: Context
+    ) -> proto.ListCollectionsResponse:
+        return proto.ListCollectionsResponse(tracks=self._seen_by(context).collections())
 
     def FindTracks(
         self, request: proto.FindTracksRequest, context: Context
@@ -162,12 +171,11 @@ class Verification(VerificationServiceServicer):
         return proto.GetDedupProgressResponse(unchecked=sum(unit.unchecked for unit in units))
 
     def Audit(self, request: proto.AuditRequest, context: Context) -> Iterator[proto.AuditResponse]:
-        store, between = self._seen_by(context), convert.between_from_proto(request.between)
         with self._groupings.take(context):
-            units = unchecked_units(store, Check(between=between), store.counters().sequence)
-            findings = find_discrepancies(store, between)
-        first = proto.AuditResponse(unchecked=sum(unit.unchecked for unit in units))
-        return chain([first], _pages(proto.AuditResponse, "findings", findings))
+            findings, unchecked = audit(self._seen_by(context), convert.between_from_proto(request.between))
+        return chain(
+            [proto.AuditResponse(unchecked=unchecked)], _pages(proto.AuditResponse, "findings", findings)
+        )
 
     def ExportBlock(
         self, request: proto.ExportBlockRequest, context: Context
@@ -216,8 +224,36 @@ class Verification(VerificationServiceServicer):
     def ReviewLink(self, request: proto.ReviewLinkRequest, context: Context) -> proto.ReviewLinkResponse:
         known = request.decision in proto.Decision.values()
         word = convert.enum_from_proto(proto.Decision, request.decision) if known else str(request.decision)
-        record_decision(self._seen_by(context), request.first, request.second, parse_decision(word))
+        how = Remark.of(self._reviewer(request.reviewer, context), request.note, request.overrule, request.at)
+        record_decision(self._seen_by(context), request.first, request.second, parse_decision(word), how)
         return proto.ReviewLinkResponse()
+
+    def UndoReview(self, request: proto.UndoReviewRequest, context: Context) -> proto.UndoReviewResponse:
+        undo_review(self._seen_by(context), request.number)
+        return proto.UndoReviewResponse()
+
+    def ListReviews(
+        self, request: proto.ListReviewsRequest, context: Context
+    ) -> Iterator[proto.ListReviewsResponse]:
+        ids = list(filter(convert.is_id, [request.id])) if request.HasField("id") else None
+        reviews = read_history(self._seen_by(context), ids, None, _given(request, "limit"))
+        return _pages(proto.ListReviewsResponse, "reviews", reviews)
+
+    def GetQueue(self, request: proto.GetQueueRequest, context: Context) -> proto.GetQueueResponse:
+        selection = Selection.of(request.within or None)
+        view = QueueView(request.show or "open", selection, request.search.strip(), _given(request, "after"))
+        return to_proto(proto.GetQueueResponse, read_queue(self._seen_by(context), view))
+
+    def ClaimItem(self, request: proto.ClaimItemRequest, context: Context) -> proto.ClaimItemResponse:
+        grant = grant_of(self._grants, context.invocation_metadata())
+        claims = request.reviewer and not (grant and grant.read_only)
+        reviewer = Remark.of(self._reviewer(request.reviewer, context)).reviewer if claims else None
+        item = claim_item(self._seen_by(context), request.first, request.second, reviewer)
+        return message(proto.ClaimItemResponse, item=item)
+
+    def _reviewer(self, given: str, context: Context) -> str:
+        grant = grant_of(self._grants, context.invocation_metadata())
+        return (grant and grant.name) or given
 
     def _seen_by(self, context: Context) -> Store:
         return self._store.within(scope_of(self._grants, context))

@@ -1,10 +1,13 @@
 """The files that results go to: checked before the work, and replaced whole or not at all."""
 
+import csv
 import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
+from typing import TextIO
 
 from samesong._util import atomic
 from samesong._util.inputs import FilePath
@@ -13,6 +16,7 @@ from samesong.errors import InputError
 PLOT = (".png", ".svg", ".pdf")
 CUE = (".cue",)
 PAGE = (".html", ".htm")
+_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
 def check_target(file: FilePath, suffixes: Sequence[str], inputs: Iterable[FilePath | None] = ()) -> None:
@@ -36,6 +40,17 @@ def check_folder(folder: Path, names: Sequence[str], inputs: Sequence[FilePath])
         folder.mkdir(parents=True, exist_ok=True)
     for name in names:
         check_target(folder / name, [Path(name).suffix], inputs)
+
+
+def write_csv(file: TextIO, headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe before it."""
+    csv.writer(file).writerows(
+        [
+            f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell
+            for cell in row
+        ]
+        for row in chain([headers], rows)
+    )
 
 
 @contextmanager

@@ -7,9 +7,9 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from samesong.catalog.schema import contents, counters, decisions, descriptors, links, tracks
+from samesong.catalog.schema import contents, counters, decisions, descriptors, links, reviews, tracks
 from samesong.catalog.selection import field_name
-from samesong.catalog.staleness import carry_links, new_mark, outdate_checks, outdate_groups
+from samesong.catalog.staleness import carry_links, new_mark, outdate_checks, outdate_groups, outdate_queue
 from samesong.catalog.tallies import tally
 from samesong.catalog.uploads import discard
 from samesong.catalog.upsert import upsert
@@ -148,6 +148,7 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
         )
     outdate_checks(connection, [row["stored"] for row in updates if row["removed"]])
     outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
+    outdate_queue(connection, [old["key"] for old, row in replaced if old["sequence"] != row["sequence"]])
     touched |= _forget(connection, [old for old, row in replaced if row["erasure"]])
     drop_unused(connection, touched)
     discard(connection, unused)
@@ -185,7 +186,7 @@ def _put_row(put: Put, old: Mapping[str, Any] | None) -> dict[str, Any]:
             own = {
                 name: text for name, text in (old["fields"] or {}).items() if field_name(name) not in given
             }
-            row["fields"] = own | dict(put.track.fields)
+            row["fields"] = sorted((own | dict(put.track.fields)).items())
     collection = row["collection"] or next(iter(put.within), None)
     return row | {"fields": dict(row["fields"]) or None, "collection": collection}
 
@@ -200,11 +201,12 @@ def _tombstone(remove: Remove, old: Mapping[str, Any] | None) -> dict[str, Any]:
 
 
 def _forget(connection: sa.Connection, erased: Sequence[Mapping[str, Any]]) -> set[str | None]:
-    """Drop the links and decisions of these tracks, and name the contents that the decisions held on to."""
+    """Drop the links and reviews of these tracks, and name the contents that decisions held on to."""
     if not erased:
         return set()
     keys, ids = ([row[name] for row in erased] for name in ("key", "id"))
     connection.execute(links.delete().where(links.c.first.in_(keys) | links.c.second.in_(keys)))
+    connection.execute(reviews.delete().where(reviews.c.first.in_(ids) | reviews.c.second.in_(ids)))
     about = decisions.delete().where(decisions.c.first.in_(ids) | decisions.c.second.in_(ids))
     held = connection.execute(about.returning(decisions.c.first_content, decisions.c.second_content))
     return {content for pair in held for content in pair}

@@ -1,19 +1,26 @@
-"""Reviewers' decisions on pairs of tracks. Each is kept by id, with the audio that it was about."""
+"""Reviewers' decisions on pairs of tracks. Each is kept by id, with the audio that it was about.
 
-from collections.abc import Collection, Mapping, Sequence
+A pair's decision follows from its history. Each reviewer has one opinion, their latest. The earliest opinion
+stands, so one that disagrees marks the pair as disputed, until somebody gives way or overrules the rest.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from samesong.catalog.changes import drop_unused
+from samesong.catalog.changes import drop_unused, new_revision
 from samesong.catalog.database import pages, reading, writing
-from samesong.catalog.schema import decisions, tracks
+from samesong.catalog.remarks import Remark
+from samesong.catalog.schema import decisions, reviews, tasks, tracks
 from samesong.catalog.staleness import mark_ungrouped
-from samesong.catalog.store import Store
+from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
-from samesong.errors import InputError
-from samesong.types import Decision
+from samesong.errors import InputError, TrackNotFoundError
+from samesong.types import Decision, Review
 
 
 class Side(NamedTuple):
@@ -29,14 +36,16 @@ class StoredDecision(NamedTuple):
     first: Side
     second: Side
     decision: Decision
+    disputed: bool
 
 
+_SIDES = ("first", "second")
 _A, _B = tracks.alias("a"), tracks.alias("b")
 _LIVE = (
     sa.select(
         *(_A.c.key, _A.c.id, decisions.c.first_content, _A.c.content),
         *(_B.c.key, _B.c.id, decisions.c.second_content, _B.c.content),
-        decisions.c.decision,
+        *decisions.c["decision", "disputed"],
     )
     .select_from(decisions)
     .join(_A, (_A.c.id == decisions.c.first) & ~_A.c.removed)
@@ -51,30 +60,76 @@ def _select(scope: tuple[str, ...], *, touching: bool) -> sa.Executable:
     return sa.union(*(live.where(side.c.key.in_(keys)) for side in (_A, _B))) if touching else live
 
 
-def decide(store: Store, a: str, b: str, decision: Decision | None) -> None:
-    """Record a decision in place of any earlier one. None forgets it."""
+def decide(store: Store, a: str, b: str, decision: Decision | None, how: Remark) -> None:
+    """Add to the pair's history. None withdraws an opinion. Saying the same again adds nothing."""
     if a == b:
         raise InputError("a decision needs two different tracks")
-    records = [store.record(id) for id in (a, b)]
-    row = _row([(record.track.id, record.content) for record in records], decision)
-    with writing(store.engine) as connection:
-        earlier = _take(
-            connection, (decisions.c.first == row["first"]) & (decisions.c.second == row["second"])
+    first, second = sorted((store.record(id) for id in (a, b)), key=lambda one: one.track.id)
+    row = {"first": first.track.id, "second": second.track.id, "decision": decision}
+    said: dict[str, Any] = {
+        "reviewer": how.reviewer,
+        "note": how.note,
+        "overrules": how.overrule or not how.reviewer,
+    }
+    said |= {"first_content": first.content, "second_content": second.content}
+    with _changing(store, first, second) as (connection, earlier):
+        now, counted = (
+            new_revision(max((one.at for one in earlier), default=0)),
+            [one for one in earlier if not one.undone],
         )
-        upsert(connection, decisions, [row] if decision else [])
-        _release(connection, earlier)
-        mark_ungrouped(connection, [record.key for record in records])
+        rivals = [one for one in earlier if one.at == how.at] if how.at else counted[-1:]
+        if not any(one._asdict().items() >= (row | ({} if how.at else said)).items() for one in rivals):
+            connection.execute(reviews.insert(), row | said | {"at": how.at or now})
+
+
+def undo(store: Store, number: int) -> None:
+    """The pair is then as if that review had never been made, but its history shows it."""
+    with reading(store.engine) as connection:
+        pair = connection.execute(
+            sa.select(*reviews.c["first", "second"]).filter_by(number=number * (0 < number < 2**62))
+        ).first()
+    records = sorted(store.by_id(pair or ()), key=lambda one: one.track.id)
+    if len(records) < 2:
+        raise TrackNotFoundError(f"no review of two tracks of the catalog has the number {number}")
+    with _changing(store, *records) as (connection, _):
+        connection.execute(
+            reviews.update().filter_by(number=number, undone=None).values(undone=new_revision())
+        )
+
+
+def read_history(
+    store: Store, ids: Collection[str] | None, before: int | None, count: int | None
+) -> list[Review]:
+    """Newest first: all of it, or that of the pairs whose lesser or greater id is among `ids`."""
+    query = sa.select(*reviews.c[tuple(reviews.c.keys()[:-2])]).order_by(reviews.c.number.desc()).limit(count)
+    query = query if ids is None else query.where(reviews.c.first.in_(ids) | reviews.c.second.in_(ids))
+    query = query if before is None else query.where(reviews.c.number < before)
+    for side in (reviews.c.first, reviews.c.second) if store.scope else ():
+        query = query.where(sa.exists().where(tracks.c.id == side, store.visible()))
+    with reading(store.engine) as connection:
+        return [
+            Review(number, a, b, decision, reviewer, _time(at), note, overrules, _time(undone))
+            for number, a, b, decision, reviewer, at, note, overrules, undone in connection.execute(query)
+        ]
 
 
 def carry_decisions(connection: sa.Connection, new_ids: Mapping[str, str]) -> None:
     """Let decisions follow tracks that change their ids. Those about a track that is replaced end with it."""
-    replaced = set(new_ids.values()) - new_ids.keys()
-    ended = [row for page in pages(list(replaced)) for row in _take(connection, _about(page))]
-    carried = []
-    for old in [row for page in pages(list(new_ids)) for row in _take(connection, _about(page))]:
-        sides = (old.first, old.first_content), (old.second, old.second_content)
-        carried.append(_row([(new_ids.get(id, id), content) for id, content in sides], old.decision))
-    upsert(connection, decisions, carried)
+    replaced = list(set(new_ids.values()) - new_ids.keys())
+    for table in (reviews, decisions):
+        ended = [row for page in pages(replaced) for row in _take(connection, table, page)]
+        carried = []
+        for old in [row._asdict() for page in pages(list(new_ids)) for row in _take(connection, table, page)]:
+            sides = sorted((new_ids.get(old[side], old[side]), old[f"{side}_content"]) for side in _SIDES)
+            carried.append(
+                old
+                | {
+                    f"{side}{part}": value
+                    for side, own in zip(_SIDES, sides, strict=True)
+                    for part, value in zip(("", "_content"), own, strict=True)
+                }
+            )
+        upsert(connection, table, carried)
     _release(connection, ended)
 
 
@@ -86,26 +141,61 @@ def stored_decisions(store: Store, keys: Collection[int] | None = None) -> list[
             for page in ([()] if keys is None else pages(list(keys)))
             for row in connection.execute(_select(store.scope, touching=keys is not None), {"keys": page})
         }
-    found = (StoredDecision(Side(*row[:4]), Side(*row[4:8]), row[8]) for row in rows)
+    found = (StoredDecision(Side(*row[:4]), Side(*row[4:8]), *row[8:]) for row in rows)
     return sorted(found, key=lambda one: (one.first.id, one.second.id))
 
 
-def _about(ids: Sequence[str]) -> sa.ColumnElement[bool]:
-    return decisions.c.first.in_(ids) | decisions.c.second.in_(ids)
+@contextmanager
+def _changing(store: Store, first: Record, second: Record) -> Iterator[tuple[sa.Connection, Sequence[Any]]]:
+    """Gives the pair's history so far. Once that has been changed, its decision follows."""
+    pair, keys = {"first": first.track.id, "second": second.track.id}, sorted((first.key, second.key))
+    history = sa.select(reviews).filter_by(**pair).order_by(reviews.c.at, reviews.c.number)
+    with writing(store.engine) as connection:
+        # One reviewer of a pair at a time, and none after the erasure of a track.
+        live = sa.select(tracks.c.key).where(tracks.c.key.in_(keys), ~tracks.c.removed).order_by(tracks.c.key)
+        if len(connection.execute(live.with_for_update()).all()) < 2:
+            raise TrackNotFoundError("one of the tracks has just been removed")
+        yield connection, connection.execute(history).all()
+        standing = _standing(connection.execute(history).all())
+        earlier = connection.execute(decisions.delete().filter_by(**pair).returning(decisions)).all()
+        upsert(connection, decisions, [pair | standing] if standing else [])
+        _release(connection, earlier)
+        priority = sa.func.abs(tasks.c.priority) * (-1 if standing else 1)
+        finding = tasks.update().filter_by(first=keys[0], second=keys[1]).where(tasks.c.need + "" == "audit")
+        connection.execute(finding.values(priority=priority))
+        mark_ungrouped(connection, keys)
 
 
-def _take(connection: sa.Connection, which: sa.ColumnElement[bool]) -> Sequence[Any]:
-    rows = connection.execute(sa.select(decisions).where(which)).all()
-    connection.execute(decisions.delete().where(which))
-    return rows
+def _standing(history: Sequence[Any]) -> dict[str, Any] | None:
+    opinions: dict[str | None, Any] = {}
+    for one in (one for one in history if not one.undone):
+        opinions = {} if one.overrules else opinions
+        if one.reviewer in opinions and opinions[one.reviewer].decision != one.decision:
+            del opinions[one.reviewer]
+        opinions |= {one.reviewer: one} if one.decision else {}
+    if not opinions:
+        return None
+    said = list(opinions.values())
+    # `confirm` leaves open whether it is one recording, so it agrees with either answer.
+    closer = [one for one in said if one.decision in ("duplicate", "cover")]
+    first = closer[0] if closer and said[0].decision == "confirm" else said[0]
+    words = {one.decision for one in said} - ({"confirm"} if closer else set())
+    return {name: getattr(first, name) for name in ("decision", "first_content", "second_content")} | {
+        "disputed": len(words) > 1
+    }
+
+
+def _time(microseconds: int | None) -> str | None:
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds or 0)
+    return moment.isoformat(timespec="microseconds") if microseconds else None
+
+
+def _take(connection: sa.Connection, table: sa.Table, ids: Sequence[str]) -> Sequence[Any]:
+    return connection.execute(
+        table.delete().where(table.c.first.in_(ids) | table.c.second.in_(ids)).returning(table)
+    ).all()
 
 
 def _release(connection: sa.Connection, rows: Sequence[Any]) -> None:
     for page in pages([content for row in rows for content in (row.first_content, row.second_content)]):
         drop_unused(connection, page)
-
-
-def _row(sides: list[tuple[str, str | None]], decision: Decision | None) -> dict[str, Any]:
-    (first, first_content), (second, second_content) = sorted(sides, key=lambda side: side[0])
-    names = decisions.c.keys()
-    return dict(zip(names, (first, second, decision, first_content, second_content), strict=True))

@@ -11,6 +11,7 @@ from samesong.catalog.evidence import Size
 from samesong.catalog.schema import counters, group_state, links, memberships, tracks, ungrouped
 from samesong.catalog.staleness import mark_ungrouped
 from samesong.catalog.store import Store
+from samesong.catalog.tasks import Task, replace_tasks
 from samesong.types import GroupKind
 
 
@@ -129,9 +130,10 @@ def save_groups(
     state: GroupState,
     scope: Collection[int],
     groups: Iterable[StoredGroup],
+    tasks: Iterable[Task],
     marks: Mapping[int, int],
 ) -> bool:
-    """Replace the groups of the tracks in `scope`, unless others were stored since `state` was read."""
+    """Replace the groups and tasks of `scope`, unless others were stored since `state` was read."""
     rows = [
         {
             "key": member.key,
@@ -155,6 +157,7 @@ def save_groups(
             connection.execute(memberships.delete().where(memberships.c.key.in_(page)))
         if rows:
             connection.execute(memberships.insert(), rows)
+        replace_tasks(connection, scope, tasks)
         if done := [{"done": key, "seen": marks[key]} for key in sorted(scope) if key in marks]:
             unchanged = ungrouped.delete().filter_by(key=sa.bindparam("done"), mark=sa.bindparam("seen"))
             connection.execute(unchanged, done)

@@ -96,11 +96,17 @@ def partners(store: Store, record: Record) -> tuple[set[int], set[int]]:
 
 
 def current_links(
-    store: Store, keys: Collection[int] | None = None, relation: Relation | None = None
+    store: Store,
+    keys: Collection[int] | None = None,
+    relation: Relation | None = None,
+    pairs: Collection[tuple[int, int]] | None = None,
 ) -> dict[tuple[int, int], PairEvidence]:
-    """The evidence of every current link, or of those that touch `keys` or have a `relation`."""
+    """The evidence of every current link, or of those that touch `keys`, have a `relation` or are `pairs`."""
     query = _CURRENT if keys is None else _TOUCHING
     query = query.where(links.c.relation == relation) if relation else query
+    if pairs is not None:
+        both = [*pairs, *(pair[::-1] for pair in pairs)]
+        query = query.where(links.c.first.in_(dict(both)), sa.tuple_(links.c.first, links.c.second).in_(both))
     for side in (links.c.first, links.c.second) if store.scope else ():
         query = query.where(sa.exists().where(tracks.c.key == side, store.visible()))
     with reading(store.engine) as connection:

@@ -134,6 +134,54 @@ decisions = sa.Table(
     sa.Column("decision", sa.Text, nullable=False),
     sa.Column("first_content", sa.Text, index=True),
     sa.Column("second_content", sa.Text, index=True),
+    sa.Column("disputed", sa.Boolean, nullable=False),
+)
+
+# All that reviewers have said. The decisions follow from it. Times are microseconds since the epoch.
+reviews = sa.Table(
+    "reviews",
+    metadata,
+    sa.Column("number", Key, primary_key=True),
+    sa.Column("first", sa.Text, nullable=False, index=True),
+    sa.Column("second", sa.Text, nullable=False, index=True),
+    *(sa.Column(name, sa.Text) for name in ("decision", "reviewer")),
+    sa.Column("at", sa.BigInteger, nullable=False),
+    sa.Column("note", sa.Text),
+    sa.Column("overrules", sa.Boolean, nullable=False),
+    sa.Column("undone", sa.BigInteger),
+    *(sa.Column(name, sa.Text) for name in ("first_content", "second_content")),
+)
+
+# The pair of keys that each reviewer has on screen, until a time.
+claims = sa.Table(
+    "claims",
+    metadata,
+    sa.Column("reviewer", sa.Text, primary_key=True),
+    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("first", "second", "until")),
+)
+
+# The pairs that need a person, stored with the groups. Each has a row under "", and one under the collection
+# of each of its copies. `first` is the lesser key. A decided finding of an audit has a negative priority.
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("first", sa.BigInteger, primary_key=True),
+    sa.Column("second", sa.BigInteger, primary_key=True, index=True),
+    sa.Column("need", sa.Text, primary_key=True),
+    sa.Column("collection", sa.Text, primary_key=True),
+    sa.Column("priority", sa.Double, nullable=False),
+    sa.Column("reason", sa.Text),
+    sa.Index("ix_tasks_priority", "collection", "priority", "first", "second"),
+    sa.Index("ix_tasks_need", "need", "collection", "priority", "first", "second"),
+)
+
+# The words by which a track that has links is searched for: see `names.py`.
+names = sa.Table(
+    "names",
+    metadata,
+    sa.Column("word", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+    sa.Column("key", sa.BigInteger, primary_key=True),
+    sa.Index("ix_names_key", "key", "word"),
 )
 
 # The groups. The track at position 0 leads its group, and has the reason why. In a recording group,

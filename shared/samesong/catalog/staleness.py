@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from samesong.catalog.database import pages
-from samesong.catalog.schema import checks, links, memberships, ungrouped
+from samesong.catalog.schema import checks, links, memberships, names, tasks, ungrouped
 from samesong.catalog.upsert import upsert
 
 
@@ -31,6 +31,12 @@ def outdate_checks(connection: sa.Connection, removed: Collection[int]) -> None:
         copies = sa.select(memberships.c.key).filter_by(kind="recording").where(memberships.c.key.in_(page))
         for partners in pages(sorted(_partners(connection, connection.scalars(copies).all()))):
             connection.execute(checks.delete().where(checks.c.key.in_(partners)))
+
+
+def outdate_queue(connection: sa.Connection, keys: Collection[int]) -> None:
+    """Drop the words of these tracks, and their tasks. The next regrouping and audit make them again."""
+    for column in (names.c.key, tasks.c.first, tasks.c.second) if keys else ():
+        connection.execute(column.table.delete().where(column.in_(keys)))
 
 
 def carry_links(connection: sa.Connection, moved: Sequence[tuple[int, int, int]], **values: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from samesong._util.inputs import is_precomputed
 from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
@@ -23,7 +24,7 @@ from samesong.features.descriptors import (
     Features,
 )
 from samesong.features.transcript import heard_words
-from samesong.types import CatalogInfo, Track, TrackInfo
+from samesong.types import AudioFacts, CatalogInfo, Track, TrackInfo
 
 _CACHE_BYTES = 64 << 20
 _OWN = 7  # fields of a `Record` that come before its track
@@ -113,6 +114,9 @@ class Store:
         rows = self._rows(query.where(collections.c.name.in_(self.scope)) if self.scope else query)
         return {name: Size(*size) for name, *size in rows}
 
+    def collections(self) -> dict[str, int]:
+        return {name: size.tracks for name, size in self.sizes().items() if size.tracks}
+
     def write(self, changes: Sequence[Change]) -> list[Effect]:
         """Apply all the changes or none, durably. One that is not newer than what is stored is ignored."""
         with writing(self.engine) as connection:
@@ -192,6 +196,19 @@ class Store:
             record.track, "indexed", record.revision, duration, warning, heard_words(record.sets)
         )
 
+    def facts(self, hashes: Collection[str]) -> dict[str, AudioFacts]:
+        query = sa.select(*contents.c["hash", "duration", "codec", "bit_rate"]).where(
+            contents.c.hash.in_(hashes)
+        )
+        return {hash: AudioFacts(*facts) for hash, *facts in self._rows(query)}
+
+    def audio_of(self, id: str) -> tuple[str, str]:
+        """The path and the content of a track's audio."""
+        record = self.record(id)
+        if not (record.content and record.track.path) or is_precomputed(record.track.path):
+            raise InputError(f"{id!r} has no audio")
+        return record.track.path, record.content
+
     def features(self, content: str) -> Features | None:
         """The stored features of this content, unless a current set is missing."""
         if self.scope and not self.by_content([content]):
@@ -219,9 +236,8 @@ class Store:
     def summary(self) -> CatalogInfo:
         counted = sa.select(*(sa.func.count(tracks.c[name]) for name in ("title", "lyrics")))
         [(titles, lyrics)] = self._rows(counted.where(self.visible()))
-        sizes = {name: size.tracks for name, size in self.sizes().items() if size.tracks}
         counts = *self.counters().size, titles, lyrics, len(self.outdated())
-        return CatalogInfo(*counts, dict(VERSIONS), FORMAT_VERSION, sizes)
+        return CatalogInfo(*counts, dict(sorted(VERSIONS.items())), FORMAT_VERSION, self.collections())
 
     def _paged(self, query: sa.Select[*tuple[Any, ...]]) -> Iterator[Sequence[sa.Row[*tuple[Any, ...]]]]:
         """The live tracks' rows, in order of `key`."""

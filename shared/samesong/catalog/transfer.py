@@ -19,7 +19,7 @@ import sqlalchemy as sa
 from samesong.catalog import schema
 from samesong.catalog.changes import drop_unused
 from samesong.catalog.database import FORMAT_VERSION, PAGE, pages, reading, writing
-from samesong.catalog.schema import contents, counters, descriptors, group_state, tracks
+from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.catalog.staleness import mark_ungrouped
 from samesong.catalog.store import Store
 from samesong.catalog.tallies import tally
@@ -31,7 +31,8 @@ _ROWS = 1000  # of the tables that name audio
 _LENGTH = struct.Struct("<I")
 # A check that is copied has its links in the copy too, since they were stored before it.
 _TABLES = {
-    table.name: table for table in (schema.checks, schema.links, schema.memberships, schema.decisions, tracks)
+    table.name: table
+    for table in (schema.checks, schema.links, schema.memberships, schema.reviews, schema.decisions, tracks)
 }
 _AUDIO = {"tracks": ("content",), "decisions": ("first_content", "second_content")}
 
@@ -42,24 +43,20 @@ Row = dict[str, Any]
 def export_block(store: Store, cursor: str) -> bytes:
     """The first block, for an empty cursor, or else the one after the block that gave it."""
     with reading(store.engine) as connection, _understood("the export cannot be resumed"):
-        counter, state = (
-            connection.execute(sa.select(counters)).one(),
-            connection.execute(sa.select(group_state)).one(),
-        )
+        counter = connection.execute(sa.select(counters)).one()
         if counter.awaited is not None:
             raise InputError("the catalog's own import is not finished")
-        versions = [counter.sequence, state.generation]
         if not cursor:
             place = {
                 "export": secrets.token_hex(16),
                 "catalog": counter.identity,
-                "versions": versions,
+                "sequence": counter.sequence,
                 "number": 0,
             }
             place |= {"table": next(iter(_TABLES)), "after": None, "done": 0, "total": counter.tracks}
             return _packed({"format": FORMAT_VERSION, "place": place, "rows": []})
         place = json.loads(cursor)
-        if place["catalog"] != counter.identity or place["versions"][0] > counter.sequence:
+        if place["catalog"] != counter.identity or place["sequence"] > counter.sequence:
             raise InputError("the unfinished export is of another catalog, or of a later state of this one")
         table, names = _TABLES[place["table"]], list(_TABLES)
         order = [tracks.c.sequence] if table is tracks else list(table.primary_key)
@@ -72,10 +69,7 @@ def export_block(store: Store, cursor: str) -> bytes:
         elif table is not tracks:
             head["place"] |= {"table": names[names.index(table.name) + 1], "after": None}
         else:
-            settled = versions == place["versions"] and not connection.scalar(
-                sa.select(schema.ungrouped.c.key).limit(1)
-            )
-            head["end"] = {"settled": settled, "tracks": state.tracks, "with_audio": state.with_audio}
+            head["end"] = True
         audio, data = _audio(connection, set(_contents(table.name, rows)))
     # A row whose audio has just gone has changed, and a track will then come again.
     rows = [row for row in rows if audio.keys() >= set(_contents(table.name, [row]))]
@@ -104,7 +98,7 @@ def import_block(store: Store, block: bytes) -> int | None:
         except (sa.exc.IntegrityError, sa.exc.DataError) as error:
             raise ValueError(str(error.orig).partition("\n")[0]) from error
         if "end" in head:
-            _finish(connection, **head["end"])
+            _finish(connection)
         awaited = None if "end" in head else int(counter.awaited) + 1
         connection.execute(counters.update().values(awaited=awaited))
     return awaited
@@ -203,17 +197,13 @@ def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[s
         connection.execute(table.insert(), rows)
 
 
-def _finish(connection: sa.Connection, settled: bool, **size: int) -> None:
-    if connection.dialect.name == "postgresql":
-        last = sa.select(sa.func.coalesce(sa.func.max(tracks.c.key), 0) + 1).scalar_subquery()
-        connection.execute(
-            sa.select(sa.func.setval(sa.func.pg_get_serial_sequence("tracks", "key"), last, False))
-        )
-    connection.execute(
-        group_state.update().values({name: int(size[name]) for name in ("tracks", "with_audio")})
-    )
-    if not settled:  # groups were changing while they were copied
-        decided = sa.select(tracks.c.key).join(schema.decisions, schema.decisions.c.first == tracks.c.id)
-        keys = sa.union(sa.select(schema.memberships.c.key), sa.select(schema.links.c.first), decided)
-        for page in pages(connection.scalars(keys).all()):
-            mark_ungrouped(connection, page)
+def _finish(connection: sa.Connection) -> None:
+    """The groups are made again, with the queue, and keep their ids."""
+    for key in (tracks.c.key, schema.reviews.c.number) if connection.dialect.name == "postgresql" else ():
+        following = sa.select(sa.func.coalesce(sa.func.max(key), 0) + 1).scalar_subquery()
+        sequence = sa.func.pg_get_serial_sequence(key.table.name, key.name)
+        connection.execute(sa.select(sa.func.setval(sequence, following, False)))
+    decided = sa.select(tracks.c.key).join(schema.decisions, schema.decisions.c.first == tracks.c.id)
+    keys = sa.union(sa.select(schema.memberships.c.key), sa.select(schema.links.c.first), decided)
+    for page in pages(connection.scalars(keys).all()):
+        mark_ungrouped(connection, page)

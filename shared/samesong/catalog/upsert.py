@@ -25,5 +25,9 @@ def upsert(
     insert = postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
     values = {name: value for name, value in insert.excluded.items() if name not in key}
     values |= merged(insert.excluded)
-    statement = insert.on_conflict_do_update(index_elements=key, set_=values, where=wins(insert.excluded))
+    statement = (
+        insert.on_conflict_do_update(index_elements=key, set_=values, where=wins(insert.excluded))
+        if values
+        else insert.on_conflict_do_nothing()
+    )
     connection.execute(statement, sorted(rows, key=itemgetter(*key)))  # one order of locks: no deadlock

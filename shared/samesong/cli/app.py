@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from samesong.cli import analyze, dedup, demo, evaluate, features, manage, output, query, rights
+from samesong.cli import analyze, dedup, demo, evaluate, features, manage, output, query, review, rights
 from samesong.errors import SamesongError
 
 app = typer.Typer(
@@ -43,7 +43,8 @@ for command in (
     query.compare,
     dedup.dedup,
     dedup.groups,
-    dedup.review,
+    review.review,
+    review.history,
     rights.audit,
     rights.timeline,
     manage.tracks,

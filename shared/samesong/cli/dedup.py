@@ -1,15 +1,13 @@
-"""The commands that group a catalog, and that overrule its links."""
+"""The commands that group a catalog."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from samesong.cli import options, output
-from samesong.errors import InputError
 from samesong.matching.options import DEFAULT_CATALOG
 from samesong.types import Group, Notice
 
@@ -57,7 +55,7 @@ def dedup(
         notices = opened.notices()
     if not quiet:
         _print(found, as_json, as_csv)
-    _note(notices)
+    note_notices(notices)
     counts = Counter(group.kind for group in found)
     output.note(f"{counts['recording']:,} recording groups, {counts['work']:,} work groups")
 
@@ -85,46 +83,16 @@ def groups(
             write_groups(opened, report, id, use=use, groups=found)
         notices = opened.notices(id)
     _print(found, as_json, as_csv)
-    _note(notices)
+    note_notices(notices)
 
 
-def review(
-    file: Annotated[Path, typer.Argument(help="A table with the columns a, b and decision.", readable=False)],
-    encoding: options.Encoding = "utf-8",
-    catalog: options.CatalogOption = DEFAULT_CATALOG,
-    server: options.Server = None,
-    as_json: options.Json = False,
-) -> None:
-    """Import decisions on pairs of ids: confirm, reject, duplicate, cover or forget."""
-    from samesong.dedup.review import read_reviews
-    from samesong.ingest.tables import BadRow, Layout
-
-    try:
-        rows = read_reviews(file, Layout(encoding))
-    except InputError as error:
-        raise InputError(f"{file}: {error}") from error
-    failed = 0
-    with options.open_catalog(catalog, server) as opened:
-        for row in rows:
-            try:
-                if isinstance(row, BadRow):
-                    raise InputError(row.reason)
-                opened.review(row.a, row.b, row.decision or "forget")
-            except InputError as error:
-                output.note(f"failed: {file}, line {row.line}: {error}")
-                failed += 1
-        _note([notice for notice in opened.notices() if notice.kind == "contradiction"])
-    output.print_record({"recorded": len(rows) - failed, "failed": failed}, as_json)
-    raise typer.Exit(int(failed > 0))
-
-
-def _note(notices: Sequence[Notice]) -> None:
+def note_notices(notices: Sequence[Notice]) -> None:
     counts = Counter[str]()
     for notice in notices:
         counts[notice.kind] += 1
         if counts[notice.kind] <= _MAX_NOTICES:
             output.note(
-                f"{'warning' if notice.kind in ('lapsed', 'contradiction') else 'note'}: {notice.message}"
+                f"{'warning' if notice.kind not in ('inside', 'unheard') else 'note'}: {notice.message}"
             )
     for kind, count in counts.items():
         if count > _MAX_NOTICES:

@@ -1,6 +1,5 @@
 """Results go to standard output, as tables or JSON. Progress and warnings go to standard error."""
 
-import csv
 import json
 import logging
 import re
@@ -10,13 +9,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, astuple
-from itertools import chain
 from typing import Any
 
+from samesong._util.outputs import write_csv
 from samesong.types import AddResult, Match, QueryResult
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_FORMULA = ("=", "+", "-", "@", "\t", "\r", "'")
 _LOG_SECONDS = 10  # between progress lines, where there is no terminal to draw a bar on
 
 
@@ -52,14 +50,7 @@ def _rounded(value: Any) -> Any:
 
 
 def print_csv(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe before it."""
-    csv.writer(sys.stdout).writerows(
-        [
-            f"'{cell}" if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA) else cell
-            for cell in row
-        ]
-        for row in chain([headers], rows)
-    )
+    write_csv(sys.stdout, headers, rows)
 
 
 def print_records(records: Iterable[Mapping[str, Any]], as_json: bool, as_csv: bool) -> None:

@@ -3,17 +3,23 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 
 import networkx as nx
 import sqlalchemy as sa
 
 from samesong._util.arguments import letters
+from samesong.catalog.checks import Check, unchecked_units
 from samesong.catalog.database import pages, reading
 from samesong.catalog.evidence import MIN_SHARED_FRACTION
+from samesong.catalog.groups import stored_groups
 from samesong.catalog.schema import facets, tracks
-from samesong.catalog.selection import Between, Selection
+from samesong.catalog.selection import CODES, Between, Selection
 from samesong.catalog.store import Record, Store
+from samesong.catalog.tasks import Keys, Task, replace_findings
+from samesong.dedup.doubts import PRIORITIES, Recordings, placed
 from samesong.dedup.groups import find_groups
+from samesong.errors import CatalogError
 from samesong.matching import verdicts
 from samesong.matching.links import JudgedLink, judged_links
 from samesong.matching.options import Grouping
@@ -26,17 +32,46 @@ _RIVALS = 8  # recordings of one ISRC that each other is compared with: a placeh
 _MUSICBRAINZ = re.compile("[0-9a-f]{32}")
 
 
-def find_discrepancies(store: Store, between: Between) -> list[Discrepancy]:
-    """By the links so far. With pairs of collections, only what lies between them."""
+def audit(store: Store, between: Between) -> tuple[list[Discrepancy], int]:
+    """The findings by the links so far, and how many tracks are not checked yet.
+
+    The findings of a whole catalog join its queue.
+    """
+    sequence = store.counters().sequence
     store.check(Selection(between.collections))
-    audit = _Audit(store.within(between.collections), between)
+    if not _has_codes(store) and not store.scope:
+        return [], 0
+    units = unchecked_units(store, Check(between=between), sequence)
+    heard = _Audit(store.within(between.collections), between)
     found = (
-        audit.isrc_conflicts(),
-        audit.isrc_duplicates(),
-        audit.work_suggestions(),
-        audit.work_conflicts(),
+        heard.isrc_conflicts(),
+        heard.isrc_duplicates(),
+        heard.work_suggestions(),
+        heard.work_conflicts(),
     )
-    return [one for kind in found for one in sorted(kind, key=lambda one: one.tracks)]
+    findings = [one for kind in found for one in sorted(kind, key=lambda one: one.tracks)]
+    if not (between or store.scope):
+        with suppress(CatalogError):  # such as a read-only catalog
+            replace_findings(store, _tasks(store, findings), sequence)
+    return findings, sum(unit.unchecked for unit in units)
+
+
+def _tasks(store: Store, findings: Sequence[Discrepancy]) -> list[Task]:
+    pairs = [one.evidence[0] for one in findings]
+    ids = list({id for pair in pairs for id in (pair.query, pair.match.id)})
+    keys = {one.track.id: one.key for page in pages(ids) for one in store.by_id(page)}
+    recordings, tasks = Recordings(stored_groups(store, keys.values())), dict[Keys, Task]()
+    for one, pair in zip(findings, pairs, strict=True):
+        if pair.query in keys and pair.match.id in keys:
+            a, b = sorted((keys[pair.query], keys[pair.match.id]))
+            priority = (PRIORITIES["audit"] + (one.kind != "work-suggestion") / 2) * (
+                -1 if pair.decision else 1
+            )
+            task = tasks.setdefault(recordings.pair(a, b), Task(a, b, "audit", priority, ""))
+            tasks[recordings.pair(a, b)] = task._replace(
+                reason=f"{task.reason}; {one.message}".removeprefix("; ")[:2000]
+            )
+    return placed(store, list(tasks.values()), recordings)
 
 
 class _Audit:
@@ -193,6 +228,11 @@ def _is_version(link: JudgedLink) -> bool:
     if link.evidence.relation != "excerpt" or link.decision:
         return True
     return (link.evidence.query_share or 0) >= MIN_SHARED_FRACTION
+
+
+def _has_codes(store: Store) -> bool:
+    with reading(store.engine) as connection:
+        return bool(connection.scalar(sa.select(facets.c.key).where(facets.c.name.in_(CODES)).limit(1)))
 
 
 def _shared(store: Store, name: str) -> list[list[int]]:

@@ -18,8 +18,11 @@ from samesong.catalog.changes import AUDIO_FACTS
 from samesong.catalog.database import pages, reading
 from samesong.catalog.evidence import Size
 from samesong.catalog.groups import Membership, StoredGroup
+from samesong.catalog.names import index_names
 from samesong.catalog.schema import contents, descriptors, tracks
 from samesong.catalog.store import Store, current_set
+from samesong.catalog.tasks import Task, tasks_of
+from samesong.dedup.doubts import Recordings, find_tasks
 from samesong.dedup.fidelity import Member
 from samesong.dedup.presence import Presence, find_presence
 from samesong.dedup.recordings import find_recordings
@@ -48,12 +51,12 @@ def find_groups(store: Store, how: Grouping, id: str | None = None, *, local: bo
         seeds = asked if stored.outdated_keys(store, size, limit=1) else set()
     else:
         seeds = stored.outdated_keys(store, size)
-    scope, groups = _regroup(store, seeds, how, size)
+    scope, groups, _ = _regroup(store, seeds, how, size)
     if as_stored:
         groups += [one for one in stored.stored_groups(store, asked) if one.members[0].key not in scope]
     presence = find_presence(store, {one.key for group in groups for one in group.members} if local else ())
     if moved := presence.gone | presence.aliases.keys():
-        scope, again = _regroup(store, moved, how, size, presence)
+        scope, again, _ = _regroup(store, moved, how, size, presence)
         groups = [one for one in groups if one.members[0].key not in scope] + again
     groups.sort(key=lambda group: (group.kind, min(one.key for one in group.members)))
     found = []
@@ -66,16 +69,30 @@ def find_groups(store: Store, how: Grouping, id: str | None = None, *, local: bo
 
 
 def store_groups(store: Store) -> None:
-    """Store the groups of every part that has changed."""
+    """Store the groups and the tasks of every part that has changed."""
     marks, conflicts = stored.begin_regrouping(store), 0
     while marks and conflicts < _ATTEMPTS:
         state = stored.read_state(store)
-        scope, groups = _regroup(store, set(islice(marks, _BATCH)), Grouping(), state.size)
-        if stored.save_groups(store, state, scope, groups, marks):
+        scope, groups, links = _regroup(store, set(islice(marks, _BATCH)), Grouping(), state.size)
+        linked = {key for link in links for key in link[:2]}
+        tasks = find_tasks(
+            store, scope, links, Recordings(stored.stored_groups(store, linked - scope) + groups)
+        )
+        index_names(store, linked | {key for task in tasks for key in task[:2]})
+        if stored.save_groups(store, state, scope, groups, tasks, marks):
             for key in scope:
                 marks.pop(key, None)
         else:
             marks, conflicts = stored.begin_regrouping(store), conflicts + 1
+
+
+def survey(store: Store, keys: Collection[int]) -> tuple[Recordings, list[Task]]:
+    """The groups and the tasks of some tracks. Within a scope, the stored ones do not hold."""
+    if not store.scope:
+        return Recordings(stored.stored_groups(store, keys)), tasks_of(store, keys)
+    near = {*keys, *(key for link in judged_links(store, keys) for key in link[:2])}
+    scope, groups, links = _regroup(store, near, Grouping(), store.counters().size)
+    return Recordings(groups), find_tasks(store, scope, links, Recordings(groups))
 
 
 def _regroup(
@@ -84,11 +101,12 @@ def _regroup(
     how: Grouping,
     size: Size,
     presence: Presence | None = None,
-) -> tuple[set[int], list[StoredGroup]]:
-    """All the tracks that are or were connected to the seeds, and their groups."""
+) -> tuple[set[int], list[StoredGroup], list[JudgedLink]]:
+    """All the tracks that are or were connected to the seeds, their groups, and their links."""
     if not seeds:
-        return set(), []
-    scope, links, earlier = _connected(store, seeds, how.use, size)
+        return set(), [], []
+    scope, touching, earlier = _connected(store, seeds, how.use, size)
+    links = list(filter(_is_shaping, touching))
     members, sequences = _members(store, {key for link in links for key in link[:2]})
     links = [link for link in links if link.first in members and link.second in members]
     if how.between:
@@ -112,27 +130,29 @@ def _regroup(
         return StoredGroup(kind, "", reason, held)
 
     groups = [group("recording", *one) for one in recordings] + [group("work", *one, {}) for one in works]
-    return scope, _named(store, groups, earlier)
+    return scope, _named(store, groups, earlier), touching
 
 
 def _connected(
     store: Store, seeds: Collection[int], use: Collection[Signal], size: Size
 ) -> tuple[set[int], list[JudgedLink], list[StoredGroup]]:
-    """With the links that can shape a group, and the stored groups: one that has split is seen whole."""
+    """With their links, and the stored groups: one that has split is seen whole."""
     scope, frontier = set(seeds), set(seeds)
     links: dict[tuple[int, int], JudgedLink] = {}
     earlier: dict[str, StoredGroup] = {}
     while frontier:
         found = judged_links(store, frontier, use, size)
-        shaping = {
-            link[:2]: link for link in found if link.decision or link.verdict in ("duplicate", "cover")
-        }
+        shaping = [link[:2] for link in found if _is_shaping(link)]
         groups = stored.stored_groups(store, frontier)
-        links |= shaping
+        links |= {link[:2]: link for link in found if link.decision or link.verdict != "none"}
         earlier |= {group.id: group for group in groups}
         frontier = set().union(*shaping, (one.key for group in groups for one in group.members)) - scope
         scope |= frontier
     return scope, list(links.values()), list(earlier.values())
+
+
+def _is_shaping(link: JudgedLink) -> bool:
+    return bool(link.decision) or link.verdict in ("duplicate", "cover")
 
 
 def _named(store: Store, groups: Sequence[StoredGroup], earlier: Iterable[StoredGroup]) -> list[StoredGroup]:

@@ -22,6 +22,13 @@ def find_notices(store: Store, id: str | None = None) -> list[Notice]:
     keys = None if id is None else [store.record(id).key]
     lapses = {one: lapse(store, one) for one in stored_decisions(store)}
     notices = [Notice("lapsed", (one.first.id, one.second.id), note) for one, note in lapses.items() if note]
+    notices += [
+        Notice(
+            "disputed", (one.first.id, one.second.id), f"{described(one)} stands, but a reviewer disagrees"
+        )
+        for one, note in lapses.items()
+        if one.disputed and not note
+    ]
     notices += _contradictions(store, [one for one, note in lapses.items() if not note])
     notices += _containers(store, keys)
     if id is not None:

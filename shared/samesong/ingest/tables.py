@@ -172,7 +172,7 @@ def _json_record(
 def _json_text(name: str, value: object) -> str:
     if isinstance(value, list) and (name in ("artist", "composer", "lyrics") or name.startswith(":")):
         return ("\n" if name == "lyrics" else ", ").join(_json_text("", part) for part in value)
-    if isinstance(value, bool) and (name == "action" or name.startswith(":")):
+    if isinstance(value, bool) and (name in ("action", "overrules") or name.startswith(":")):
         return str(value).lower()
     if not isinstance(value, str | None):
         raise InputError(f"the {name or 'listed'} value is neither text nor a number")

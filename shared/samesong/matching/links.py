@@ -33,12 +33,15 @@ def judged_links(
     keys: Collection[int] | None = None,
     use: Collection[Signal] = SIGNALS,
     size: Size | None = None,
+    pairs: Collection[tuple[int, int]] | None = None,
 ) -> list[JudgedLink]:
-    """Every pair that has a link or a standing decision, or those that touch `keys`."""
-    found = current_links(store, keys)
+    """Every pair that has a link or a standing decision, or those that touch `keys`, or those of `pairs`."""
+    found = current_links(store, keys, pairs=pairs)
     decisions = {}
-    for one in standing_decisions(store, keys):
+    for one in standing_decisions(store, keys if pairs is None else {first for first, _ in pairs}):
         pair = one.first.key, one.second.key
+        if pairs is not None and pair not in pairs and pair[::-1] not in pairs:
+            continue
         pair = pair[::-1] if pair[::-1] in found else pair
         decisions[pair] = one.decision
         found.setdefault(pair, PairEvidence())

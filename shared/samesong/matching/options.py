@@ -2,17 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import get_args
 
 from samesong._util.arguments import parse_names
 from samesong.catalog.selection import Between, Pairs, Selection, parse_collection
 from samesong.errors import InputError
 from samesong.matching.methods import OWN, Method
-from samesong.types import SIGNALS, Decision, Signal
+from samesong.types import SIGNALS, Decision, Need, Signal
 
 DEFAULT_CATALOG = "samesong.catalog"
 DEFAULT_TOP = 10
 MAX_TOP = 10_000
 MAX_SIZE = 10**12
+NEEDS: tuple[Need, ...] = get_args(Need)
 
 _DECISIONS: dict[str, Decision | None] = {
     **dict.fromkeys(("confirm", "confirmed", "accept", "accepted", "yes"), "confirm"),
@@ -61,6 +63,24 @@ class Grouping:
 
     def named(self) -> Selection:
         return Selection((*self.between.collections, *filter(None, [self.prefer])))
+
+
+@dataclass(frozen=True, slots=True)
+class QueueView:
+    """The arguments of `queue`."""
+
+    show: str = "open"
+    selection: Selection = field(default_factory=Selection)
+    search: str = ""
+    after: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.show not in (shows := ("open", *NEEDS, "reviewed", "rejected", "all")):
+            raise InputError(f"{self.show[:40]!r} cannot be shown: use {', '.join(shows)}")
+
+    @property
+    def is_queue(self) -> bool:
+        return self.show in ("open", *NEEDS) and not self.search
 
 
 def check_size(as_size: int | None) -> None:

@@ -1,17 +1,25 @@
 """The calls that an embedded catalog and a server's client share. Their arguments are checked once, here."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import TYPE_CHECKING, Protocol, Self
 
 from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath, is_precomputed
-from samesong.catalog.selection import Names, Pairs, Selection, Where, parse_collection
+from samesong.catalog.selection import Between, Names, Pairs, Selection, Where, parse_collection
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.errors import InputError
+from samesong.errors import CatalogError, InputError
 from samesong.ingest.options import AddOptions, parse_model
 from samesong.matching.methods import parse_verifier
-from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, parse_decision, parse_signals
+from samesong.matching.options import (
+    DEFAULT_TOP,
+    Grouping,
+    QueryOptions,
+    QueueView,
+    parse_decision,
+    parse_signals,
+)
 from samesong.types import (
     SIGNALS,
     AddResult,
@@ -19,10 +27,13 @@ from samesong.types import (
     Decision,
     Discrepancy,
     Group,
+    Item,
     Match,
     Notice,
     Pair,
     QueryResult,
+    Queue,
+    Review,
     Signal,
     Text,
     Timeline,
@@ -39,7 +50,9 @@ if TYPE_CHECKING:  # a client's queries by id have no need of NumPy
 Progress = Callable[[AddResult, int], None]
 Step = Callable[[int, int], None] | None
 
+AUDIO_BYTES = 1 << 20  # that one call reads, at most
 _RUNS = 3  # of one `dedup`, at most
+_log = logging.getLogger(__name__)
 
 
 def parse_options(
@@ -60,6 +73,11 @@ def _doubts_model(transcribe_doubts: bool | str, use: Collection[Signal]) -> str
     if transcribe_doubts and not {"audio", "lyrics"} <= set(use):
         raise InputError("doubts are transcribed only where the signals include the audio and the lyrics")
     return parse_model(transcribe_doubts)
+
+
+def check_range(start: int, length: int) -> None:
+    if not (0 <= start < 2**62 and 0 <= length <= AUDIO_BYTES):
+        raise InputError(f"audio is read from byte 0 on, and at most {AUDIO_BYTES:,} bytes at a time")
 
 
 def collect(results: Iterable[AddResult], total: int, progress: Progress | None) -> list[AddResult]:
@@ -336,13 +354,14 @@ class CatalogLike(Protocol):
         """
         return self._groups(id, Grouping.of(use, between, prefer))
 
-    def audit(self, *, between: Pairs = None, progress: Step = None) -> list[Discrepancy]:
+    def audit(self, *, between: Pairs = None, link: bool = True, progress: Step = None) -> list[Discrepancy]:
         """Test the ISRCs and work ids that are registered against what is heard.
 
-        It first links the tracks that `dedup` has not. If the token may not, it warns of any such tracks.
+        The findings of a whole catalog also join its `queue`.
 
         Args:
             between: Only what lies between these pairs of collections.
+            link: First link the tracks that `dedup` has not, if the token may. Otherwise it warns of them.
             progress: As for `dedup`.
 
         Returns:
@@ -354,7 +373,17 @@ class CatalogLike(Protocol):
             >>> [(one.kind, sorted(one.tracks)) for one in catalog.audit()]
             [('isrc-conflict', ['original', 'other'])]
         """
-        return self._audit(Grouping.of(SIGNALS, between), progress)
+        how = Grouping.of(SIGNALS, between)
+        try:
+            if link:
+                self._link_all(how, False, None, progress)
+        except CatalogError as error:
+            if getattr(getattr(error, "code", None), "name", None) != "PERMISSION_DENIED":
+                raise
+        findings, unchecked = self._audit(how.between)
+        if unchecked:
+            _log.warning("%s tracks are not checked yet, so findings may be missing", f"{unchecked:,}")
+        return findings
 
     def timeline(self, path: FilePath, *, within: Names = None, where: Where = None) -> Timeline:
         """Find what a long recording plays, such as a DJ set, a radio hour, a concert or an album image.
@@ -501,7 +530,17 @@ class CatalogLike(Protocol):
             ['lapsed']
         """
 
-    def review(self, a: str, b: str, decision: str) -> None:
+    def review(
+        self,
+        a: str,
+        b: str,
+        decision: str,
+        *,
+        reviewer: str | None = None,
+        note: str | None = None,
+        overrule: bool = False,
+        at: str | None = None,
+    ) -> None:
         """Overrule the evidence on a pair, until the recording of either track changes.
 
         Args:
@@ -509,6 +548,11 @@ class CatalogLike(Protocol):
             b: The other's.
             decision: "confirm" (one work), "duplicate" (one recording), "cover" (one work, two recordings),
                 "reject" (two works), or "forget" to drop the earlier decision.
+            reviewer: Who decides. Where another reviewer has decided otherwise, that stands, and the pair is
+                disputed. A decision without a name overrules.
+            note: Kept in the history.
+            overrule: Set aside what all others have said.
+            at: When it was decided, in ISO 8601, if not now.
 
         Raises:
             TrackNotFoundError: No track has one of the ids.
@@ -519,7 +563,101 @@ class CatalogLike(Protocol):
             >>> catalog.query(id="original").matches
             ()
         """
-        self._review(a, b, parse_decision(decision))
+        self._review(a, b, parse_decision(decision), reviewer, note, overrule, at)
+
+    @abstractmethod
+    def undo(self, number: int) -> None:
+        """Take back a review. The pair is then as it was without it, and the history shows both.
+
+        Args:
+            number: The review's.
+
+        Raises:
+            TrackNotFoundError: No review has this number, or one of its tracks is removed.
+
+        Examples:
+            >>> catalog.review("original", "cover", "reject")
+            >>> catalog.undo(catalog.history()[0].number)
+            >>> catalog.query(id="original").matches[0].id
+            'cover'
+        """
+
+    @abstractmethod
+    def history(self, id: str | None = None, *, limit: int | None = None) -> list[Review]:
+        """Give what reviewers have said, newest first.
+
+        Args:
+            id: Only of the pairs that hold this track.
+            limit: At most so many.
+
+        Returns:
+            The reviews, and those that were undone.
+
+        Examples:
+            >>> catalog.review("original", "cover", "confirm", reviewer="Ann")
+            >>> catalog.review("original", "cover", "reject", reviewer="Bo")
+            >>> [(one.reviewer, one.decision) for one in catalog.history("cover")]
+            [('Bo', 'reject'), ('Ann', 'confirm')]
+        """
+
+    def queue(
+        self, *, show: str = "open", within: Names = None, search: str = "", after: str | None = None
+    ) -> Queue:
+        """Give a page of the pairs that need a person, the most useful first.
+
+        Args:
+            show: "open" for all of those, or one `Item.need`. Or "reviewed", "rejected" or "all" links.
+            within: Only the pairs that have a copy in these collections.
+            search: Starts of words in a title, artist, album, code or file name. It also finds sure links.
+            after: From the page before.
+
+        Returns:
+            The page. It can be short, or even empty, before the last.
+
+        Examples:
+            >>> catalog.review("original", "cover", "confirm", reviewer="Ann")
+            >>> catalog.review("original", "cover", "reject", reviewer="Bo")
+            >>> [(item.need, item.pair.decision) for item in catalog.queue().items]
+            [('disputed', 'confirm')]
+        """
+        return self._queue(QueueView(show, Selection.of(within), search.strip(), after))
+
+    @abstractmethod
+    def claim(self, a: str, b: str, reviewer: str | None = None) -> Item:
+        """Give a pair as it stands now, and show others for 90 seconds that a reviewer is working on it.
+
+        Args:
+            a: A track's id.
+            b: The other's.
+            reviewer: Whose earlier claim ends. None only reads.
+
+        Returns:
+            The item. Its `holder` is another reviewer, if that one came first.
+
+        Examples:
+            >>> [catalog.claim("original", "cover", name).holder for name in ("Ann", "Bo")]
+            ['Ann', 'Ann']
+        """
+
+    @abstractmethod
+    def read_audio(self, id: str, start: int = 0, length: int = AUDIO_BYTES) -> tuple[bytes, int]:
+        """Read part of a track's audio file, wherever it lies.
+
+        Args:
+            id: The track.
+            start: The first byte.
+            length: The most bytes to read, up to 1 MiB.
+
+        Returns:
+            The bytes, and the size of the whole file.
+
+        Raises:
+            InputError: The track has no audio, or its file is gone or has changed.
+
+        Examples:
+            >>> catalog.read_audio("cover", 8, 4)[0]
+            b'WAVE'
+        """
 
     @abstractmethod
     def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
@@ -573,6 +711,16 @@ class CatalogLike(Protocol):
         Examples:
             >>> catalog.summary().with_audio
             5
+        """
+
+    @abstractmethod
+    def collections(self) -> dict[str, int]:
+        """Count the tracks of each collection, which is far quicker than `summary`.
+
+        Examples:
+            >>> _ = catalog.add(samesong.Track("original"), collection="reference", patch=True)
+            >>> catalog.collections()
+            {'reference': 1}
         """
 
     @abstractmethod
@@ -635,7 +783,7 @@ class CatalogLike(Protocol):
     def _groups(self, id: str | None, how: Grouping) -> list[Group]: ...
 
     @abstractmethod
-    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]: ...
+    def _audit(self, between: Between) -> tuple[list[Discrepancy], int]: ...
 
     @abstractmethod
     def _timeline(self, path: FilePath, selection: Selection) -> Timeline: ...
@@ -650,4 +798,16 @@ class CatalogLike(Protocol):
     def _import_block(self, block: bytes) -> int | None: ...
 
     @abstractmethod
-    def _review(self, a: str, b: str, decision: Decision | None) -> None: ...
+    def _review(
+        self,
+        a: str,
+        b: str,
+        decision: Decision | None,
+        reviewer: str | None,
+        note: str | None,
+        overrule: bool,
+        at: str | None,
+    ) -> None: ...
+
+    @abstractmethod
+    def _queue(self, view: QueueView) -> Queue: ...

@@ -19,7 +19,7 @@ from samesong.ingest.validation import validate
 from samesong.matching.methods import OWN, Method
 from samesong.matching.options import QueryOptions
 from samesong.matching.subject import Subject
-from samesong.types import Signal, Text, Track
+from samesong.types import AudioFacts, Signal, Text, Track
 
 if TYPE_CHECKING:  # comparing two files has no need of a database
     from samesong.catalog.store import Record, Store
@@ -51,7 +51,11 @@ def stored_subjects(store: "Store", ids: Collection[str], sets: Collection[str])
     if unknown := set(sets) - VERSIONS.keys():
         raise InputError(f"{min(unknown)[:40]!r} is not a descriptor set")
     for page in pages(list(filter(storable, ids))):
-        yield from (record_subject(store, record) for record in store.by_id(page, tuple(sorted(set(sets)))))
+        records = store.by_id(page, tuple(sorted(set(sets))))
+        facts = store.facts({one.content for one in records if one.content})
+        yield from (
+            replace(record_subject(store, one), facts=facts.get(one.content or "")) for one in records
+        )
 
 
 def query_subject(store: "Store", id: str | None, text: Text, options: QueryOptions) -> Subject:
@@ -120,7 +124,8 @@ def file_features(
 
 def subject_of(track: Track, features: Features | None, file: Path | None = None) -> Subject:
     sets = {name: one.data for name, one in features.sets.items()} if features else {}
-    return Subject(track, sets, file=file, seconds=features.duration if features else 0)
+    facts = AudioFacts(features.duration, features.codec, features.bit_rate) if features else None
+    return Subject(track, sets, file=file, facts=facts)
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from samesong.features.descriptors import IDENTITY, TONAL
 from samesong.features.transcript import heard_words
 from samesong.matching.methods import Method
 from samesong.text.lyrics import Words
-from samesong.types import Track
+from samesong.types import AudioFacts, Track
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,14 +17,14 @@ class Subject:
     """One side of a comparison: a track, and the bytes of its descriptor sets.
 
     `fetch` gets a set that is not among them, for those that few comparisons need. `file` holds the audio of
-    a query that is no track of the catalog, and `seconds` is its length.
+    a query that is no track of the catalog.
     """
 
     track: Track
     sets: Mapping[str, bytes]
     fetch: Callable[[str], bytes | None] | None = None
     file: Path | None = None
-    seconds: float = 0
+    facts: AudioFacts | None = None
 
     def peaks(self) -> bytes | None:
         return self.sets.get(IDENTITY) or (self.fetch(IDENTITY) if self.fetch else None)

@@ -29,7 +29,7 @@ _SOLO = 45.0  # seconds of a performance that need not align
 
 def find_timeline(searcher: Searcher, query: Subject, selection: Selection) -> Timeline:
     searcher.store.check(selection)
-    seconds = query.seconds
+    seconds = query.facts.duration if query.facts else 0
     store, selection = searcher.narrowed(selection)
     with one_blas_thread:
         plays = _without_overlaps(_joined(list(PlayFinder(store, searcher.shards, selection, query).plays())))

@@ -1,6 +1,5 @@
 """The Python interface to running services."""
 
-import logging
 import os
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,11 +13,11 @@ import grpc
 from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath, is_precomputed
 from samesong._util.paths import as_text
-from samesong.catalog.selection import Selection
+from samesong.catalog.selection import Between, Selection
 from samesong.errors import InputError
 from samesong.ingest.options import AddOptions
-from samesong.matching.options import Grouping, QueryOptions, parse_signals
-from samesong.matching.protocol import CatalogLike, Progress, Step
+from samesong.matching.options import Grouping, QueryOptions, QueueView, parse_signals
+from samesong.matching.protocol import AUDIO_BYTES, CatalogLike, Progress, Step, check_range
 from samesong.remote.connection import Connection
 from samesong.remote.convert import (
     MAX_BATCH,
@@ -33,21 +32,27 @@ from samesong.remote.status import ServerError, calling
 from samesong.remote.submitting import Changes, unfinished
 from samesong.remote.upload import send_file
 from samesong.remote.v1 import verification_pb2 as proto
+from samesong.remote.v1.ingestion_pb2 import ReadAudioRequest
+from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
 from samesong.remote.v1.types_pb2 import AudioChunk
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
 from samesong.types import (
     SIGNALS,
     AddResult,
+    AudioFacts,
     CatalogInfo,
     Decision,
     Discrepancy,
     Group,
+    Item,
     LyricsUnread,
     Match,
     Notice,
     Outcome,
     Pair,
     QueryResult,
+    Queue,
+    Review,
     Text,
     Timeline,
     Track,
@@ -69,7 +74,6 @@ _TRANSIENT_CODES = (
     grpc.StatusCode.RESOURCE_EXHAUSTED,
     grpc.StatusCode.DEADLINE_EXCEEDED,
 )
-_log = logging.getLogger(__name__)
 
 
 class Client(CatalogLike):
@@ -133,6 +137,25 @@ class Client(CatalogLike):
         pages = self._pages(self._stub.ListNotices, message(proto.ListNoticesRequest, id=id), slow=True)
         return [from_proto(Notice, notice) for page in pages for notice in page.notices]
 
+    def undo(self, number: int) -> None:
+        self._call(self._stub.UndoReview, proto.UndoReviewRequest(number=number))
+
+    def history(self, id: str | None = None, *, limit: int | None = None) -> list[Review]:
+        pages = self._pages(
+            self._stub.ListReviews, message(proto.ListReviewsRequest, id=id, limit=limit), slow=True
+        )
+        return [from_proto(Review, one) for page in pages for one in page.reviews]
+
+    def claim(self, a: str, b: str, reviewer: str | None = None) -> Item:
+        request = message(proto.ClaimItemRequest, first=a, second=b, reviewer=reviewer)
+        return from_proto(Item, self._call(self._stub.ClaimItem, request).item)
+
+    def read_audio(self, id: str, start: int = 0, length: int = AUDIO_BYTES) -> tuple[bytes, int]:
+        check_range(start, length)
+        request = message(ReadAudioRequest, id=id, start=start, length=length)
+        audio = self._call(IngestionServiceStub(self._connection.channel).ReadAudio, request).audio
+        return audio.data, audio.size
+
     def remove(self, *ids: str | Iterable[str], erase: bool = False, wait: bool = True) -> list[str]:
         batches = (self._changes.remove(batch, erase) for batch in _batches(flatten(ids)))
         receipts = [receipt for batch in batches for receipt in batch if not receipt.error]
@@ -153,12 +176,24 @@ class Client(CatalogLike):
     def summary(self) -> CatalogInfo:
         return from_proto(CatalogInfo, self._call(self._stub.GetCatalog, proto.GetCatalogRequest()))
 
+    def collections(self) -> dict[str, int]:
+        return dict(
+            sorted(self._call(self._stub.ListCollections, proto.ListCollectionsRequest()).tracks.items())
+        )
+
     def subjects(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> dict[str, "Subject"]:
         from samesong.matching.subject import Subject
 
         requests = (message(proto.GetDescriptorsRequest, ids=batch, sets=sets) for batch in _batches(ids))
         found = (one for request in requests for one in self._pages(self._stub.GetDescriptors, request))
-        return {one.track.id: Subject(from_proto(Track, one.track), dict(one.sets)) for one in found}
+        return {
+            one.track.id: Subject(
+                from_proto(Track, one.track),
+                dict(one.sets),
+                facts=from_proto(AudioFacts, one.facts) if one.HasField("facts") else None,
+            )
+            for one in found
+        }
 
     def _add(
         self,
@@ -264,17 +299,11 @@ class Client(CatalogLike):
         pages = self._pages(self._stub.ListGroups, request, slow=id is None)
         return [from_proto(Group, group) for page in pages for group in page.groups]
 
-    def _audit(self, how: Grouping, progress: Step) -> list[Discrepancy]:
-        try:
-            self._link_all(how, False, None, progress)
-        except ServerError as error:
-            if error.code != grpc.StatusCode.PERMISSION_DENIED:
-                raise
-        request = proto.AuditRequest(between=between_to_proto(how.between))
-        pages = self._pages(self._stub.Audit, request, slow=True)
-        if unchecked := pages[0].unchecked:
-            _log.warning("%s tracks are not checked yet, so findings may be missing", f"{unchecked:,}")
-        return [from_proto(Discrepancy, one) for page in pages for one in page.findings]
+    def _audit(self, between: Between) -> tuple[list[Discrepancy], int]:
+        pages = self._pages(
+            self._stub.Audit, proto.AuditRequest(between=between_to_proto(between)), slow=True
+        )
+        return [from_proto(Discrepancy, one) for page in pages for one in page.findings], pages[0].unchecked
 
     def _export_block(self, cursor: str) -> bytes:
         pages = self._pages(self._stub.ExportBlock, proto.ExportBlockRequest(cursor=cursor))
@@ -311,9 +340,28 @@ class Client(CatalogLike):
                 raise ServerError(grpc.StatusCode.UNAVAILABLE, reason)
         return int(run.tracks)
 
-    def _review(self, a: str, b: str, decision: Decision | None) -> None:
-        request = message(proto.ReviewLinkRequest, first=a, second=b, decision=decision or "forget")
+    def _review(
+        self,
+        a: str,
+        b: str,
+        decision: Decision | None,
+        reviewer: str | None,
+        note: str | None,
+        overrule: bool,
+        at: str | None,
+    ) -> None:
+        remark = {"reviewer": reviewer, "note": note, "overrule": overrule, "at": at}
+        request = message(proto.ReviewLinkRequest, first=a, second=b, decision=decision or "forget", **remark)
         self._call(self._stub.ReviewLink, request)
+
+    def _queue(self, view: QueueView) -> Queue:
+        asked = {
+            "show": view.show,
+            "within": view.selection.collections,
+            "search": view.search,
+            "after": view.after,
+        }
+        return from_proto(Queue, self._call(self._stub.GetQueue, message(proto.GetQueueRequest, **asked)))
 
     def _options(self, options: QueryOptions) -> proto.QueryOptions:
         method = options.method

@@ -8,8 +8,6 @@ import grpc
 
 from samesong.errors import CatalogError
 
-TOKEN_PATTERN = r"^[!-~]{16,}$"
-
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),  # a proxy from the environment would see the token
     ("grpc.initial_reconnect_backoff_ms", 200),
@@ -21,13 +19,17 @@ _OPTIONS = (
 )
 
 
+def is_token(text: str) -> bool:
+    return re.fullmatch(r"[!-~]{16,}", text) is not None
+
+
 class Connection:
     """Pass `metadata` with every call. `tls` trusts the public authorities, and `tls_ca` those in a file."""
 
     def __init__(
         self, address: str, *, token: str | None = None, tls: bool = False, tls_ca: str | Path | None = None
     ) -> None:
-        if token and not re.fullmatch(TOKEN_PATTERN, token):
+        if token and not is_token(token):
             raise CatalogError("a token is at least 16 printable ASCII characters, with no spaces")
         self.address = address
         self._process = os.getpid()

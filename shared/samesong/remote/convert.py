@@ -134,4 +134,8 @@ def _decode(field: Any, value: Any) -> object:
     if isinstance(value, str | int | float):
         words = field.enum_type and field.enum_type.values_by_number[value].name
         return words.partition("_")[2].lower() if words else value
-    return dict(value) if isinstance(value, Mapping) else tuple(_decode(field, item) for item in value)
+    return (
+        dict(sorted(value.items()))
+        if isinstance(value, Mapping)
+        else tuple(_decode(field, item) for item in value)
+    )

@@ -47,6 +47,8 @@ def encode(entries: Sequence[Entry], fetch: Fetch) -> dict[str, Any]:
                 entry.reason,
                 [numbers[id] for id in entry.tracks],
                 [_link(link, numbers, bends.get((link.query, link.match.id))) for link in entry.links],
+                [numbers[id] for id in entry.tracks if id in entry.kept],
+                entry.state,
             ]
             for entry in entries
         ],
@@ -64,7 +66,7 @@ def sketch(frames: np.ndarray, room: int) -> str:
 def _track(id: str, recording: Recording | None, room: int) -> list[Any]:
     if recording is None:
         return [id]
-    (track, seconds, frames), file = recording, recording.file()
+    (track, seconds, frames, sound), file = recording, recording.file()
     url = file.as_uri().removeprefix("file://") if file else None
     return [
         track.id,
@@ -76,6 +78,9 @@ def _track(id: str, recording: Recording | None, room: int) -> list[Any]:
         True if track.path == track.id else track.path,
         True if url and url == track.path else url,
         sketch(frames, room) if frames is not None and room >= SHORTEST_SKETCH else None,
+        sound,
+        track.album,
+        track.collection,
     ]
 
 
@@ -105,6 +110,7 @@ def _all_bends(
         for link in links
         if link.match.segments
         and link.match.verdict != "duplicate"
+        and link.match.evidence.audio is not None
         and link.query in framed
         and link.match.id in framed
     ]

@@ -1,7 +1,6 @@
-"""Writes the review page: one HTML file that needs no server, and may not reach the network."""
+"""Makes the review page, for the app or as one HTML file that needs no server and may reach no network."""
 
 import hashlib
-import secrets
 from base64 import b64encode
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
@@ -13,6 +12,8 @@ import jinja2
 
 from samesong._util.inputs import FilePath
 from samesong._util.outputs import PAGE, check_target, replacing
+from samesong.catalog.database import pages
+from samesong.catalog.store import storable
 from samesong.da_tacos.settings import FeatureSettings
 from samesong.features.descriptors import TONAL
 from samesong.ingest.job import Recipe
@@ -22,10 +23,12 @@ from samesong.matching.queries import file_subject, read_track
 from samesong.report.entries import group_entries, query_entries
 from samesong.report.packing import encode
 from samesong.report.recordings import Recording, fetch
+from samesong.text.folding import PLAIN
 from samesong.types import SIGNALS, Group, QueryResult, Track
 
-_SCRIPTS = ("data", "elements", "decisions", "plot", "player", "page")  # each uses only those before it
-_OUTSIDE = "\0"  # stands for a query that is not a track: no id can hold it
+# Each uses only those before it.
+_SCRIPTS = ("data", "elements", "search", "saved", "live", "plot", "player", "cells", "page", "keys")
+OUTSIDE = "\0"  # stands for a query that is not a track: no id can hold it
 
 
 def write_groups(
@@ -93,33 +96,28 @@ def write_queries(
         data = encode(query_entries(catalog, results), lambda ids: fetch(catalog, ids))
     else:
         (result,) = results
-        data = _outside_query(catalog, result, asked, settings)
+        query = (
+            Recording(asked)
+            if isinstance(asked, Track)
+            else file_recording(catalog, Path(asked), result, settings)
+        )
+        data = outside_query(catalog, result, query)
     _write(catalog, file, "Matches", data)
 
 
-def _outside_query(
-    catalog: CatalogLike,
-    result: QueryResult,
-    asked: FilePath | Track,
-    settings: FeatureSettings | None,
-) -> dict[str, Any]:
+def outside_query(catalog: CatalogLike, result: QueryResult, query: Recording) -> dict[str, Any]:
     """Decisions are between tracks, so they can be made only where the file is one of the catalog's."""
-    query = (
-        Recording(asked)
-        if isinstance(asked, Track)
-        else _file_recording(catalog, Path(asked), result, settings)
-    )
     path = query.track.path
     own = next((match.id for match in result.matches if path and path in (match.id, match.path)), None)
 
     def with_query(ids: Collection[str]) -> dict[str, Recording]:
-        return fetch(catalog, set(ids) - {_OUTSIDE}) | {_OUTSIDE: query}
+        return fetch(catalog, set(ids) - {OUTSIDE}) | {OUTSIDE: query}
 
-    entries = query_entries(catalog, [replace(result, query=_OUTSIDE)], own)
+    entries = query_entries(catalog, [replace(result, query=OUTSIDE)], own)
     return encode(entries, with_query) | {"outside": {"own": own}}
 
 
-def _file_recording(
+def file_recording(
     catalog: CatalogLike, path: Path, result: QueryResult, settings: FeatureSettings | None
 ) -> Recording:
     if not any(match.segments for match in result.matches):
@@ -129,6 +127,28 @@ def _file_recording(
 
 
 def _write(catalog: CatalogLike, file: FilePath, title: str, data: dict[str, Any]) -> None:
+    """The browser keeps decisions until they are imported, by catalog and by the keys that follow moves.
+
+    It knows that they are by the time of each pair's latest review.
+    """
+    ids, keys = [row[0] for row in data["tracks"]], {}
+    if store := catalog.store:
+        keys = {
+            one.track.id: one.key for page in pages(list(filter(storable, ids))) for one in store.by_id(page)
+        }
+    shown, reviewed = set(ids), dict[tuple[str, str], str]()
+    for one in (one for one in catalog.history() if one.at and {one.a, one.b} & shown):
+        reviewed[one.a, one.b] = max(one.at or "", reviewed.get((one.a, one.b), ""))
+    own = data.get("outside", {}).get("own")
+    saved = {
+        "keys": [keys.get(own if id == OUTSIDE else id) for id in ids],
+        "reviewed": [[*pair, at] for pair, at in reviewed.items()],
+    }
+    with replacing(file) as part:
+        render(title, data | saved | {"catalog": catalog.identity}).dump(str(part), "utf-8")
+
+
+def render(title: str, data: dict[str, Any]) -> jinja2.environment.TemplateStream:
     def asset(name: str) -> str:
         return files("samesong.report").joinpath("assets", name).read_text("utf-8")
 
@@ -138,13 +158,11 @@ def _write(catalog: CatalogLike, file: FilePath, title: str, data: dict[str, Any
     script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    page = environment.from_string(asset("page.html")).stream(
+    return environment.from_string(asset("page.html")).stream(
         title=title,
         style=asset("page.css"),
         script=script,
         digest=digest,
-        # The browser keeps unsaved decisions by catalog, so that they outlast writing the page again.
-        data=data | {"catalog": catalog.identity, "page": secrets.token_hex(8)},
+        live="live" in data,
+        data=data | {"plain": PLAIN},
     )
-    with replacing(file) as part:
-        page.dump(str(part), "utf-8")

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 
 # Letters that Unicode does not decompose, and the many ways to type a quote or a dash.
-_PLAIN = {
+PLAIN = {
     **dict(zip("øłđðıȝº°", "olddiyoo", strict=True)),
     **dict(zip("æœþ♭♯№", ("ae", "oe", "th", " flat ", " sharp ", "no."), strict=True)),
     **dict.fromkeys("‘’‚‛`´ʼ′", "'"),
@@ -42,13 +42,13 @@ def unpunctuated(folded: str) -> str:
 
 @lru_cache(maxsize=2**15)
 def _fold_character(character: str) -> str:
-    if character in _PLAIN:
-        return _PLAIN[character]
+    if character in PLAIN:
+        return PLAIN[character]
     folded = []
     for part in unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", character).casefold()):
         category = unicodedata.category(part)
-        if part in _PLAIN:
-            folded.append(_PLAIN[part])
+        if part in PLAIN:
+            folded.append(PLAIN[part])
         elif category == "Nd":
             folded.append(str(unicodedata.digit(part)))
         elif category != "Cf" and not _OPTIONAL_MARKS.match(part):

@@ -63,6 +63,11 @@ class IngestionServiceStub:
                 request_serializer=samesong_dot_v1_dot_ingestion__pb2.GetStatesRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_ingestion__pb2.GetStatesResponse.FromString,
                 _registered_method=True)
+        self.ReadAudio = channel.unary_unary(
+                '/samesong.v1.IngestionService/ReadAudio',
+                request_serializer=samesong_dot_v1_dot_ingestion__pb2.ReadAudioRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_ingestion__pb2.ReadAudioResponse.FromString,
+                _registered_method=True)
 
 
 class IngestionServiceServicer:
@@ -107,6 +112,13 @@ class IngestionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadAudio(self, request, context):
+        """Reads part of a track's audio file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IngestionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -134,6 +146,11 @@ def add_IngestionServiceServicer_to_server(servicer, server):
                     servicer.GetStates,
                     request_deserializer=samesong_dot_v1_dot_ingestion__pb2.GetStatesRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_ingestion__pb2.GetStatesResponse.SerializeToString,
+            ),
+            'ReadAudio': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadAudio,
+                    request_deserializer=samesong_dot_v1_dot_ingestion__pb2.ReadAudioRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_ingestion__pb2.ReadAudioResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -275,6 +292,33 @@ class IngestionService:
             '/samesong.v1.IngestionService/GetStates',
             samesong_dot_v1_dot_ingestion__pb2.GetStatesRequest.SerializeToString,
             samesong_dot_v1_dot_ingestion__pb2.GetStatesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReadAudio(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.IngestionService/ReadAudio',
+            samesong_dot_v1_dot_ingestion__pb2.ReadAudioRequest.SerializeToString,
+            samesong_dot_v1_dot_ingestion__pb2.ReadAudioResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -47,6 +47,8 @@ class IngestionServiceStub:
     """Stores an audio file, and gives the URI to submit as a track's path."""
     GetStates: _grpc.UnaryUnaryMultiCallable[_ingestion_pb2.GetStatesRequest, _ingestion_pb2.GetStatesResponse]
     """Says where the latest change to each track stands."""
+    ReadAudio: _grpc.UnaryUnaryMultiCallable[_ingestion_pb2.ReadAudioRequest, _ingestion_pb2.ReadAudioResponse]
+    """Reads part of a track's audio file."""
 
 @_typing.type_check_only
 class IngestionServiceAsyncStub(IngestionServiceStub):
@@ -67,6 +69,8 @@ class IngestionServiceAsyncStub(IngestionServiceStub):
     """Stores an audio file, and gives the URI to submit as a track's path."""
     GetStates: _aio.UnaryUnaryMultiCallable[_ingestion_pb2.GetStatesRequest, _ingestion_pb2.GetStatesResponse]  # type: ignore[assignment]
     """Says where the latest change to each track stands."""
+    ReadAudio: _aio.UnaryUnaryMultiCallable[_ingestion_pb2.ReadAudioRequest, _ingestion_pb2.ReadAudioResponse]  # type: ignore[assignment]
+    """Reads part of a track's audio file."""
 
 class IngestionServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes changes to the catalog. The verification service relays these calls, so clients need one address.
@@ -114,5 +118,13 @@ class IngestionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_ingestion_pb2.GetStatesResponse, _abc.Awaitable[_ingestion_pb2.GetStatesResponse]]:
         """Says where the latest change to each track stands."""
+
+    @_abc_1.abstractmethod
+    def ReadAudio(
+        self,
+        request: _ingestion_pb2.ReadAudioRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ingestion_pb2.ReadAudioResponse, _abc.Awaitable[_ingestion_pb2.ReadAudioResponse]]:
+        """Reads part of a track's audio file."""
 
 def add_IngestionServiceServicer_to_server(servicer: IngestionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

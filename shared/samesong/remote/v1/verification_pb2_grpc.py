@@ -90,6 +90,11 @@ class VerificationServiceStub:
                 request_serializer=samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.GetCatalogResponse.FromString,
                 _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/samesong.v1.VerificationService/ListCollections',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
         self.StartDedup = channel.unary_unary(
                 '/samesong.v1.VerificationService/StartDedup',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.StartDedupRequest.SerializeToString,
@@ -114,6 +119,26 @@ class VerificationServiceStub:
                 '/samesong.v1.VerificationService/ReviewLink',
                 request_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
                 response_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
+                _registered_method=True)
+        self.UndoReview = channel.unary_unary(
+                '/samesong.v1.VerificationService/UndoReview',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.UndoReviewRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.UndoReviewResponse.FromString,
+                _registered_method=True)
+        self.ListReviews = channel.unary_stream(
+                '/samesong.v1.VerificationService/ListReviews',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ListReviewsRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ListReviewsResponse.FromString,
+                _registered_method=True)
+        self.GetQueue = channel.unary_unary(
+                '/samesong.v1.VerificationService/GetQueue',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.GetQueueRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.GetQueueResponse.FromString,
+                _registered_method=True)
+        self.ClaimItem = channel.unary_unary(
+                '/samesong.v1.VerificationService/ClaimItem',
+                request_serializer=samesong_dot_v1_dot_verification__pb2.ClaimItemRequest.SerializeToString,
+                response_deserializer=samesong_dot_v1_dot_verification__pb2.ClaimItemResponse.FromString,
                 _registered_method=True)
         self.Audit = channel.unary_stream(
                 '/samesong.v1.VerificationService/Audit',
@@ -213,6 +238,13 @@ class VerificationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListCollections(self, request, context):
+        """Counts the tracks of each collection, which is far quicker.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def StartDedup(self, request, context):
         """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless.
         """
@@ -243,6 +275,34 @@ class VerificationServiceServicer:
 
     def ReviewLink(self, request, context):
         """Overrules the evidence on a pair of tracks, until the recording of either changes.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UndoReview(self, request, context):
+        """Takes back a review.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListReviews(self, request, context):
+        """Gives what reviewers have said, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetQueue(self, request, context):
+        """Gives a page of the pairs that need a person, the most useful first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ClaimItem(self, request, context):
+        """Gives a pair as it stands, and shows others for a while that a reviewer is working on it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -327,6 +387,11 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.GetCatalogRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.GetCatalogResponse.SerializeToString,
             ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ListCollectionsResponse.SerializeToString,
+            ),
             'StartDedup': grpc.unary_unary_rpc_method_handler(
                     servicer.StartDedup,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.StartDedupRequest.FromString,
@@ -351,6 +416,26 @@ def add_VerificationServiceServicer_to_server(servicer, server):
                     servicer.ReviewLink,
                     request_deserializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.FromString,
                     response_serializer=samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.SerializeToString,
+            ),
+            'UndoReview': grpc.unary_unary_rpc_method_handler(
+                    servicer.UndoReview,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.UndoReviewRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.UndoReviewResponse.SerializeToString,
+            ),
+            'ListReviews': grpc.unary_stream_rpc_method_handler(
+                    servicer.ListReviews,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ListReviewsRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ListReviewsResponse.SerializeToString,
+            ),
+            'GetQueue': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetQueue,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.GetQueueRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.GetQueueResponse.SerializeToString,
+            ),
+            'ClaimItem': grpc.unary_unary_rpc_method_handler(
+                    servicer.ClaimItem,
+                    request_deserializer=samesong_dot_v1_dot_verification__pb2.ClaimItemRequest.FromString,
+                    response_serializer=samesong_dot_v1_dot_verification__pb2.ClaimItemResponse.SerializeToString,
             ),
             'Audit': grpc.unary_stream_rpc_method_handler(
                     servicer.Audit,
@@ -677,6 +762,33 @@ class VerificationService:
             _registered_method=True)
 
     @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ListCollections',
+            samesong_dot_v1_dot_verification__pb2.ListCollectionsRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def StartDedup(request,
             target,
             options=(),
@@ -801,6 +913,114 @@ class VerificationService:
             '/samesong.v1.VerificationService/ReviewLink',
             samesong_dot_v1_dot_verification__pb2.ReviewLinkRequest.SerializeToString,
             samesong_dot_v1_dot_verification__pb2.ReviewLinkResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UndoReview(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/UndoReview',
+            samesong_dot_v1_dot_verification__pb2.UndoReviewRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.UndoReviewResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListReviews(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ListReviews',
+            samesong_dot_v1_dot_verification__pb2.ListReviewsRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ListReviewsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetQueue(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/GetQueue',
+            samesong_dot_v1_dot_verification__pb2.GetQueueRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.GetQueueResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ClaimItem(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/samesong.v1.VerificationService/ClaimItem',
+            samesong_dot_v1_dot_verification__pb2.ClaimItemRequest.SerializeToString,
+            samesong_dot_v1_dot_verification__pb2.ClaimItemResponse.FromString,
             options,
             channel_credentials,
             insecure,

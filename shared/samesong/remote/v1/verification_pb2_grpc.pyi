@@ -55,6 +55,8 @@ class VerificationServiceStub:
     """Looks tracks up by their fields."""
     GetCatalog: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]
     """Counts what the catalog holds."""
+    ListCollections: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ListCollectionsRequest, _verification_pb2.ListCollectionsResponse]
+    """Counts the tracks of each collection, which is far quicker."""
     StartDedup: _grpc.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]
     """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless."""
     GetDedupProgress: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetDedupProgressRequest, _verification_pb2.GetDedupProgressResponse]
@@ -65,6 +67,14 @@ class VerificationServiceStub:
     """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]
     """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+    UndoReview: _grpc.UnaryUnaryMultiCallable[_verification_pb2.UndoReviewRequest, _verification_pb2.UndoReviewResponse]
+    """Takes back a review."""
+    ListReviews: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListReviewsRequest, _verification_pb2.ListReviewsResponse]
+    """Gives what reviewers have said, newest first."""
+    GetQueue: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetQueueRequest, _verification_pb2.GetQueueResponse]
+    """Gives a page of the pairs that need a person, the most useful first."""
+    ClaimItem: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ClaimItemRequest, _verification_pb2.ClaimItemResponse]
+    """Gives a pair as it stands, and shows others for a while that a reviewer is working on it."""
     Audit: _grpc.UnaryStreamMultiCallable[_verification_pb2.AuditRequest, _verification_pb2.AuditResponse]
     """Tests the ISRCs and work ids against the links that are stored."""
     ExportBlock: _grpc.UnaryStreamMultiCallable[_verification_pb2.ExportBlockRequest, _verification_pb2.ExportBlockResponse]
@@ -99,6 +109,8 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Looks tracks up by their fields."""
     GetCatalog: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetCatalogRequest, _verification_pb2.GetCatalogResponse]  # type: ignore[assignment]
     """Counts what the catalog holds."""
+    ListCollections: _aio.UnaryUnaryMultiCallable[_verification_pb2.ListCollectionsRequest, _verification_pb2.ListCollectionsResponse]  # type: ignore[assignment]
+    """Counts the tracks of each collection, which is far quicker."""
     StartDedup: _aio.UnaryUnaryMultiCallable[_verification_pb2.StartDedupRequest, _verification_pb2.StartDedupResponse]  # type: ignore[assignment]
     """Puts the tracks whose links have not been looked for on Kafka, as work units. Calling it again is harmless."""
     GetDedupProgress: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetDedupProgressRequest, _verification_pb2.GetDedupProgressResponse]  # type: ignore[assignment]
@@ -109,6 +121,14 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     """Gives what the groups do not show: lapsed and contradictory decisions, and tracks that lie inside others."""
     ReviewLink: _aio.UnaryUnaryMultiCallable[_verification_pb2.ReviewLinkRequest, _verification_pb2.ReviewLinkResponse]  # type: ignore[assignment]
     """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+    UndoReview: _aio.UnaryUnaryMultiCallable[_verification_pb2.UndoReviewRequest, _verification_pb2.UndoReviewResponse]  # type: ignore[assignment]
+    """Takes back a review."""
+    ListReviews: _aio.UnaryStreamMultiCallable[_verification_pb2.ListReviewsRequest, _verification_pb2.ListReviewsResponse]  # type: ignore[assignment]
+    """Gives what reviewers have said, newest first."""
+    GetQueue: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetQueueRequest, _verification_pb2.GetQueueResponse]  # type: ignore[assignment]
+    """Gives a page of the pairs that need a person, the most useful first."""
+    ClaimItem: _aio.UnaryUnaryMultiCallable[_verification_pb2.ClaimItemRequest, _verification_pb2.ClaimItemResponse]  # type: ignore[assignment]
+    """Gives a pair as it stands, and shows others for a while that a reviewer is working on it."""
     Audit: _aio.UnaryStreamMultiCallable[_verification_pb2.AuditRequest, _verification_pb2.AuditResponse]  # type: ignore[assignment]
     """Tests the ISRCs and work ids against the links that are stored."""
     ExportBlock: _aio.UnaryStreamMultiCallable[_verification_pb2.ExportBlockRequest, _verification_pb2.ExportBlockResponse]  # type: ignore[assignment]
@@ -208,6 +228,14 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         """Counts what the catalog holds."""
 
     @_abc_1.abstractmethod
+    def ListCollections(
+        self,
+        request: _verification_pb2.ListCollectionsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.ListCollectionsResponse, _abc.Awaitable[_verification_pb2.ListCollectionsResponse]]:
+        """Counts the tracks of each collection, which is far quicker."""
+
+    @_abc_1.abstractmethod
     def StartDedup(
         self,
         request: _verification_pb2.StartDedupRequest,
@@ -246,6 +274,38 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.ReviewLinkResponse, _abc.Awaitable[_verification_pb2.ReviewLinkResponse]]:
         """Overrules the evidence on a pair of tracks, until the recording of either changes."""
+
+    @_abc_1.abstractmethod
+    def UndoReview(
+        self,
+        request: _verification_pb2.UndoReviewRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.UndoReviewResponse, _abc.Awaitable[_verification_pb2.UndoReviewResponse]]:
+        """Takes back a review."""
+
+    @_abc_1.abstractmethod
+    def ListReviews(
+        self,
+        request: _verification_pb2.ListReviewsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_verification_pb2.ListReviewsResponse], _abc.AsyncIterator[_verification_pb2.ListReviewsResponse]]:
+        """Gives what reviewers have said, newest first."""
+
+    @_abc_1.abstractmethod
+    def GetQueue(
+        self,
+        request: _verification_pb2.GetQueueRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.GetQueueResponse, _abc.Awaitable[_verification_pb2.GetQueueResponse]]:
+        """Gives a page of the pairs that need a person, the most useful first."""
+
+    @_abc_1.abstractmethod
+    def ClaimItem(
+        self,
+        request: _verification_pb2.ClaimItemRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_verification_pb2.ClaimItemResponse, _abc.Awaitable[_verification_pb2.ClaimItemResponse]]:
+        """Gives a pair as it stands, and shows others for a while that a reviewer is working on it."""
 
     @_abc_1.abstractmethod
     def Audit(

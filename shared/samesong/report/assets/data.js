@@ -1,20 +1,19 @@
 // Gives names to the columns that packing.py packs.
 
-const source = document.getElementById("data");
-const data = JSON.parse(source.textContent);
-source.remove();
+const packed = document.getElementById("data");
+const data = JSON.parse(packed.textContent);
+packed.remove();
 
-const tracks = data.tracks.map(([id, title, artist, year, isrc, seconds, path, url, sketch], at) => {
+function asTrack([id, title, artist, year, isrc, seconds, path, url, sketch, sound, album, collection], stored) {
   if (path === true) path = id;
   if (url === true) url = path;
-  const name = title ?? (id === path ? id.split(/[\\/]/).pop() : id);
-  // The id that decisions name. A row of one column is not in the catalog.
-  const key = data.tracks[at].length > 1 ? id : null;
-  return { id, key, name, title, artist, year, isrc, seconds, path, url: url && `file://${url}`, sketch };
-});
-if (data.outside) tracks[0].key = data.outside.own;
+  const file = path?.split(/[\\/]/).pop();
+  const name = title ?? (id === path ? file : id);
+  // `key` is the id that decisions name.
+  return { id, key: stored ? id : null, name, title, artist, year, isrc, seconds, path, file, url: url && `file://${url}`, sketch, sound, album, collection };
+}
 
-function asLink([a, b, verdict, stored, score, audio, title, lyrics, composer, semitones, tempo, segments]) {
+function asLink(tracks, [a, b, verdict, stored, score, audio, title, lyrics, composer, semitones, tempo, segments]) {
   const keys = [tracks[a].key, tracks[b].key];
   // The same for both directions of a link, and null where the catalog could not take a decision.
   const pair = keys.includes(null) || keys[0] === keys[1] ? null : JSON.stringify(keys.sort());
@@ -22,15 +21,25 @@ function asLink([a, b, verdict, stored, score, audio, title, lyrics, composer, s
   return { sides: [tracks[a], tracks[b]], pair, verdict, stored, score, evidence, semitones, tempo, segments };
 }
 
-const entries = data.entries.map(([kind, id, reason, members, rows]) => {
-  const links = rows.map(asLink);
-  // A group is as doubtful as its weakest link, and a query as good as its best match.
-  const pick = kind === "work" || kind === "recording" ? Math.min : Math.max;
-  const score = links.reduce((so, link) => pick(so, link.score), links[0]?.score ?? 0);
-  const own = members.map((number) => tracks[number]);
-  const name = kind === "ungrouped" && own[0].name !== own[1].name ? `${own[0].name} / ${own[1].name}` : own[0].name;
-  return { kind, id, name, reason, tracks: own, links, score };
-});
+/** The entries of a page, or of an answer of the app. */
+function unpack({ tracks: rows, entries, outside, keys }) {
+  // A row of one column is not in the catalog.
+  const tracks = rows.map((row, at) => Object.assign(asTrack(row, row.length > 1), { number: keys?.[at] }));
+  if (outside) Object.assign(tracks[0], { key: outside.own, outside: true });
+  return entries.map(([kind, id, reason, members, rows, kept, state]) => {
+    const links = rows.map((row) => Object.assign(asLink(tracks, row), state));
+    for (const number of kept) tracks[number].kept = true;
+    // A group is as doubtful as its weakest link, and a query as good as its best match.
+    const pick = kind === "work" || kind === "recording" ? Math.min : Math.max;
+    const score = links.reduce((so, link) => pick(so, link.score), links[0]?.score ?? 0);
+    const own = members.map((number) => tracks[number]);
+    const isPair = kind === "ungrouped" || state.reviews;
+    const name = isPair && own[0].name !== own[1].name ? `${own[0].name} / ${own[1].name}` : own[0].name;
+    // What the address calls it.
+    const mark = id || (isPair ? links[0].pair : own[0].id);
+    return { kind, id, mark, name, reason, tracks: own, links, score };
+  });
+}
 
 /** For each segment, its [A, B] seconds in order. */
 function pathsOf(link) {

@@ -36,10 +36,10 @@ class List {
     new ResizeObserver(() => this.#fill()).observe(box);
   }
 
-  show(items) {
+  show(items, scrollTop = 0) {
     this.items = items;
     this.sheet.style.height = `${items.length * List.ROW}px`;
-    this.box.scrollTop = 0;
+    this.box.scrollTop = scrollTop;
     this.sheet.replaceChildren();
     this.#rows.clear();
     this.#fill();

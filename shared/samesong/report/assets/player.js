@@ -11,8 +11,7 @@ class Player {
       const audio = box.appendChild(Object.assign(new Audio(), { preload: "metadata" }));
       const slider = box.querySelector("input");
       slider.oninput = () => this.seek(side, slider.valueAsNumber);
-      audio.onerror = () => this.#fail(side, `This browser cannot find or play ${this.sides[side].track.path}. ` +
-        "It may have moved, be on another machine, or be in a format that the browser lacks.");
+      audio.onerror = () => this.#recover(side);
       for (const event of ["timeupdate", "play", "pause", "durationchange"]) audio.addEventListener(event, () => this.#update());
       return { box, audio, slider, warning: box.querySelector(".warning") };
     });
@@ -29,18 +28,23 @@ class Player {
     return this.side ? [other, time] : [time, other];
   }
 
-  /** Starts at the longest aligned stretch, and goes on playing if it was. */
-  show(link) {
+  /** Starts at the longest aligned stretch, and goes on playing if it was. `again`: more is known of the link. */
+  show(link, again) {
     const playing = this.playing;
     const length = (path) => path.at(-1)[0] - path[0][0];
     this.#paths = pathsOf(link).sort((one, other) => length(other) - length(one));
     this.#path = this.#paths[0];
-    this.side = 0;
     this.sides.forEach((one, side) => {
       const track = (one.track = link.sides[side]);
-      one.box.querySelector("b").textContent = track.name;
-      one.box.querySelector(".text .soft").textContent = joined(track.artist, track.year) || track.id;
-      one.box.title = track.id;
+      const lines = [track.name, joined(track.artist, track.year, track.collection), joined(track.path && fileName(track), track.sound)];
+      [...one.box.querySelector(".text").children].forEach((line, at) => (line.textContent = lines[at]));
+      one.box.title = [...lines, track.id].filter(Boolean).join("\n");
+      one.box.querySelector(".keep").hidden = !track.kept;
+    });
+    if (again) return this.#update();
+    this.side = 0;
+    this.sides.forEach((one, side) => {
+      const { track } = one;
       one.usable = one.warning.hidden = true;
       if (track.url) one.audio.src = track.url;
       else one.audio.removeAttribute("src");
@@ -86,6 +90,23 @@ class Player {
     if (next <= 0) return { path, time: path.at(next)[to] };
     const [before, after] = [path[next - 1], path[next]];
     return { path, time: before[to] + ((after[to] - before[to]) * (time - before[from])) / (after[from] - before[from]) };
+  }
+
+  /** The app converts what the browser cannot play, or says why it has no audio. */
+  async #recover(side) {
+    const { audio, track } = this.sides[side];
+    const [url, time, playing] = [audio.src, audio.currentTime || (this.#path?.[0][side] ?? 0), this.playing];
+    if (!url.startsWith("http")) {
+      return this.#fail(side, `This browser cannot find or play ${track.path}. ` +
+        "It may have moved, be on another machine, or be in a format that the browser lacks.");
+    }
+    if (!url.endsWith("&convert=1")) {
+      Object.assign(audio, { src: `${url}&convert=1`, currentTime: time });
+      return this.play(playing);
+    }
+    const answer = await fetch(url, { headers: { Range: "bytes=0-0" } }).catch(() => null);
+    const why = !answer ? "the app does not answer" : answer.ok ? "the browser refuses it" : await answer.text();
+    if (audio.src === url) this.#fail(side, `${track.path} cannot be played: ${why}.`);
   }
 
   #fail(side, message) {

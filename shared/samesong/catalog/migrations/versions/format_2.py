@@ -1,5 +1,5 @@
 """Format 2: links, checks and descriptors by version, stored groups, decisions that know their audio,
-collections and own fields."""
+collections, own fields, and the history and queue of reviews."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -18,6 +18,7 @@ def upgrade() -> None:
     _decisions()
     _groups()
     _ownership()
+    _reviews()
 
 
 def _descriptors() -> None:
@@ -79,7 +80,7 @@ def _groups() -> None:
         sa.Column("mark", sa.BigInteger, nullable=False),
     )
     op.execute(
-        'INSERT INTO ungrouped SELECT "key", 0 FROM memberships '
+        'INSERT INTO ungrouped SELECT "key", 0 FROM memberships UNION SELECT "first", 0 FROM links '
         'UNION SELECT "key", 0 FROM tracks JOIN decisions ON id = "first"'
     )
 
@@ -124,3 +125,41 @@ def _ownership() -> None:
             facets, [{"name": "isrc", "hash": facet("isrc", isrc), "key": key} for key, isrc in rows]
         )
         last = rows[-1].key
+
+
+def _reviews() -> None:
+    op.add_column("decisions", sa.Column("disputed", sa.Boolean, nullable=False, server_default=sa.false()))
+    op.create_table(
+        "reviews",
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        *(sa.Column(name, sa.Text, nullable=False, index=True) for name in ("first", "second")),
+        *(sa.Column(name, sa.Text) for name in ("decision", "reviewer")),
+        sa.Column("at", sa.BigInteger, nullable=False),
+        sa.Column("note", sa.Text),
+        sa.Column("overrules", sa.Boolean, nullable=False),
+        sa.Column("undone", sa.BigInteger),
+        *(sa.Column(name, sa.Text) for name in ("first_content", "second_content")),
+    )
+    kept = '"first", "second", decision, first_content, second_content'
+    op.execute(f'INSERT INTO reviews ({kept}, "at", overrules) SELECT {kept}, 0, true FROM decisions')
+    op.create_table(
+        "claims",
+        sa.Column("reviewer", sa.Text, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("first", "second", "until")),
+    )
+    op.create_table(
+        "tasks",
+        sa.Column("first", sa.BigInteger, primary_key=True),
+        sa.Column("second", sa.BigInteger, primary_key=True, index=True),
+        *(sa.Column(name, sa.Text, primary_key=True) for name in ("need", "collection")),
+        sa.Column("priority", sa.Double, nullable=False),
+        sa.Column("reason", sa.Text),
+        sa.Index("ix_tasks_priority", "collection", "priority", "first", "second"),
+        sa.Index("ix_tasks_need", "need", "collection", "priority", "first", "second"),
+    )
+    op.create_table(
+        "names",
+        sa.Column("word", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
+        sa.Column("key", sa.BigInteger, primary_key=True),
+        sa.Index("ix_names_key", "key", "word"),
+    )
