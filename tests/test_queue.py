@@ -78,6 +78,7 @@ def test_likelier_mistakes_come_first_and_so_does_an_exact_title(empty):
     def firsts(**how):
         return "".join(one.pair.query for one in empty.queue(**how).items)
 
-    assert (firsts(), firsts(show="weak")) == ("cgae", "e")
+    wrong = {one.query: abs((one.match.verdict == "cover") - one.match.score) for one in empty.pairs()}
+    assert firsts() == "".join(sorted("aceg", key=wrong.get, reverse=True)) and firsts(show="weak") == "e"
     assert [firsts(search=text) for text in ("day tripper", "Can't", "京の", "?")] == ["ea", "c", "g", ""]
     assert sorted(firsts(search="Beatles, Day Tripper")) == ["a", "e"]

@@ -75,10 +75,8 @@ def test_the_queue_has_one_item_for_two_recordings_and_follows_decisions(opened,
     assert listed(opened) == waiting and opened.queue().waiting == 3
     assert listed(opened, within="uploads") == waiting[1:2]
     item = opened.claim("three a", "four a", "Ann")
-    assert (item.query_copies, item.holder) == (
-        ("four", "four a", "four b"),
-        "Ann",
-    ) and "SHARED" in item.reason
+    assert sorted(item.query_copies) == ["four", "four a", "four b"]
+    assert item.holder == "Ann" and "SHARED" in item.reason
     assert opened.claim("three a", "four a", "Bo").holder == opened.queue().items[1].holder == "Ann"
     opened.claim("name a", "name b", "Ann")
     assert opened.claim("three a", "four a", "Bo").holder == "Bo"

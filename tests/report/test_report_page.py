@@ -236,7 +236,8 @@ def test_keys_act_on_the_link_on_screen_and_the_place_is_kept(page, cli, catalog
     page.dblclick("[data-decision=reject]")
     page.locator("#show").focus()
     page.evaluate(
-        "document.activeElement.dispatchEvent(new KeyboardEvent('keydown', {key: 'ф', code: 'KeyA', bubbles: true}))"
+        "document.activeElement.dispatchEvent("
+        "new KeyboardEvent('keydown', {key: 'ф', code: 'KeyA', bubbles: true}))"
     )
     page.keyboard.press("r")
     assert page.evaluate("location.hash") == place

@@ -20,6 +20,7 @@ from test_protocol import filled, opened, source  # noqa: F401
 from samesong import Track
 from samesong.research.synthesis import RATE, perform
 
+ENTER = "\ue007"
 NAMES = ["Tin Roof", "Glass Harbour", "Late October"]
 
 
@@ -69,7 +70,7 @@ class Tab:
         )
 
     def until(self, condition):
-        for _ in range(600):
+        for _ in range(300):
             if self.run(f"return {condition}"):
                 return
             time.sleep(0.05)
@@ -89,7 +90,11 @@ class Tab:
         ActionChains(self.driver, duration=0).send_keys(*keys).perform()
 
     def choose(self, id, value):
-        self.find(f'#{id} [value="{value}"]').click()
+        # Chromium's driver sends no `input` event for a click on an option.
+        self.run(
+            f"$('#{id}').focus(); $('#{id}').value = '{value}';"
+            f"$('#{id}').dispatchEvent(new Event('input', {{bubbles: true}}))"
+        )
 
     def violations(self):
         self.run(
@@ -140,7 +145,7 @@ def test_two_reviewers_share_a_queue_through_a_killed_app(tab, source, opened):
             time.sleep(0.05)
         bo = tab(app, "Bo")
         bo.shows("#name", second)  # Ann has the first
-        bo.find("#note").send_keys("Another tune", "\n")
+        bo.find("#note").send_keys("Another tune", ENTER)
         bo.press("r")
         bo.shows("#progress", "2 to review · 1 decided")
         bo.shows("#entries [aria-current=true]", "✕ rejected")
@@ -188,7 +193,7 @@ def test_links_are_plotted_and_heard_in_any_format_and_a_file_is_queried(tab, ap
     opened.dedup()
     ann = tab(app, "Ann")
     ann.shows("#progress", "to review")
-    ann.press("/", "royksopps", "\n")
+    ann.press("/", "royksopps", ENTER)
     ann.shows("#side-a", "TTA")
     ann.shows("#side-b", "PCM")
     ann.shows("#caption", "Blue")
@@ -211,7 +216,7 @@ def test_links_are_plotted_and_heard_in_any_format_and_a_file_is_queried(tab, ap
     ann.run("""const dataTransfer = new DataTransfer();
         dataTransfer.items.add(new File(['no audio'], 'notes.txt'));
         document.body.dispatchEvent(new DragEvent('drop', {dataTransfer, bubbles: true}))""")
-    ann.shows("#notice", "notes.txt: the file is")
+    ann.shows("#notice", "notes.txt: corrupt, or not audio")
 
 
 def test_only_the_apps_own_page_gets_in(app, opened):

@@ -187,7 +187,7 @@ function keepPlace() {
 function restorePlace() {
   const place = new URLSearchParams(location.hash.slice(1));
   for (const id of FILTERS) {
-    $(id).value = place.get(id) ?? "";
+    $(id).value = (!document.body.classList.contains("single") && place.get(id)) || ""; // else they are hidden
     if ($(id).selectedIndex < 0) $(id).selectedIndex = 0;
   }
   document.body.classList.toggle("reading", place.has("reading"));
