@@ -5,7 +5,7 @@ SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTH
 
 .PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
 .PHONY: training-setup train test-training
-.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-rights bench-scale bench-timing bench-verdicts bench-setup
+.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-review bench-rights bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
 	$(BIN)/samesong demo
@@ -87,6 +87,9 @@ bench-baselines: bench-setup
 
 bench-report: bench-setup
 	$(BIN)/python -m benchmarks.report $(PARTS)
+
+bench-review: bench-setup
+	$(BIN)/python -m benchmarks.review
 
 bench-timing: bench-setup servers
 	PYTHONPATH=tests/services $(BIN)/python -m benchmarks.timing $(PARTS)

@@ -87,6 +87,15 @@ services:
     command: [samesong-service, verification]
     ports: ["127.0.0.1:7400:7400"]
 
+  review:
+    <<: *image
+    restart: unless-stopped
+    command: [samesong-service, review]
+    environment:
+      SAMESONG_HOST: 0.0.0.0
+      SAMESONG_VERIFICATION: verification:7400
+    ports: ["127.0.0.1:7480:7480"]
+
   client:
     <<: *image
     profiles: [client]

@@ -1,6 +1,5 @@
 """The manual's blocks of code, where each is run, and the synthetic files that they name."""
 
-import json
 import os
 import re
 import shutil
@@ -67,6 +66,9 @@ EXCUSES = (
     Excuse(
         r"docker run .* samesong demo", "no engine; buildah runs it", "tools/check_image.sh", "samesong demo"
     ),
+    Excuse(
+        r"samesong review *(?:#|$)", "it serves until stopped", "tests/report/test_review_app.py", '"review"'
+    ),
     Excuse(r"\(umask ", "rehearsed", _DEPLOY, "umask"),
     Excuse(
         r"docker compose up ", "no engine; its containers are rehearsed", _DEPLOY, "def compose_containers"
@@ -101,7 +103,7 @@ _TRACKS = {
 
 def lay_out(home: Path) -> Path:
     """What a reader is taken to have: the blocks run in this folder, which is also their home."""
-    for folder in ("Music", "Downloads", "chroma", "covers50"):
+    for folder in ("Music", "chroma", "covers50"):
         (home / folder).mkdir()
     rows = []
     for id, (name, title, work, how) in _TRACKS.items():
@@ -114,7 +116,6 @@ def lay_out(home: Path) -> Path:
     shutil.copy(cover, home)
     files = {
         **dict.fromkeys(("tracks.csv", "covers50/tracks.csv"), "id,path,title,work\n" + "".join(rows)),
-        "Downloads/decisions.jsonl": json.dumps({"a": str(original), "b": str(cover), "decision": "confirm"}),
         "shs_dataset_train.txt": "%-1, One\nt1<SEP>a<SEP>1\nt9<SEP>b<SEP>2\n%-1, Two\nt3<SEP>a<SEP>3\n",
         "unique_tracks.txt": "".join(f"{id}<SEP>s<SEP>a<SEP>{row[1]}\n" for id, row in _TRACKS.items()),
         "mxm_dataset_train.txt": "%moon,paper,light\nt1,1,1:2,2:1\nt3,2,3:1\n",

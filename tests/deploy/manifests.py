@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from samesong_services.runtime.settings import Settings
+from samesong_services.runtime.settings import ReviewSettings, Settings
 
 ROOT = Path(__file__).parents[2]
 PROGRAMS = ROOT / ".tools/deploy/bin"
@@ -31,7 +31,7 @@ class Container:
 
 def unknown_variables(container: Container) -> set[str]:
     """The services ignore these, so a misspelt one would leave a default in force."""
-    known = {f"SAMESONG_{name.upper()}" for name in Settings.model_fields}
+    known = {f"SAMESONG_{name.upper()}" for name in (*Settings.model_fields, *ReviewSettings.model_fields)}
     named = {*container.environment, *re.findall(r"SAMESONG_\w+", " ".join(container.command))}
     return {name for name in named if name.startswith("SAMESONG_")} - known
 

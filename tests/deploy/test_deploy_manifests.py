@@ -110,6 +110,18 @@ def test_the_api_server_catches_a_fault(validate, workload, change, objection):
     assert objection in validate(objects)
 
 
+def test_the_review_app_is_accepted_beside_production_and_reaches_only_the_front_door(validate):
+    objects = build(PRODUCTION) + build("review")
+    assert validate(objects) == ""
+    pods = {name: pod_of(one)["metadata"]["labels"] for name, one in of_kind(objects, *WORKLOADS).items()}
+    assert [
+        name
+        for name in SERVICES
+        if permitted(objects, "Egress", pods["review"], pods[name], 7400)
+        and permitted(objects, "Ingress", pods[name], pods["review"], 7400)
+    ] == ["verification"]
+
+
 def test_a_misspelt_setting_is_caught(tmp_path):
     objects = build(PRODUCTION)
     container_of(objects, "feature")["env"].append({"name": "SAMESONG_JOB", "value": "4"})
@@ -196,7 +208,7 @@ def test_the_network_policies_allow_what_is_needed_and_no_more(overlay):
 def test_compose_is_safe_by_default(tmp_path):
     services = compose_services(write_dotenv(tmp_path))
     published = [(name, port["host_ip"]) for name, one in services.items() for port in one.get("ports", ())]
-    assert published == [("verification", "127.0.0.1")]
+    assert sorted(published) == [("review", "127.0.0.1"), ("verification", "127.0.0.1")]
     mounts = [volume for one in services.values() for volume in one.get("volumes", ())]
     binds = {(volume["source"], volume.get("read_only")) for volume in mounts if volume["type"] == "bind"}
     assert binds == {(str(tmp_path / "Music"), True)}

@@ -3,8 +3,10 @@
 import json
 import secrets
 import shutil
+import subprocess
 import tempfile
 import urllib.request
+from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +23,7 @@ from manifests import (
     of_kind,
 )
 from rehearsal import Rehearsal
-from servers import S3, Certificates, Kafka, Postgres, running_servers, wait_until
+from servers import S3, Certificates, Kafka, Postgres, free_port, running_servers, wait_until
 
 from samesong.research.synthesis import perform, write_wav
 
@@ -49,6 +51,21 @@ def assert_found(output: str):
     assert found == {("original", "cover", "cover"), ("cover", "original", "cover")}
 
 
+def assert_reviewers_hear(rehearsal: Rehearsal, home: Path):
+    app, port, song = rehearsal["review"], free_port(), home / "Music/cover.wav"
+    settings = rehearsal.environment(app) | {"SAMESONG_HOST": "127.0.0.1", "SAMESONG_REVIEW_PORT": str(port)}
+    child = subprocess.Popen(app.command, env=settings)
+    rehearsal.callback(lambda: (child.kill(), child.wait()))
+    process = psutil.Process(child.pid)
+    wait_until(lambda: any(one.status == "LISTEN" for one in process.net_connections()), "the review app")
+    login = b64encode(f"Ann:{rehearsal['client'].environment['SAMESONG_TOKEN']}".encode()).decode()
+    address = f"http://127.0.0.1:{port}/audio?id={song}"
+    with urllib.request.urlopen(
+        urllib.request.Request(address, headers={"Authorization": f"Basic {login}"})
+    ) as audio:
+        assert audio.read() == song.read_bytes()
+
+
 def test_compose_goes_from_nothing_to_a_query_as_documented():
     with scratch_home() as home, Rehearsal(compose_containers(home), home) as rehearsal:
         rehearsal.start_stores()
@@ -56,6 +73,7 @@ def test_compose_goes_from_nothing_to_a_query_as_documented():
         add, query = documented_client_commands()
         rehearsal.output(rehearsal["client"], add)
         assert_found(rehearsal.output(rehearsal["client"], [*query, "--json"]))
+        assert_reviewers_hear(rehearsal, home)
 
         # A dead shard fails its probe, and leaves the front door alive but not ready.
         [(shard, child)] = rehearsal.running("candidate")
