@@ -92,7 +92,7 @@ def test_the_queue_has_one_item_for_two_recordings_and_follows_decisions(opened,
     for text in ("royksopp", "STRASSE røyk", "Röyksopp's", "qzab1271", "QZ-AB1-27-1"):
         assert listed(opened, search=text) == waiting[2:]
     assert not listed(opened, search=tmp_path.name) and not listed(opened, search="royksopp nothing")
-    assert {(None, "one", "one-cover"), (None, "four", "four b")} <= set(
+    assert {(None, "one", "one-cover"), (None, "four a", "four b")} <= set(
         listed(opened, search="one") + listed(opened, search="four")
     )
     opened.remove("name a")

@@ -200,6 +200,8 @@ def test_links_are_plotted_and_heard_in_any_format_and_a_file_is_queried(tab, ap
     assert ann.run("return document.querySelectorAll('.side .keep:not([hidden])').length") == 1
     ann.until("[...document.querySelectorAll('audio')].every((one) => Math.abs(one.duration - 48.5) < 0.1)")
     ann.run("Object.assign($('#side-a input'), {value: 30}).dispatchEvent(new Event('input'))")
+    # Only when muted does Firefox play on a machine without a sound device.
+    ann.run("document.querySelectorAll('audio').forEach((one) => (one.muted = true))")
     ann.press(" ")
     ann.until("$('#side-a audio').currentTime > 30.2")
     ann.press("s")
