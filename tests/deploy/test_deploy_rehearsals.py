@@ -168,9 +168,6 @@ def test_the_workers_export_the_metric_that_scales_them(overlay):
     scaler = of_kind(build("overlays/production"), "HorizontalPodAutoscaler")["feature"]
     [metric] = scaler["spec"]["metrics"]
     worker = overlay.environment(overlay["feature"])
-    scrape = urllib.request.Request(
-        f"http://127.0.0.1:{worker['SAMESONG_METRICS_PORT']}/metrics",
-        headers={"Authorization": f"Bearer {worker['SAMESONG_TOKEN']}"},
-    )
+    scrape = f"http://127.0.0.1:{worker['SAMESONG_METRICS_PORT']}/metrics"
     with urllib.request.urlopen(scrape, timeout=10) as response:
         assert f"\n{metric['pods']['metric']['name']}{{" in response.read().decode()

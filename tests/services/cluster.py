@@ -76,9 +76,7 @@ class Service(Child):
 
     def metric(self, name: str, **labels) -> float:
         """The sum of the samples that have these labels."""
-        headers = {"Authorization": f"Bearer {self.environment.get('SAMESONG_TOKEN')}"}
-        request = urllib.request.Request(f"http://127.0.0.1:{self.metrics_port}/metrics", headers=headers)
-        with urllib.request.urlopen(request, timeout=10) as response:
+        with urllib.request.urlopen(f"http://127.0.0.1:{self.metrics_port}/metrics", timeout=10) as response:
             families = text_string_to_metric_families(response.read().decode())
         samples = (sample for family in families for sample in family.samples if sample.name == name)
         return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())

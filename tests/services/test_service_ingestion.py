@@ -7,9 +7,11 @@ from contextlib import closing
 
 import grpc
 import numpy as np
+import psycopg
 import pytest
 from cluster import Cluster
-from kafka import KafkaProducer
+from kafka import KafkaAdminClient, KafkaProducer
+from kafka.admin import ConfigResource
 from servers import wait_until
 
 from samesong import InputError, Layout, Track, TrackNotFoundError
@@ -17,6 +19,7 @@ from samesong.catalog.changes import new_revision
 from samesong.catalog.store import Store
 from samesong.features.segments import DIMENSIONS
 from samesong.index.messages import SearchRequest
+from samesong.remote import ServerError
 from samesong.remote.v1 import candidate_pb2
 from samesong.remote.v1 import ingestion_pb2 as proto
 from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
@@ -291,6 +294,50 @@ def test_a_failed_update_keeps_the_old_version_until_it_is_replayed(cluster, cli
     assert (client.info("mended").state, client.info("mended").track.title) == ("indexed", "Later")
     assert client.info("dropped").state == "removed"
     assert "mended" not in replay("--dry-run")
+
+    # As when its offsets have expired: only what still fails is sent, and once.
+    client.add(Track("unmended", str(music / "never.wav")), upload=False)
+    replay()
+    with closing(KafkaAdminClient(bootstrap_servers=cluster.servers.kafka.address)) as admin:
+        admin.delete_groups([f"{cluster.name}.replay"])
+    assert not {"mended", "dropped"} & replay().keys()
+    assert [one.id for one in cluster.messages("dead-letters", DeadLetter)].count("unmended") == 3
+
+
+def test_a_record_over_the_topics_limit_fails_alone(cluster, client):
+    def limit(size):
+        with closing(KafkaAdminClient(bootstrap_servers=cluster.servers.kafka.address)) as admin:
+            admin.alter_configs(
+                [ConfigResource("topic", f"{cluster.name}.tracks", {"max.message.bytes": str(size)})]
+            )
+
+    def is_refused():
+        try:
+            client.add(Track("wordy", lyrics=f"word {time.time()} " * 500))
+        except ServerError:
+            return True
+
+    limit(2000)
+    try:
+        wait_until(is_refused, "the limit")
+        assert [one.outcome for one in client.add(Track("terse", title="Terse"))] == ["added"]
+    finally:
+        limit(1 << 20)
+        wait_until(lambda: not is_refused(), "the usual limit")
+
+
+@pytest.mark.parametrize("space", ["\u3000", "\xa0", "\u200c"])
+def test_an_s3_key_may_hold_any_space(servers, client, music, space):
+    servers.s3.bucket("music").put(f"allowed/a{space}b.wav", clip(music / "spaced.wav", 15))
+    [result] = client.add(Track(f"key {ord(space)}", f"s3://music/allowed/a{space}b.wav"))
+    assert result.outcome == "added" and client.info(result.id).duration
+
+
+def test_a_database_that_is_not_unicode_is_refused(servers, cluster):
+    with psycopg.connect(servers.postgres.url("postgres"), autocommit=True) as connection:
+        connection.execute("CREATE DATABASE latin TEMPLATE template0 ENCODING 'LATIN1' LOCALE 'C'")
+    done = cluster.run("samesong-service", "feature", catalog=servers.postgres.url("latin"))
+    assert done.returncode == 1 and "encoding is LATIN1" in done.stderr
 
 
 def test_delivering_the_whole_topic_again_changes_nothing(cluster, client, music):

@@ -1,8 +1,6 @@
 """Safe defaults, and a cluster with tokens, TLS and SASL."""
 
 import json
-import urllib.error
-import urllib.request
 from contextlib import closing
 
 import grpc
@@ -114,10 +112,8 @@ def test_every_service_refuses_a_missing_or_wrong_token(cluster, servers, token)
         )
 
 
-def test_metrics_need_the_token(cluster):
+def test_metrics_need_no_token(cluster):
     assert cluster.verification.metric("samesong_ready") == 1
-    with pytest.raises(urllib.error.HTTPError, match="401"):
-        urllib.request.urlopen(f"http://127.0.0.1:{cluster.verification.metrics_port}/metrics", timeout=10)
 
 
 @pytest.mark.parametrize("tls", [False, True])

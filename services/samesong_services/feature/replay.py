@@ -25,7 +25,11 @@ class Replayed(NamedTuple):
 def replay(
     broker: Broker, publisher: Publisher, submissions: Submissions, *, dry_run: bool
 ) -> Iterator[Replayed]:
-    """Go through the letters that no earlier replay has. Those that fail again wait for the next one."""
+    """Go through the letters that no earlier replay has. Those that fail again wait for the next one.
+
+    Kafka forgets that place after seven idle days, so the catalog is asked too.
+    """
+    seen = set()
     with closing(broker.consumer("replay")) as consumer:
         for partition, records in read_until(consumer, ends_of(consumer, broker.name("dead-letters"))):
             for record in records:
@@ -36,6 +40,12 @@ def replay(
                 except (DecodeError, InputError):
                     yield Replayed(letter.id, letter.reason, "unreadable")
                     continue
+                is_mended = any(
+                    one.revision >= (change.revision or 0) for one in submissions.versions([change.id])
+                )
+                if is_mended or (change.id, change.revision) in seen:
+                    continue
+                seen.add((change.id, change.revision))
                 if not dry_run:
                     submissions.retry(change)
                     publisher.confirm([publisher.send("tracks", change.id.encode(), letter.value)])

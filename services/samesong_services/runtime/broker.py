@@ -1,5 +1,6 @@
 """The topics, and Kafka clients that are set up to lose nothing."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any, Literal, Protocol, get_args
@@ -130,11 +131,17 @@ class Publisher:
     def __init__(self, broker: Broker) -> None:
         broker.create_topics()
         self._broker = broker
-        self._producer = broker.producer()
+        self._producer, self._renewing = broker.producer(), threading.Lock()
 
     def send(self, topic: Topic, key: bytes | None, value: bytes) -> Any:
         """Start sending a record. Records of one key keep the order of these calls."""
-        return self._producer.send(self._broker.name(topic), value, key)
+        with self._renewing:
+            # After one error that is not retried, such as a record over the topic's limit, it fails all.
+            if self._producer._transaction_manager.has_fatal_error():
+                dead, self._producer = self._producer, self._broker.producer()
+                dead.close(timeout=1)
+            producer = self._producer
+        return producer.send(self._broker.name(topic), value, key)
 
     def confirm(self, sent: Iterable[Any]) -> None:
         """Return once Kafka has acknowledged all that `send` gave."""

@@ -2,10 +2,9 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from wsgiref.simple_server import WSGIRequestHandler, make_server
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 from prometheus_client import Counter, Gauge, Histogram, make_wsgi_app
 from prometheus_client.exposition import ThreadingWSGIServer
@@ -37,20 +36,13 @@ class _QuietHandler(WSGIRequestHandler):
 
 
 @contextmanager
-def serving_metrics(host: str, port: int, authorised: Callable[[str], bool]) -> Iterator[None]:
-    metrics = make_wsgi_app()
-
-    def guarded(request: WSGIEnvironment, respond: StartResponse) -> Iterable[bytes]:
-        if authorised(request.get("HTTP_AUTHORIZATION", "")):
-            body: Iterable[bytes] = metrics(request, respond)
-            return body
-        respond("401 Unauthorized", [("WWW-Authenticate", "Bearer")])
-        return []
+def serving_metrics(host: str, port: int) -> Iterator[None]:
+    """With no token, which a scrape would send in clear. So no metric may name a track or a collection."""
 
     class Server(ThreadingWSGIServer):
         address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
 
-    with make_server(host, port, guarded, Server, _QuietHandler) as server:
+    with make_server(host, port, make_wsgi_app(), Server, _QuietHandler) as server:
         threading.Thread(target=server.serve_forever, args=(0.2,), name="metrics", daemon=True).start()
         try:
             yield

@@ -13,9 +13,9 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from samesong.catalog.database import reading
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
-from samesong_services.runtime.access import authorised
 from samesong_services.runtime.calls import AdmissionControl
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import READY, serving_metrics
@@ -49,6 +49,19 @@ class Api(NamedTuple):
     servicer: object
 
 
+def _open_unicode(location: str) -> Store:
+    """In another encoding, the first title that it cannot hold would stop a worker for ever."""
+    with ExitStack() as failing:
+        store = failing.enter_context(closing(Store(location, create=True)))
+        if store.engine.name == "postgresql":
+            with reading(store.engine) as connection:
+                encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+            if encoding != "UTF8":
+                raise SamesongError(f"the database's encoding is {encoding}: create one with ENCODING 'UTF8'")
+        failing.pop_all()
+    return store
+
+
 class Process:
     def __init__(self, name: str, settings: Settings) -> None:
         self.name = name
@@ -77,7 +90,7 @@ class Process:
         return self.resources.enter_context(closing(retrying(task, TRANSIENT_ERRORS, self.stopping)(open)))
 
     def open_store(self) -> Store:
-        return self.connect("catalog", lambda: Store(self.settings.catalog.get_secret_value(), create=True))
+        return self.connect("catalog", lambda: _open_unicode(self.settings.catalog.get_secret_value()))
 
     def spawn(self, loop: Callable[[], None], *, join: bool = True) -> None:
         """Run a loop in a thread. If it crashes, the service stops."""
@@ -132,8 +145,7 @@ class Process:
                 if not settings.loopback:
                     log.warning("without SAMESONG_TLS_CERTIFICATE, the token crosses the network in clear")
             if metrics_port:
-                allowed = partial(authorised, settings.token)
-                self.resources.enter_context(serving_metrics(settings.host, metrics_port, allowed))
+                self.resources.enter_context(serving_metrics(settings.host, metrics_port))
         except (RuntimeError, OSError, OverflowError) as error:
             raise SamesongError(f"cannot listen on {address} and port {metrics_port}: {error}") from error
         log.info("listening", address=address, metrics_port=metrics_port)

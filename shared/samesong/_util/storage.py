@@ -1,6 +1,7 @@
 """Audio that lies in a file or in S3, which is reached with the usual AWS_* variables."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
@@ -35,7 +36,7 @@ def locate(uri: str) -> Path | S3Object:
     """What a path or URI names, with links and `..` resolved. S3 keys are taken to the letter."""
     if uri.startswith("s3://"):
         bucket, *parts = uri.removeprefix("s3://").removesuffix("/").split("/")
-        if {"", ".", ".."} & {bucket, *parts} or not uri.isprintable():
+        if {"", ".", ".."} & {bucket, *parts} or re.search(r"[\0-\x1f\x7f\ud800-\udfff]", uri):
             raise InputError("an s3:// URI cannot have an empty part, '.', '..' or a control character")
         return S3Object(bucket, tuple(parts))
     with suppress(InputError, ValueError):
