@@ -272,7 +272,7 @@ def test_a_page_drops_the_links_past_its_limits(catalog, monkeypatch):
     monkeypatch.setattr(packing, "MOST_TRACED", 1)
     grouped, _ = entries.group_entries(catalog, catalog.groups(), ("audio",), None)
     packed = packing.encode(grouped, lambda ids: fetch(catalog, ids))["entries"]
-    assert sorted(len(links[0][-1][0]) > 4 for *_, links in packed) == [
+    assert sorted(len(entry[4][0][-1][0]) > 4 for entry in packed) == [
         False,
         True,
     ]  # a straight path is its ends

@@ -76,7 +76,7 @@ def page_links(file):
     """Each link's two ids, verdict and decision."""
     data = page_data(file)
     ids = [track[0] for track in data["tracks"]]
-    return sorted((ids[a], ids[b], *rest[:2]) for *_, links in data["entries"] for a, b, *rest in links)
+    return sorted((ids[a], ids[b], *rest[:2]) for entry in data["entries"] for a, b, *rest in entry[4])
 
 
 def test_the_catalog_describes_itself(opened, filled):

@@ -92,4 +92,4 @@ def _whole(title: str | None) -> str:
 
 
 def _starts(table: sa.FromClause, word: str) -> sa.ColumnElement[bool]:
-    return table.c.word.between(word, word + "\U0010ffff")
+    return (table.c.word >= word) & (table.c.word <= word + "\U0010ffff")  # BETWEEN takes no COLLATE
