@@ -12,6 +12,7 @@ from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.remarks import Remark
 from samesong.catalog.renaming import Move, rename
+from samesong.catalog.selection import Between
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions, Version
 from samesong.features.descriptors import DescriptorSet, Features
@@ -36,20 +37,23 @@ def test_a_late_note_never_undoes_a_later_state(store):
     submissions = Submissions(store)
 
     def state():
-        return submissions.statuses(["a"])["a"][1:]
+        return submissions.statuses(["a"])["a"][1:5]
+
+    def put(revision):
+        return Put(Track("a"), revision)
 
     submissions.apply([Put(Track("a", title="A"), 10)])
-    submissions.queue([("a", 10)])
+    submissions.queue([put(10)])
     assert state() == (10, "indexed", "added", None)
-    submissions.fail([("a", 20, "corrupt")])
-    submissions.queue([("a", 20), ("a", 15)])
+    submissions.fail([(put(20), "corrupt")])
+    submissions.queue([put(20), put(15)])
     assert state() == (20, "failed", None, "corrupt")
     assert [submissions.settled("a", revision) for revision in (5, 10, 15, 20)] == [True, True, False, True]
     assert submissions.info("a").track.title == "A"
-    submissions.retry("a", 20)
+    submissions.retry(put(20))
     assert state() == (20, "queued", None, None)
     submissions.apply([Remove("a", 30), Put(Track("a", title="Late"), 20)])
-    submissions.fail([("a", 20, "corrupt")])
+    submissions.fail([(put(20), "corrupt")])
     assert state() == (30, "removed", "removed", None)
 
 
@@ -90,7 +94,9 @@ def test_a_record_of_matches_keeps_the_best_that_fit(store):
     store.write([Put(Track(f"{number:03}", title="x" * 1000, path="/" * 4000)) for number in range(200)])
     first, *others = sorted(store.by_id(list(store.ids())), key=lambda record: record.track.id)
     sent = []
-    matcher = Matcher(store, None, SimpleNamespace(publish=lambda _, records: sent.extend(records)))
+    matcher = Matcher(
+        store, None, SimpleNamespace(publish=lambda _, records: sent.extend(records)), Between()
+    )
     version = Version("000", first.revision, first.sequence, False)
     matcher.finish([Checked(version, [Link(first, other, STRONG) for other in others], first)])
     [(_, message)] = sent
