@@ -24,16 +24,18 @@ from samesong.types import Track
 WORKS, VERSIONS, DOUBTS = 20_000, 10, 5  # a work has 45 links within it, and five doubtful ones to the next
 _BATCH = 100  # works
 _ROUNDS = 30
+_PAUSE = 200  # ms, in which the link that has opened is drawn
 
 # Milliseconds from an action until the page has drawn the catalog's answer.
 _TIMED = """async (search) => {
-    const start = performance.now();
+    const start = performance.now(), byId = (id) => document.getElementById(id);
+    const answered = new Promise((done) => new MutationObserver(done).observe(byId("count"), {childList: true}));
     if (search) {
-        document.getElementById("search").value = search;
-        await filter(null);
+        Object.assign(byId("search"), {value: search}).dispatchEvent(new Event("input", {bubbles: true}));
     } else {
-        await decide("reject");
+        document.querySelector("[data-decision=reject]").click();
     }
+    await answered;
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     return performance.now() - start;
 }"""
@@ -73,14 +75,15 @@ def app() -> None:
             report("Queue", page.text_content("#progress"))
             report("First screen", f"{loads[0]:.2f} s at first, then {np.median(loads[1:]):.2f} s")
             for _ in range(_ROUNDS):
-                page.evaluate("step(1)")
+                page.keyboard.press("j")
+                page.wait_for_timeout(_PAUSE)
                 decisions.append(page.evaluate(_TIMED, None))
             assert page.text_content("#progress").endswith(f"{_ROUNDS} decided")
             titles = [background.track(n).title for n in range(0, WORKS * VERSIONS, 6000)]
             searches = []
             for text in (*titles, *(title.split()[0] for title in titles)):
                 searches.append(page.evaluate(_TIMED, text))
-                page.wait_for_timeout(100)
+                page.wait_for_timeout(_PAUSE)
             for name, times in ("Decision", decisions), ("Search", searches):
                 report(name, f"median {np.median(times):.0f} ms, p95 {np.percentile(times, 95):.0f} ms")
         finally:
