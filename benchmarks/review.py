@@ -29,7 +29,8 @@ _PAUSE = 200  # ms, in which the link that has opened is drawn
 # Milliseconds from an action until the page has drawn the catalog's answer.
 _TIMED = """async (search) => {
     const start = performance.now(), byId = (id) => document.getElementById(id);
-    const answered = new Promise((done) => new MutationObserver(done).observe(byId("count"), {childList: true}));
+    const count = byId("count");
+    const answered = new Promise((done) => new MutationObserver(done).observe(count, {childList: true}));
     if (search) {
         Object.assign(byId("search"), {value: search}).dispatchEvent(new Event("input", {bubbles: true}));
     } else {
