@@ -328,7 +328,7 @@ def test_a_record_over_the_topics_limit_fails_alone(cluster, client):
 
 @pytest.mark.parametrize("space", ["\u3000", "\xa0", "\u200c"])
 def test_an_s3_key_may_hold_any_space(servers, client, music, space):
-    servers.s3.bucket("music").put(f"allowed/a{space}b.wav", clip(music / "spaced.wav", 15))
+    servers.s3.bucket("music").put(f"allowed/a{space}b.wav", clip(music / "spaced.wav", 77))
     [result] = client.add(Track(f"key {ord(space)}", f"s3://music/allowed/a{space}b.wav"))
     assert result.outcome == "added" and client.info(result.id).duration
 
