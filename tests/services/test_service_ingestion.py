@@ -313,13 +313,14 @@ def test_a_record_over_the_topics_limit_fails_alone(cluster, client):
 
     def is_refused():
         try:
-            client.add(Track("wordy", lyrics=f"word {time.time()} " * 500))
+            with cluster.client(timeout=3) as impatient:
+                impatient.add(Track("wordy", lyrics=f"word {time.time()} " * 500))
         except ServerError:
             return True
 
     limit(2000)
     try:
-        wait_until(is_refused, "the limit")
+        wait_until(lambda: is_refused() and "TooLarge" in cluster.ingestion.log.read_text(), "the limit")
         assert [one.outcome for one in client.add(Track("terse", title="Terse"))] == ["added"]
     finally:
         limit(1 << 20)
