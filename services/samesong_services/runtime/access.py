@@ -12,30 +12,40 @@ from samesong.errors import InputError
 
 # A call that is in none of these needs the services' own token.
 _READS = {
-    *(
-        "FindCovers",
-        "FindCoversByAudio",
-        "GetTimeline",
-        "CompareTracks",
-        "GetTrack",
-        "GetStates",
-        "FindTracks",
-    ),
-    *("ListLinks", "ListPairs", "ListTracks", "ListGroups", "ListNotices", "GetDescriptors", "GetCatalog"),
-    *(
-        "Audit",
-        "ListCollections",
-        "ListReviews",
-        "GetQueue",
-        "ClaimItem",
-        "ReadAudio",
-        "ServerReflectionInfo",
-    ),
+    "FindCovers",
+    "FindCoversByAudio",
+    "GetTimeline",
+    "CompareTracks",
+    "GetTrack",
+    "GetStates",
+    "FindTracks",
+    "ListLinks",
+    "ListPairs",
+    "ListTracks",
+    "ListGroups",
+    "ListNotices",
+    "GetDescriptors",
+    "GetCatalog",
+    "Audit",
+    "ListCollections",
+    "ListReviews",
+    "GetQueue",
+    "ClaimItem",
+    "ReadAudio",
+    "ServerReflectionInfo",
 }
 _WRITES = {"SubmitTrack", "SubmitTracks", "RemoveTracks", "UploadAudio", "ReviewLink", "UndoReview"}
 _WHOLE_READS, _WHOLE_WRITES = {"ExportBlock", "GetDedupProgress"}, {"ImportBlock", "StartDedup"}
 
-_Name = Annotated[str, AfterValidator(lambda name: _checked(name))]
+
+def _checked(name: str) -> str:
+    try:
+        return parse_collection(name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+_Name = Annotated[str, AfterValidator(_checked)]
 
 
 class Grant(BaseModel):
@@ -77,10 +87,3 @@ def scope_of(grants: Sequence[Grant], context: Any) -> tuple[str, ...]:
     """The collections that an admitted call is limited to, if any."""
     grant = grant_of(grants, context.invocation_metadata())
     return grant.collections if grant else ()
-
-
-def _checked(name: str) -> str:
-    try:
-        return parse_collection(name)
-    except InputError as error:
-        raise ValueError(str(error)) from None
