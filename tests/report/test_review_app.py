@@ -204,10 +204,12 @@ def test_links_are_plotted_and_heard_in_any_format_and_a_file_is_queried(tab, ap
     ann.run("document.querySelectorAll('audio').forEach((one) => (one.muted = true))")
     ann.press(" ")
     ann.until("$('#side-a audio').currentTime > 30.2")
-    ann.press("s")
-    ann.until(
-        "$('#side-a audio').paused && !$('#side-b audio').paused && $('#side-b audio').currentTime > 30"
-    )
+    # In one step: without a sound device, Firefox can reach the end before the next one.
+    assert ann.run("""const [a, b] = document.querySelectorAll('audio');
+        a.currentTime = 30;
+        a.play().catch(() => {});
+        dispatchEvent(new KeyboardEvent('keydown', {key: 's'}));
+        return [a.paused, b.paused, Math.round(b.currentTime)]""") == [True, False, 30]
     assert ann.violations() == []
 
     ann.run("$('#file').hidden = false")
