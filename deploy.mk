@@ -1,6 +1,6 @@
 # Checks of the image, the compose file and the Kubernetes manifests.
 
-DEPLOY_TOOLS := .tools/deploy/bin/kube-apiserver
+DEPLOY_TOOLS := .tools/deploy/bin/promtool
 
 .PHONY: check-deploy check-image
 

@@ -90,7 +90,7 @@ def test_any_damage_is_found_before_anything_is_imported(linked, empty, tmp_path
         file.write_bytes(data)
         with pytest.raises(InputError, match=r"damaged|not a samesong export"):
             empty.import_from(file)
-    assert empty.store.counters()[1:] == (0, (0, 0), False)
+    assert empty.store.counters()[1:4] == (0, (0, 0), False)
 
 
 def test_an_export_replaces_no_other_file(catalog, songs, tmp_path):

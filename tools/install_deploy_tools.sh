@@ -5,9 +5,9 @@ cd "$(dirname "$0")/.."
 
 case "$1" in
 programs)
-    command -v micromamba >/dev/null || { echo "Install micromamba: it fetches Kubernetes, etcd and Compose." >&2; exit 1; }
+    command -v micromamba >/dev/null || { echo "Install micromamba: it fetches Kubernetes, etcd, Compose and promtool." >&2; exit 1; }
     micromamba create -q -y -p "$PWD/.tools/deploy" -c conda-forge \
-        'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd docker-compose
+        'kubernetes-server=1.34' 'kubernetes-client=1.34' etcd docker-compose prometheus
     ;;
 image)
     [ "$(id -u)" = 0 ] || { echo "Run this as root: debootstrap and buildah's chroot need it." >&2; exit 1; }

@@ -77,7 +77,7 @@ def replay(
     from samesong.catalog.submissions import Submissions
     from samesong_services.feature.replay import replay as replay_letters
 
-    with _task("replay") as (broker, publisher, store):
+    with _task("replay") as (broker, publisher, store, _):
         for letter in replay_letters(broker, publisher, Submissions(store), dry_run=dry_run):
             typer.echo(json.dumps(letter._asdict()))
 
@@ -85,17 +85,39 @@ def replay(
 @main.command()
 def relink() -> None:
     """Publish every track's matches again. For links and groups alone, use `samesong dedup`."""
-    from samesong.remote.v1.events_pb2 import TrackIndexed
+    from samesong.catalog.outbox import republish
 
-    with _task("relink") as (_, publisher, store):
-        for page in store.changes(0):
-            announcements = (
-                TrackIndexed(
-                    id=one.track.id, revision=one.revision, sequence=one.sequence, removed=one.removed
-                )
-                for one in page
-            )
-            publisher.publish("indexed", ((one.id, one) for one in announcements))
+    with _task("relink") as (_, _, store, _):
+        republish(store)
+
+
+@main.command()
+def reindex() -> None:
+    """Have the feature workers extract the descriptors that tracks lack. Prints the number of tracks."""
+    from samesong.catalog.database import pages
+    from samesong.catalog.derived import drop_superseded
+    from samesong.ingest.renewal import lacking
+    from samesong.remote.v1.events_pb2 import TrackChange
+
+    with _task("reindex") as (_, publisher, store, settings):
+        if not (ids := lacking(store, settings.recipe)):
+            drop_superseded(store)
+        for page in pages(ids):
+            publisher.publish("tracks", ((id, TrackChange(renew=id)) for id in page))
+        typer.echo(len(ids))
+
+
+@main.command()
+def accept_loss() -> None:
+    """Let a restored catalog go on without the changes that Kafka no longer has. Prints their number."""
+    from samesong.catalog.offsets import raise_offsets, read_offsets
+    from samesong_services.runtime.broker import assign_all
+
+    with _task("accept-loss") as (broker, _, store, _), closing(broker.consumer(None)) as consumer:
+        starts = consumer.beginning_offsets(assign_all(consumer, broker.name("tracks")))
+        applied, least = read_offsets(store), {one.partition: start for one, start in starts.items()}
+        raise_offsets(store, least)
+        typer.echo(sum(max(0, start - applied.get(one, 0)) for one, start in least.items()))
 
 
 def _settings(name: str, kind: type[S]) -> S:
@@ -135,22 +157,23 @@ def _run(name: str) -> NoReturn:
 
 
 @contextmanager
-def _task(name: str) -> Iterator[tuple["Broker", "Publisher", "Store"]]:
+def _task(name: str) -> Iterator[tuple["Broker", "Publisher", "Store", "Settings"]]:
     """Unlike a service, a task does not wait for the catalog or the broker to appear."""
     from kafka.errors import KafkaError
 
-    from samesong.catalog.store import Store
     from samesong_services.runtime.broker import Broker, Publisher
+    from samesong_services.runtime.process import open_catalog
     from samesong_services.runtime.settings import Settings
 
     settings = _settings(name, Settings)
     broker = Broker(settings)
     try:
         with (
-            closing(Store(settings.catalog.get_secret_value(), create=True)) as store,
+            closing(open_catalog(settings)) as store,
             closing(Publisher(broker)) as publisher,
         ):
-            yield broker, publisher, store
+            publisher.open()
+            yield broker, publisher, store, settings
     except (SamesongError, KafkaError) as error:
         _fail(str(error), 1)
 

@@ -19,9 +19,8 @@ from samesong.catalog.remarks import Remark
 from samesong.catalog.selection import Between, Selection
 from samesong.catalog.store import Store, storable
 from samesong.catalog.submissions import Submissions
-from samesong.catalog.transcripts import partly_transcribed
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.features.descriptors import DA_TACOS, EXTRACTED, TRANSCRIPT
+from samesong.features.descriptors import DA_TACOS
 from samesong.index.snapshot import SnapshotManager, default_path
 from samesong.ingest.job import Recipe
 from samesong.ingest.options import AddOptions
@@ -185,12 +184,10 @@ class Catalog(CatalogLike):
             []
         """
         from samesong.ingest.adding import add_tracks
+        from samesong.ingest.renewal import lacking
 
         recipe = Recipe.of(transcribe, features, settings)
-        extras = (*recipe.features, *[TRANSCRIPT] * bool(transcribe))
-        ids = self.store.outdated((*EXTRACTED, *extras))
-        if transcribe:
-            ids = list(dict.fromkeys(ids + partly_transcribed(self.store)))
+        ids, extras = lacking(self.store, recipe), recipe.features or recipe.model
         outdated = set(self.store.outdated())
         items: list[Track | AddResult] = []
         for track in (record.track for page in pages(ids) for record in self.store.by_id(page)):

@@ -17,3 +17,7 @@ class TrackNotFoundError(InputError):
 
 class CatalogError(SamesongError):
     """The catalog is missing, unreachable or in a format that this version cannot read."""
+
+
+class RefusedError(CatalogError, InputError):
+    """The database will not store these values. Trying them again gives the same result."""

@@ -100,6 +100,7 @@ class TrackInfo:
         duration: Of its audio, in seconds.
         message: Why it failed, or a warning about its audio.
         transcript: The words heard in it: empty for an instrumental, and None if it was not transcribed.
+        checked: Whether its links have been looked for since it last changed, by `dedup` or by a server.
 
     Examples:
         >>> info = catalog.info("original")
@@ -113,6 +114,7 @@ class TrackInfo:
     duration: float | None = None
     message: str | None = None
     transcript: str | None = None
+    checked: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

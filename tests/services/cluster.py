@@ -17,8 +17,15 @@ from kafka import KafkaConsumer, KafkaProducer
 from prometheus_client.parser import text_string_to_metric_families
 from servers import Child, Servers, free_port, wait_until
 
+from samesong import Match
+from samesong.catalog import outbox
+from samesong.catalog.evidence import Size
+from samesong.catalog.store import Store
+from samesong.matching.fusion import stepped
 from samesong.remote import Client
 from samesong.remote.connection import Connection
+from samesong.remote.convert import from_proto
+from samesong.remote.v1.events_pb2 import TrackMatched
 from samesong_services.runtime.broker import assign_all
 
 BIN = Path(sys.executable).parent
@@ -199,4 +206,23 @@ class Cluster:
     def drain(self, *, matching: bool = True, seconds: float = 90):
         wait_until(lambda: not self.lag("tracks", "feature"), "the feature workers", seconds, every=0.3)
         if matching:
-            wait_until(lambda: not self.lag("indexed", "matching"), "the matcher", seconds, every=0.3)
+            wait_until(self.is_matched, "the matcher", seconds, every=0.3)
+
+    def is_matched(self) -> bool:
+        """The outbox and the matcher each give work to the other."""
+        with closing(Store(self.catalog)) as store:
+            size = Size(*map(int, stepped(store.counters().size)))
+
+            def is_published():
+                return outbox.published_size(store) == size and not outbox.backlog(store)
+
+            return is_published() and not self.lag("indexed", "matching") and is_published()
+
+    def published(self) -> dict[str, tuple]:
+        """What a consumer holds once it has applied the matches topic in order: the links of each track."""
+        last = {one.id: one for one in self.messages("matches", TrackMatched)}
+        return {
+            id: tuple(from_proto(Match, match) for match in one.matches)
+            for id, one in last.items()
+            if not one.removed
+        }

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import grpc
 
+from samesong.catalog.history import DivergedError, require_passed
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
 from samesong.index.index import CandidateIndex, index_name
@@ -31,7 +32,7 @@ class Follower:
         self._shard = (settings.shard, settings.shards)
         self._announced = threading.Event()
         self._index = CandidateIndex(*self._shard)
-        self._identity = ""
+        self.identity = retrying("catalog", TRANSIENT_ERRORS, stopping)(store.counters).identity
         self._latest = 0
         self._built = self.caught_up = False
         INDEX_LAG.set_function(lambda: max(0, self._latest - self._index.sequence))
@@ -45,16 +46,19 @@ class Follower:
                 *self._shard, scope.shard, scope.shards
             )
             raise ServerError(grpc.StatusCode.FAILED_PRECONDITION, message)
-        if scope.catalog != index_name(self._identity):
+        if scope.catalog != index_name(self.identity):
             raise ServerError(
                 grpc.StatusCode.FAILED_PRECONDITION,
                 "the shard serves another catalog, or is of another release",
             )
-        if self._index.sequence < scope.sequence:
-            self._index.catch_up(self._store)
-        if self._index.sequence < scope.sequence:
+        index = self._index
+        if index.sequence < scope.sequence:
+            index.catch_up(self._store)
+        elif index.moment != (scope.sequence, scope.mark):  # it is ahead, or a restore has undone its changes
+            require_passed(self._store.engine, index.moment)
+        if index.sequence < scope.sequence:
             raise ServerError(grpc.StatusCode.UNAVAILABLE, "the shard's database is behind the caller's")
-        return self._index
+        return index
 
     def follow(self) -> None:
         retry = retrying("catalog", TRANSIENT_ERRORS, self._stopping)
@@ -62,7 +66,7 @@ class Follower:
         save_at = 0.0
         while not self._stopping.wait(_DEBOUNCE_SECONDS * self._built):
             self._announced.clear()
-            retry(self._catch_up)
+            retry(self._catch_up, snapshots)
             if time.monotonic() > save_at or snapshots.holds_erased():
                 self._save(snapshots)
                 save_at = time.monotonic() + self._settings.snapshot_seconds
@@ -85,20 +89,20 @@ class Follower:
     def _load(self) -> SnapshotManager:
         folder, name = self._settings.snapshots, "shard-{}-of-{}.npz".format(*self._shard)
         snapshots = SnapshotManager(self._store, folder / name if folder else None, *self._shard)
-        self._identity, self._index = self._store.counters().identity, snapshots.load()
+        self._index = snapshots.load()
         log.info("index opened", snapshot_sequence=self._index.sequence)
         return snapshots
 
-    def _catch_up(self) -> None:
+    def _catch_up(self, snapshots: SnapshotManager) -> None:
         try:
-            held = self._index.sequence
             identity, self._latest, *_ = self._store.counters()
-            if identity != self._identity or self._latest < held:
-                raise SamesongError("the catalog was replaced or restored, so the shard must start again")
-            if held < self._latest:
-                self._index.catch_up(self._store)
-        except SamesongError:
+            if identity != self.identity:
+                raise SamesongError("the catalog was replaced, so the shard must start again")
+            self._index.catch_up(self._store)
+        except SamesongError as error:
             self.caught_up = False
+            if isinstance(error, DivergedError):
+                self._built, self._index = False, snapshots.restart()
             raise
         self._built = self.caught_up = True
 

@@ -40,7 +40,8 @@ def start(process: Process) -> None:
     process.spawn(follower.listen, join=False)
     servicer = Candidates(follower, store, Turns(process.settings.jobs))
     process.serve(
-        lambda: follower.caught_up,
+        lambda: follower.caught_up and bool(store.counters()),
         Api("samesong.v1.CandidateService", rpc.add_CandidateServiceServicer_to_server, servicer),
+        role=wire.shard_role(follower.identity, process.settings.shard, process.settings.shards),
         max_message_bytes=_MAX_MESSAGE_BYTES,
     )

@@ -7,10 +7,11 @@ from typing import Literal, NamedTuple
 from google.protobuf.message import DecodeError
 from kafka import OffsetAndMetadata
 
+from samesong.catalog.changes import Change, Put, Remove
 from samesong.catalog.submissions import Submissions
 from samesong.errors import InputError
 from samesong.remote.v1.events_pb2 import DeadLetter
-from samesong_services.feature.decoding import decode
+from samesong_services.feature.decoding import decode, id_of
 from samesong_services.runtime.broker import Broker, Publisher, ends_of, read_until
 
 
@@ -40,15 +41,20 @@ def replay(
                 except (DecodeError, InputError):
                     yield Replayed(letter.id, letter.reason, "unreadable")
                     continue
-                is_mended = any(
-                    one.revision >= (change.revision or 0) for one in submissions.versions([change.id])
-                )
-                if is_mended or (change.id, change.revision) in seen:
+                revised = change if isinstance(change, Put | Remove) else None
+                if (digest := hash(letter.value)) in seen or (
+                    revised and _is_overtaken(revised, submissions)
+                ):
                     continue
-                seen.add((change.id, change.revision))
+                seen.add(digest)
                 if not dry_run:
-                    submissions.retry(change)
-                    publisher.confirm([publisher.send("tracks", change.id.encode(), letter.value)])
-                yield Replayed(change.id, letter.reason, "waiting" if dry_run else "replayed")
+                    if revised:
+                        submissions.retry(revised)
+                    publisher.confirm([publisher.send("tracks", id_of(change).encode(), letter.value)])
+                yield Replayed(id_of(change), letter.reason, "waiting" if dry_run else "replayed")
             if not dry_run:
                 consumer.commit({partition: OffsetAndMetadata(records[-1].offset + 1)}, broker.timeout_ms)
+
+
+def _is_overtaken(change: Change, submissions: Submissions) -> bool:
+    return any(one.revision >= (change.revision or 0) for one in submissions.versions([change.id]))

@@ -1,135 +1,101 @@
 """The feature worker: from the tracks topic into the catalog, or into the dead-letter topic."""
 
-import threading
-from dataclasses import replace
-from typing import NamedTuple
-
-from samesong._util.storage import StorageError
-from samesong.catalog.changes import REFUSALS, Audio, Change, Remove
+from samesong.catalog.changes import REFUSALS, Audio, Remove
+from samesong.catalog.decisions import ReviewRow, restore_review
 from samesong.catalog.erasures import reopen_erasures
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
-from samesong.errors import InputError
-from samesong.ingest.validation import validate
+from samesong.dedup.groups import store_groups
+from samesong.errors import RefusedError
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackIndexed
-from samesong_services.feature.decoding import decode
+from samesong_services.feature.preparing import Prepared, Preparer
 from samesong_services.runtime.audio import AudioFiles
+from samesong_services.runtime.bookmarks import CatalogBookmarks
 from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, KafkaRecord, Publisher
 from samesong_services.runtime.extraction import Extractor
 from samesong_services.runtime.group import GroupConsumer
 from samesong_services.runtime.logs import log
-from samesong_services.runtime.metrics import DEAD_LETTERS
+from samesong_services.runtime.metrics import DEAD_LETTERS, REMOVALS
 from samesong_services.runtime.process import Process
-from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
 
 _MAX_KEY_BYTES = 4000
 _MAX_REASON = 1000
 
 
-class Ready(NamedTuple):
-    record: KafkaRecord
-    change: Change
-
-
-class Failure(NamedTuple):
-    """`change` is None where the record could not be read."""
-
-    record: KafkaRecord
-    change: Change | None
-    reason: str
-
-    @property
-    def id(self) -> str:
-        return self.change.id if self.change else ""
-
-
-class Repeat(NamedTuple):
-    """A change that was settled before. It is announced again: the worker may have died before it could."""
-
-    id: str
-
-
-Prepared = Ready | Failure | Repeat
-
-
 class FeatureWorker:
-    def __init__(
-        self,
-        store: Store,
-        publisher: Publisher,
-        audio: AudioFiles,
-        extractor: Extractor,
-        retry_seconds: float,
-        stopping: threading.Event,
-    ) -> None:
-        self._store, self._submissions, self._publisher = store, Submissions(store), publisher
-        self._files, self._extractor = audio, extractor
-        self._retry = retrying("audio", (StorageError,), stopping, retry_seconds)
+    def __init__(self, store: Store, publisher: Publisher, preparer: Preparer) -> None:
+        self._store, self._submissions = store, Submissions(store)
+        self._publisher, self._preparer = publisher, preparer
 
     def prepare(self, record: KafkaRecord) -> Prepared:
-        change = None
-        try:
-            change = decode(record.value)
-            if isinstance(change, Remove):
-                return Ready(record, change)
-            put = replace(change, track=validate(change.track, patch=change.patch))
-            if put.track.path is None:
-                return Ready(record, put)
-            if self._submissions.settled(put.id, put.revision or 0):
-                return Repeat(put.id)
-            return Ready(record, replace(put, audio=self._retry(self._audio, put.track.path)))
-        except (InputError, StorageError) as error:
-            reason = str(error)
-        except (*TRANSIENT_ERRORS, Stopping):
-            raise
-        except Exception as error:  # one track must not hold up its partition for ever
-            log.exception("a track crashed the worker", id=change and change.id)
-            reason = f"internal error ({type(error).__name__}): see the feature worker's log"
-        storable = reason[:_MAX_REASON].replace("\0", "").encode(errors="replace").decode()
-        return Failure(record, change, storable)
-
-    def _audio(self, uri: str) -> Audio:
-        with self._files.fetch(uri) as file:
-            return self._extractor.audio(file, self._store)
+        return self._preparer.prepare(record)
 
     def finish(self, prepared: list[Prepared]) -> None:
-        ready = [one for one in prepared if isinstance(one, Ready)]
-        effects = self._submissions.apply([one.change for one in ready]) if ready else []
-        failures = [one for one in prepared if isinstance(one, Failure)]
-        failures += [
-            Failure(*one, REFUSALS[why]) for one, why in zip(ready, effects, strict=True) if why in REFUSALS
-        ]
-        if failures:
+        ready = [one for one in prepared if not one.failure]
+        try:
+            refused = self._apply(ready)
+            self._restore([one.work for one in ready if isinstance(one.work, ReviewRow)])
+        except RefusedError as error:
+            if len(prepared) > 1:  # they then come one at a time
+                raise
+            refused = [one._replace(failure=str(error)) for one in ready]
+        if failures := [one for one in prepared if one.failure] + refused:
             self._reject(failures)
-        ids = {one.change.id for one in ready} | {one.id for one in prepared if isinstance(one, Repeat)}
-        versions = self._submissions.versions(ids)
+        # Also a change that was settled before: the worker may have died before it could announce it.
+        versions = self._submissions.versions(
+            {one.id for one in ready if not isinstance(one.work, ReviewRow)}
+        )
         self._publisher.publish("indexed", ((one.id, TrackIndexed(**one._asdict())) for one in versions))
 
-    def _reject(self, failures: list[Failure]) -> None:
+    def _apply(self, ready: list[Prepared]) -> list[Prepared]:
+        """Gives those that do not apply to the stored track."""
+        changes = [(one, change) for one in ready if (change := one.change)]
+        renewals = [one.work for one in ready if isinstance(one.work, Audio)]
+        if not (changes or renewals):
+            return []
+        effects = self._submissions.apply([change for _, change in changes], renewals)
+        refused = []
+        for (one, change), effect in zip(changes, effects, strict=True):
+            if effect in REFUSALS:
+                refused.append(one._replace(failure=REFUSALS[effect]))
+            elif effect == "removed" and isinstance(change, Remove):
+                REMOVALS.inc()
+                log.info("removed", id=change.id, revision=change.revision, erased=change.erase)
+        return refused
+
+    def _restore(self, reviews: list[ReviewRow]) -> None:
+        erased = self._store.erased([id for one in reviews for id in one[:2]]) if reviews else set()
+        reopen_erasures(self._store, erased)
+        if [one for one in reviews if erased.isdisjoint(one[:2]) and restore_review(self._store, one)]:
+            store_groups(self._store)
+
+    def _reject(self, failures: list[Prepared]) -> None:
         """The letter goes first, so that no track is marked as failed without one."""
         distinct = {
             (one.id, one.change.revision) if one.change else (one.record.partition, one.record.offset): one
             for one in failures
         }
         fresh = [
-            one
+            (one, (one.failure or "")[:_MAX_REASON].replace("\0", "").encode(errors="replace").decode())
             for one in distinct.values()
             if not (one.change and self._submissions.settled(one.id, one.change.revision or 0))
         ]
-        erased = self._store.erased([one.id for one in fresh])
-        self._publisher.publish("dead-letters", ((one.id, _letter(one, one.id in erased)) for one in fresh))
-        self._submissions.fail([(one.change, one.reason) for one in fresh if one.change])
+        erased = self._store.erased([one.id for one, _ in fresh])
+        self._publisher.publish(
+            "dead-letters", ((one.id, _letter(one, why, one.id in erased)) for one, why in fresh)
+        )
+        self._submissions.fail([(one.change, why) for one, why in fresh if one.change])
         reopen_erasures(self._store, erased)  # the tracks topic has their text again
-        for one in fresh:
+        for one, why in fresh:
             DEAD_LETTERS.inc()
-            log.warning("dead letter", id=one.id, reason=one.reason)
+            log.warning("dead letter", id=one.id, reason=why)
 
 
-def _letter(failure: Failure, erased: bool) -> DeadLetter:
-    record = failure.record
+def _letter(failed: Prepared, reason: str, erased: bool) -> DeadLetter:
+    record = failed.record
     return DeadLetter(
-        reason=failure.reason,
-        id=failure.id,
+        reason=reason,
+        id=failed.id,
         key=(record.key or b"")[:_MAX_KEY_BYTES],
         value=b"" if erased else (record.value or b"")[:MAX_RECORD_BYTES],
         partition=record.partition,
@@ -139,13 +105,17 @@ def _letter(failure: Failure, erased: bool) -> DeadLetter:
 
 def start(process: Process) -> None:
     settings, stopping = process.settings, process.stopping
-    audio, broker = AudioFiles(settings), Broker(settings)
-    store = process.open_store()
-    publisher = process.connect("broker", lambda: Publisher(broker))
+    audio, store, publisher = AudioFiles(settings), process.open_store(), process.open_publisher()
+    process.wait_for(publisher)
     extractor = process.connect("extractor", lambda: Extractor(settings.jobs, settings.recipe, stopping))
     extractor.warm_up(settings.jobs)
-    worker = FeatureWorker(store, publisher, audio, extractor, settings.retry_seconds, stopping)
+    bookmarks = CatalogBookmarks(store)
+    worker = FeatureWorker(
+        store, publisher, Preparer(store, audio, extractor, bookmarks, settings.retry_seconds)
+    )
     # One thread more than extractors, so that the next file is fetched and hashed meanwhile.
-    consumer = GroupConsumer(broker, "tracks", "feature", worker, settings.jobs + 1, stopping)
+    consumer = GroupConsumer(
+        Broker(settings), "tracks", "feature", worker, settings.jobs + 1, stopping, bookmarks
+    )
     process.spawn(consumer.run)
     process.serve(consumer.ready)

@@ -11,8 +11,11 @@ from google.protobuf.message import DecodeError
 from kafka import KafkaConsumer, TopicPartition
 
 from samesong.catalog.erasures import complete_erasures, pending_erasures
+from samesong.catalog.offsets import raise_offsets, read_offsets
+from samesong.catalog.outbox import republish
 from samesong.catalog.store import Store
-from samesong.remote.v1.events_pb2 import DeadLetter, TrackIndexed, TrackMatched
+from samesong.remote.convert import is_id
+from samesong.remote.v1.events_pb2 import DeadLetter, TrackMatched
 from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher, Topic, ends_of, read_until
 from samesong_services.runtime.logs import log
 
@@ -34,13 +37,14 @@ class Eraser:
         ) as consumer:  # it reads the group's offsets, and never joins
             if not self._marks:
                 self._ends, self._marks = ends_of(consumer, self._broker.name("tracks")), marks
-            starts = consumer.beginning_offsets(list(self._ends))
-            if not all(
-                _has_read(consumer, one, max(consumer.committed(one) or 0, starts[one]), end)
-                for one, end in self._ends.items()
-            ):
-                return
+            starts, applied = consumer.beginning_offsets(list(self._ends)), read_offsets(self._store)
+            for one, end in self._ends.items():
+                if (offset := applied.get(one.partition, 0)) < (consumer.committed(one) or 0):
+                    return  # the catalog is catching up after a restore
+                if not _has_read(consumer, one, max(offset, starts[one]), end):
+                    return
         sweep()
+        raise_offsets(self._store, {one.partition: end for one, end in self._ends.items()})
         self._delete(self._ends)
         self._clear("dead-letters", lambda record: _letter_names(record, marks), self._send_letters)
         self._clear("matches", lambda record: _matches_name(record, marks), self._announce)
@@ -72,9 +76,8 @@ class Eraser:
         )
 
     def _announce(self, _: TopicPartition, records: list[KafkaRecord]) -> None:
-        """The matcher then publishes their links as they are now."""
         ids = {(record.key or b"").decode(errors="replace") for record in records}
-        self._publisher.publish("indexed", ((id, TrackIndexed(id=id)) for id in ids))
+        republish(self._store, list(filter(is_id, ids)))
 
     def _delete(self, before: Offsets) -> None:
         if before:

@@ -18,10 +18,14 @@ from samesong.remote.v1.ingestion_pb2 import Receipt
 from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.broker import Publisher
 from samesong_services.runtime.logs import log
+from samesong_services.runtime.retries import Impatient
 
 
 class Intake:
-    def __init__(self, publisher: Publisher, submissions: Submissions, audio: AudioFiles) -> None:
+    def __init__(
+        self, publisher: Publisher, submissions: Submissions, audio: AudioFiles, impatiently: Impatient
+    ) -> None:
+        self._impatiently = impatiently
         self._publisher, self._submissions, self._audio = publisher, submissions, audio
         self._order = threading.Lock()
         self._revision = 0
@@ -31,11 +35,8 @@ class Intake:
         known: dict[str, Status] = {}
         # Only the catalog can say whose a track is.
         with nullcontext() if any(change.within for change in changes) else _tolerating_catalog_errors():
-            known = (
-                self._submissions.statuses(ids)
-                if (ids := {one.id for one in changes if is_id(one.id)})
-                else {}
-            )
+            if ids := {one.id for one in changes if is_id(one.id)}:
+                known = self._impatiently(lambda: self._submissions.statuses(ids))
         receipts, accepted = [], []
         for change in changes:
             receipts.append(receipt := Receipt(id=change.id))
@@ -49,7 +50,7 @@ class Intake:
             except KafkaError as error:
                 raise CatalogError(f"Kafka did not acknowledge the change: {error}") from error
             with _tolerating_catalog_errors():
-                self._submissions.queue(sent)
+                self._impatiently(lambda: self._submissions.queue(sent))
         return receipts
 
     def _checked(self, change: Change, status: Status | None) -> Change:

@@ -21,16 +21,18 @@ from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.calls import Context
 from samesong_services.runtime.process import Api, Process
-from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, Impatient, retrying
 from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.uploads import received
 
 _TIDY_SECONDS = 1
+_CATALOG_SECONDS = 2  # after which changes are taken without it
 
 
 class Ingestion(rpc.IngestionServiceServicer):
-    def __init__(self, intake: Intake, store: Store, audio: AudioFiles, settings: Settings) -> None:
-        self._intake, self._store, self._audio = intake, store, audio
+    def __init__(self, publisher: Publisher, store: Store, audio: AudioFiles, settings: Settings) -> None:
+        self._store, self._audio, self._impatiently = store, audio, Impatient("the catalog", _CATALOG_SECONDS)
+        self._intake = Intake(publisher, Submissions(store), audio, self._impatiently)
         self._max_bytes, self._scope = settings.max_upload_bytes, partial(scope_of, settings.tokens)
 
     def SubmitTrack(self, request: proto.SubmitTrackRequest, context: Context) -> proto.SubmitTrackResponse:
@@ -63,7 +65,8 @@ class Ingestion(rpc.IngestionServiceServicer):
 
     def GetStates(self, request: proto.GetStatesRequest, context: Context) -> proto.GetStatesResponse:
         ids = list(filter(is_id, check_batch(request.ids)))
-        statuses = Submissions(self._store.within(self._scope(context))).statuses(ids).values()
+        submissions = Submissions(self._store.within(self._scope(context)))
+        statuses = self._impatiently(lambda: submissions.statuses(ids)).values()
         if any(one.state == "removed" for one in statuses):
             sweep(self._store, self._audio.delete)  # so that whoever hears of a removal finds its audio gone
         return proto.GetStatesResponse(states=map(self._state, statuses))
@@ -91,6 +94,7 @@ class Ingestion(rpc.IngestionServiceServicer):
             state=enum_to_proto(State, status.state),
             effect=enum_to_proto(proto.Effect, status.effect) if status.effect else None,
             message=status.message,
+            checked=status.checked,
             upload=path if path and self._audio.is_upload(path) else None,
         )
 
@@ -98,9 +102,9 @@ class Ingestion(rpc.IngestionServiceServicer):
 def start(process: Process) -> None:
     settings = process.settings
     audio, broker, store = AudioFiles(settings), Broker(settings), process.open_store()
-    publisher = process.connect("broker", lambda: Publisher(broker))
+    process.wait_for(publisher := process.open_publisher())
     admin = process.connect("broker", broker.admin)
-    servicer = Ingestion(Intake(publisher, Submissions(store), audio), store, audio, settings)
+    servicer = Ingestion(publisher, store, audio, settings)
     eraser, delete_uploads = Eraser(store, broker, publisher), partial(sweep, store, audio.delete)
 
     def tidy() -> None:

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from samesong._util.inputs import content_hash
-from samesong._util.storage import S3Object, bucket, locate, reading_object, storage_faults
+from samesong._util.storage import S3Object, StorageDownError, bucket, locate, reading_object, storage_faults
 from samesong.catalog.uploads import upload_name, uploaded_content
 from samesong.errors import InputError
 from samesong_services.runtime.settings import Settings
@@ -23,6 +23,7 @@ class AudioFiles:
         except InputError as error:
             raise InputError(f"SAMESONG_AUDIO_ROOTS and SAMESONG_AUDIO_STORE: {error}") from None
         self._roots += [self._store] if self._store else []
+        self._folders = [root for root in self._roots if isinstance(root, Path)]
 
     def check(self, uri: str) -> Path | S3Object:
         """Raises `InputError` unless the audio lies under a root."""
@@ -36,10 +37,12 @@ class AudioFiles:
         """The audio as a local file."""
         place = self.check(uri)
         if isinstance(place, Path):
+            if not (place.exists() or any(_inside(place, root) and root.is_dir() for root in self._folders)):
+                raise StorageDownError("the folder of the audio is not there: is its volume mounted?")
             yield place
             return
         with tempfile.NamedTemporaryFile(prefix="samesong-") as file:
-            with reading_object():
+            with reading_object(place):
                 download = bucket(place.bucket).get(place.key)
                 if download.meta["size"] > self._max_bytes:
                     raise InputError(f"the object is larger than {self._max_bytes:,} bytes")
@@ -67,6 +70,12 @@ class AudioFiles:
         with suppress(InputError):
             return bool(uploaded_content(uri)) and locate(uri.rpartition("/")[0]) == self._store
         return False
+
+    def is_deleted(self, uri: str) -> bool:
+        """Whether it names an upload that is there no more."""
+        with suppress(InputError), self.fetch(uri) as file:
+            return self.is_upload(uri) and not file.exists()
+        return self.is_upload(uri)
 
     def delete(self, uri: str) -> None:
         """Only an upload is ever deleted."""

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from typing import Any, Literal, Protocol, get_args
 
 from google.protobuf.message import Message
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import TopicAlreadyExistsError, UnknownTopicOrPartitionError
 
 from samesong_services.runtime.settings import Settings
@@ -56,6 +56,11 @@ class Broker:
 
     def admin(self) -> KafkaAdminClient:
         return KafkaAdminClient(**self._common)
+
+    def applied(self, admin: KafkaAdminClient) -> dict[int, OffsetAndMetadata]:
+        """By partition of the tracks topic, the furthest that the feature workers have ever come."""
+        [offsets] = admin.list_group_offsets(self.name("feature")).values()
+        return {one.partition: mark for one, mark in offsets.items() if one.topic == self.name("tracks")}
 
     def create_topics(self) -> None:
         """Create the topics that are missing. One that exists keeps its configuration."""
@@ -126,22 +131,26 @@ def read_until(
 
 
 class Publisher:
-    """Safe to share between threads. Faults raise `KafkaError`."""
+    """Connects when it is first used. Safe to share between threads. Faults raise `KafkaError`."""
 
     def __init__(self, broker: Broker) -> None:
-        broker.create_topics()
-        self._broker = broker
-        self._producer, self._renewing = broker.producer(), threading.Lock()
+        self._broker, self._lock = broker, threading.Lock()
+        self._producer: KafkaProducer | None = None
+
+    def open(self) -> KafkaProducer:
+        """Connect, and create the topics that are missing."""
+        with self._lock:
+            # After one error that is not retried, such as a record over the topic's limit, it fails all.
+            if self._producer and self._producer._transaction_manager.has_fatal_error():
+                self.close()
+            if not self._producer:
+                self._broker.create_topics()
+                self._producer = self._broker.producer()
+            return self._producer
 
     def send(self, topic: Topic, key: bytes | None, value: bytes) -> Any:
         """Start sending a record. Records of one key keep the order of these calls."""
-        with self._renewing:
-            # After one error that is not retried, such as a record over the topic's limit, it fails all.
-            if self._producer._transaction_manager.has_fatal_error():
-                dead, self._producer = self._producer, self._broker.producer()
-                dead.close(timeout=1)
-            producer = self._producer
-        return producer.send(self._broker.name(topic), value, key)
+        return self.open().send(self._broker.name(topic), value, key)
 
     def confirm(self, sent: Iterable[Any]) -> None:
         """Return once Kafka has acknowledged all that `send` gave."""
@@ -153,4 +162,6 @@ class Publisher:
         self.confirm([self.send(topic, id.encode(), message.SerializeToString()) for id, message in messages])
 
     def close(self) -> None:
-        self._producer.close(timeout=1)
+        producer, self._producer = self._producer, None
+        if producer:
+            producer.close(timeout=1)

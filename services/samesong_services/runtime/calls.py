@@ -78,12 +78,19 @@ class Turns:
 
 
 class AdmissionControl(grpc.ServerInterceptor):
-    """Admits at most `limits[service]` calls to each service. Health checks need no token and no place."""
+    """Admits at most `limits[service]` calls to each service, unless its gate raises.
+
+    Health checks need no token and no place.
+    """
 
     def __init__(
-        self, token: SecretStr | None, limits: Mapping[str, int], grants: Sequence[Grant] = ()
+        self,
+        token: SecretStr | None,
+        limits: Mapping[str, int],
+        grants: Sequence[Grant] = (),
+        gates: Mapping[str, Callable[[], object]] | None = None,
     ) -> None:
-        self._token, self._grants = token, grants
+        self._token, self._grants, self._gates = token, grants, gates or {}
         self._places = {service: threading.Semaphore(limit) for service, limit in limits.items()}
 
     def intercept_service(
@@ -130,6 +137,8 @@ class AdmissionControl(grpc.ServerInterceptor):
             _abort(context, method, StatusCode.RESOURCE_EXHAUSTED, "the queue is full: try again later")
         start = time.perf_counter()
         try:
+            if service in self._gates:
+                self._gates[service]()
             yield
         except SamesongError as error:
             if code_of(error) == StatusCode.UNAVAILABLE:

@@ -46,6 +46,9 @@ class Extractor:
         stamp, content = file_stamp(file), content_hash(file)
         return Audio(content, self.run(Job(file, stamp, store.features(content), self._recipe)))
 
+    def is_complete(self, known: Features | None, file: Path) -> bool:
+        return Job(file, "", known, self._recipe).ready is not None
+
     def query_recipe(self, features: tuple[str, ...], beats: str) -> Recipe:
         """This server's recipe, with what a query's method reads, and the query's beat tracker if any."""
         settings = self._recipe.settings

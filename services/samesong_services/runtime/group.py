@@ -1,38 +1,27 @@
-"""A consumer group member that commits an offset only once its record's effects are durable."""
+"""A consumer group member that commits an offset only once the effects of all before it are durable."""
 
 import threading
 import time
-from collections import deque
-from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from itertools import takewhile
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, TypeVar
 
-from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition
-from kafka.errors import KafkaError
-from tenacity import RetryCallState, Retrying
+from kafka import ConsumerRebalanceListener, KafkaConsumer, TopicPartition
+from kafka.errors import KafkaError, OffsetOutOfRangeError
 
-from samesong_services.runtime.broker import Broker, KafkaRecord, Topic
+from samesong.errors import CatalogError
+from samesong_services.runtime.backlog import Backlog, Handler
+from samesong_services.runtime.bookmarks import TIMEOUT_MS, Bookmarks
+from samesong_services.runtime.broker import Broker, Topic
 from samesong_services.runtime.logs import log
-from samesong_services.runtime.metrics import CONSUMER_LAG, CONSUMER_READY, RECORD_SECONDS
-from samesong_services.runtime.retries import TRANSIENT_ERRORS, back_off, retrying
+from samesong_services.runtime.metrics import CONSUMER_LAG, CONSUMER_READY
+from samesong_services.runtime.retries import back_off, retrying
 
 T = TypeVar("T")
 
 _MAX_IN_FLIGHT = 500  # no more is fetched while this many records are unfinished
 _LINGER_SECONDS = 0.5  # under load, results wait this long for others to share a transaction with
 _LAG_SECONDS = 2
-_TIMEOUT_MS = 2000
-
-
-class Handler(Protocol[T]):
-    """After a transient error in either step, the records go through both again."""
-
-    def prepare(self, record: KafkaRecord) -> T:
-        """The slow part. It runs for several records at once, and changes nothing."""
-
-    def finish(self, prepared: list[T]) -> None:
-        """Make the effects durable, in order. Doing so twice is harmless."""
+_STALL_SECONDS = 10  # in one step, after which the member is not ready
 
 
 class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
@@ -41,7 +30,7 @@ class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
     def __init__(self, consumer: KafkaConsumer | None = None) -> None:
         self._consumer = consumer
         self.partitions: frozenset[int] = frozenset()
-        self.joined = False
+        self.joined = self.positioned = False
 
     def on_partitions_revoked(self, revoked: list[TopicPartition]) -> None:
         self.joined = False
@@ -52,7 +41,7 @@ class _Assignment(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_assigned(self, assigned: list[TopicPartition]) -> None:
         self.partitions = frozenset(one.partition for one in assigned)
-        self.joined = True
+        self.joined, self.positioned = True, False
         log.info("joined the group", partitions=len(assigned))
 
 
@@ -67,28 +56,33 @@ class GroupConsumer(Generic[T]):
         handler: Handler[T],
         threads: int,
         stopping: threading.Event,
+        bookmarks: Bookmarks | None = None,
     ) -> None:
-        self._broker, self._topic, self._group = broker, broker.name(topic), group
-        self._handler, self._stopping = handler, stopping
-        self._pool = ThreadPoolExecutor(threads)
+        self._broker, self._topic, self._group, self._stopping = broker, broker.name(topic), group, stopping
+        self._backlog, self._bookmarks = Backlog(group, handler, threads), bookmarks or Bookmarks()
         self._assignment = _Assignment()
-        self._pending: deque[tuple[KafkaRecord, Future[T]]] = deque()
-        self._finished: dict[int, int] = {}  # for each partition, the offset that is yet to be committed
-        self._faults: RetryCallState | None = None  # the run of failed attempts, while it lasts
-        self._retry_at: float | None = None
-        self._measured_at = 0.0
-        self._connected = False
+        self._next: dict[int, int] = {}  # for each partition that is open, the offset to fetch
+        self._saved: dict[int, int] = {}
+        self._measured_at = self._stepped_at = 0.0
+        self._connected, self._faults = False, 0
         CONSUMER_READY.labels(self._topic).set_function(self.ready)
 
     def ready(self) -> bool:
-        """Whether it is in the group, hears from the broker and is not waiting out a fault."""
-        return self._assignment.joined and self._connected and not self._faults
+        """Whether it is in the group, hears from its servers, and is neither held up nor catching up."""
+        return (
+            self._assignment.joined
+            and self._assignment.positioned
+            and self._connected
+            and not (self._faults or self._backlog.held_up)
+            and not any(self._bookmarks.is_replayed(*place) for place in self._saved.copy().items())
+            and time.monotonic() < self._stepped_at + _STALL_SECONDS
+        )
 
     def run(self) -> None:
         try:
             retrying("consumer", (KafkaError,), self._stopping)(self._consume)
         finally:
-            self._pool.shutdown(wait=False, cancel_futures=True)
+            self._backlog.close()
 
     def _consume(self) -> None:
         consumer = self._broker.consumer(self._group)
@@ -97,93 +91,75 @@ class GroupConsumer(Generic[T]):
             consumer.partitions_for_topic(self._topic)  # or a first member assigns itself nothing
             consumer.subscribe([self._topic], listener=self._assignment)
             while not self._stopping.is_set():
-                self._fetch(consumer)
-                self._advance()
-                self._commit(consumer)
-                if time.monotonic() > self._measured_at + (_LAG_SECONDS if self._connected else 0):
-                    self._measure(consumer)
+                self._stepped_at = time.monotonic()
+                try:
+                    self._step(consumer)
+                    self._faults = 0
+                except CatalogError as error:
+                    self._faults += 1
+                    self._stopping.wait(back_off(self._group, self._faults, error))
         finally:
             self._connected = False
             self._keep(frozenset())
-            consumer.close(autocommit=False, timeout_ms=_TIMEOUT_MS)
+            consumer.close(autocommit=False, timeout_ms=TIMEOUT_MS)
+
+    def _step(self, consumer: KafkaConsumer) -> None:
+        self._fetch(consumer)
+        # A rebalance moves on only during polls, so it is not kept waiting.
+        prepared = self._backlog.wait(_LINGER_SECONDS * self._assignment.joined)
+        due = time.monotonic() > self._measured_at + (_LAG_SECONDS if self._connected else 0)
+        if (prepared or due or self._faults) and (lost := self._bookmarks.lost(self._next)):
+            self._assignment.positioned = False
+            self._keep(frozenset(self._next) - lost)
+            return
+        if prepared:
+            self._backlog.finish()
+        self._save(consumer)
+        if due:
+            self._measure(consumer)
 
     def _fetch(self, consumer: KafkaConsumer) -> None:
-        if len(self._pending) >= _MAX_IN_FLIGHT:
+        assignment = self._assignment
+        if len(self._backlog) >= _MAX_IN_FLIGHT:
             consumer.pause(*consumer.assignment())
         else:
             consumer.resume(*consumer.paused())
-        busy = self._pending and self._assignment.joined
-        fetched = consumer.poll(1 if busy else 500, _MAX_IN_FLIGHT)
-        # A rebalance rewinds to the committed offsets, and so brings back records that are under way.
-        last = {record.partition: record.offset for record, _ in self._pending}
-        for records in fetched.values():
-            self._start([record for record in records if record.offset > last.get(record.partition, -1)])
-        self._keep(self._assignment.partitions)
-
-    def _start(self, records: list[KafkaRecord]) -> None:
-        self._pending += [(record, self._pool.submit(self._handler.prepare, record)) for record in records]
+        is_busy = assignment.joined and (self._backlog.running or not assignment.positioned)
+        fetched = consumer.poll(1 if is_busy else 100 if len(self._backlog) else 500, _MAX_IN_FLIGHT)
+        self._keep(assignment.partitions)
+        if assignment.positioned:
+            for one, records in fetched.items():
+                if records[0].offset < self._next[one.partition]:
+                    raise OffsetOutOfRangeError(f"{self._topic} has been made anew")
+                self._backlog.add(records)
+                self._next[one.partition] = records[-1].offset + 1
+        elif assignment.joined:  # a rebalance has rewound to Kafka's offsets
+            new = [one for one in consumer.assignment() if one.partition not in self._next]
+            self._next |= self._bookmarks.open(consumer, new) if new else {}
+            for one in consumer.assignment():
+                consumer.seek(one, self._next[one.partition])
+            assignment.positioned = True
 
     def _keep(self, partitions: frozenset[int]) -> None:
-        """Leave the records of other partitions to their new owner."""
-        for record, future in self._pending:
-            if record.partition not in partitions:
-                future.cancel()
-        self._pending = deque(entry for entry in self._pending if entry[0].partition in partitions)
-        self._finished = {one: offset for one, offset in self._finished.items() if one in partitions}
+        if not self._next.keys() <= partitions:
+            self._backlog.keep(partitions)
+            self._next = {one: offset for one, offset in self._next.items() if one in partitions}
+            self._saved = {one: offset for one, offset in self._saved.items() if one in partitions}
 
-    def _advance(self) -> None:
-        """Finish the records at the head of the line that are prepared."""
-        if self._retry_at is not None:
-            if self._stopping.wait(0.1) or time.monotonic() < self._retry_at:
-                return
-            records = [record for record, _ in self._pending]
-            self._cancel()  # also those fetched meanwhile, which would otherwise run twice, and first
-            self._pending.clear()
-            self._retry_at = None
-            self._start(records)
-        # A rebalance moves on only during polls, so it is not kept waiting.
-        wait([future for _, future in self._pending], _LINGER_SECONDS * self._assignment.joined)
-        done = list(takewhile(lambda entry: entry[1].done(), self._pending))
-        # Those before a fault are finished first, so that frequent faults cannot stop all progress.
-        good = list(takewhile(lambda entry: not entry[1].exception(), done)) or done
-        try:
-            if good:
-                self._handler.finish([future.result() for _, future in good])
-        except TRANSIENT_ERRORS as error:
-            # tenacity's own loop would sleep, and this thread must go on polling.
-            self._faults = self._faults or RetryCallState(Retrying(), None, (), {})
-            self._faults.set_exception((type(error), error, None))
-            self._retry_at = time.monotonic() + back_off(self._group, self._faults)
-            self._faults.prepare_for_next_attempt()
-            self._cancel()
-            return
-        if good or not self._pending:
-            self._faults = None
-        for record, _ in good:
-            self._pending.popleft()
-            self._finished[record.partition] = record.offset + 1
-            RECORD_SECONDS.labels(self._topic).observe(max(0, time.time() - record.timestamp / 1000))
-
-    def _cancel(self) -> None:
-        for _, future in self._pending:
-            future.cancel()
-
-    def _commit(self, consumer: KafkaConsumer) -> None:
-        offsets = {TopicPartition(self._topic, p): OffsetAndMetadata(o) for p, o in self._finished.items()}
-        if offsets and self._assignment.joined:
+    def _save(self, consumer: KafkaConsumer) -> None:
+        moved = dict((self._next | self._backlog.first_offsets()).items() - self._saved.items())
+        if moved and self._assignment.joined:
             with suppress(KafkaError):  # tried again on the next round
-                consumer.commit(offsets, _TIMEOUT_MS)
-                self._finished.clear()
+                self._bookmarks.save(consumer, self._topic, moved)
+                self._saved |= moved
 
     def _measure(self, consumer: KafkaConsumer) -> None:
         self._measured_at = time.monotonic()
         try:
-            ends = consumer.end_offsets(list(consumer.assignment()), _TIMEOUT_MS)
-            unread = sum(
-                max(0, end - (consumer.position(one, _TIMEOUT_MS) or 0)) for one, end in ends.items()
-            )
+            ends = consumer.end_offsets(list(consumer.assignment()), TIMEOUT_MS)
+            unread = sum(max(0, end - (consumer.position(one, TIMEOUT_MS) or 0)) for one, end in ends.items())
         except KafkaError:
             self._connected = False
         else:
             self._connected = True
-            CONSUMER_LAG.labels(self._topic).set(unread + len(self._pending))
+            CONSUMER_LAG.labels(self._topic).set(unread + len(self._backlog))

@@ -26,6 +26,12 @@ INDEX_LAG = Gauge("samesong_index_lag", "Changes to the catalog that this shard 
 SHARD_FAILURES = Counter("samesong_shard_failures", "Calls that no replica of a shard answered", ["shard"])
 UNMATCHED = Counter("samesong_unmatched", "Announcements and dedup units that could not be read or checked")
 DEDUP_TRACKS = Counter("samesong_dedup_tracks", "Tracks that this replica checked for a dedup run")
+VERDICTS = Counter("samesong_verdicts", "Matches in answers to queries, and published", ["source", "verdict"])
+DECISIONS = Counter("samesong_decisions", "Reviewers' decisions, and `undo`", ["decision"])
+REMOVALS = Counter("samesong_removals", "Tracks that were removed or erased")
+CATALOG_TRACKS = Gauge("samesong_catalog_tracks", "The catalog's size", ["which"])
+UNPUBLISHED = Gauge("samesong_unpublished", "Tracks whose matches are still to be published", ["topic"])
+RESTORE_LAG = Gauge("samesong_restore_lag", "Changes that a restored catalog has yet to apply again")
 
 
 class _QuietHandler(WSGIRequestHandler):

@@ -10,16 +10,18 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import grpc
+import sqlalchemy as sa
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from samesong.catalog.database import reading
+from samesong.catalog.database import parse_location, reading
 from samesong.catalog.store import Store
 from samesong.errors import SamesongError
+from samesong_services.runtime.broker import Broker, Publisher
 from samesong_services.runtime.calls import AdmissionControl
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import READY, serving_metrics
-from samesong_services.runtime.retries import TRANSIENT_ERRORS, Stopping, retrying
+from samesong_services.runtime.retries import TRANSIENT_ERRORS, Impatient, Stopping, retrying
 from samesong_services.runtime.settings import METRICS_PORT_OFFSET, PORTS, Settings
 
 
@@ -34,6 +36,7 @@ LIVENESS = "liveness"  # the health check of any other name says whether the ser
 _SPARE_THREADS = 32  # for health checks and refusals
 _REFLECTION_CALLS = 8
 _READY_SECONDS = 0.5
+_PROBE_SECONDS = 5
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # a second process on the same port must fail, not take half the calls
     ("grpc.keepalive_time_ms", 30_000),
@@ -47,18 +50,27 @@ class Api(NamedTuple):
     name: str
     register: Callable[[Any, grpc.Server], None]
     servicer: object
+    gate: Callable[[], object] | None = None  # raises where no call may be answered
 
 
-def _open_unicode(location: str) -> Store:
-    """In another encoding, the first title that it cannot hold would stop a worker for ever."""
-    with ExitStack() as failing:
-        store = failing.enter_context(closing(Store(location, create=True)))
-        if store.engine.name == "postgresql":
-            with reading(store.engine) as connection:
-                encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
-            if encoding != "UTF8":
-                raise SamesongError(f"the database's encoding is {encoding}: create one with ENCODING 'UTF8'")
-        failing.pop_all()
+def open_catalog(settings: Settings) -> Store:
+    """Create or upgrade it, unless it is one that the services cannot use."""
+    location = settings.catalog.get_secret_value()
+    if (url := parse_location(location)).drivername == "sqlite":
+        return Store(location, create=True)
+    with reading(sa.create_engine(url, poolclass=sa.NullPool)) as connection:
+        encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
+    if encoding != "UTF8":  # the first title that it cannot hold would be lost
+        raise SamesongError(f"the database's encoding is {encoding}: create one with ENCODING 'UTF8'")
+    store = Store(location, create=True)
+    # A process that freezes within a transaction would otherwise hold up every other writer.
+    limit = f"SET LOCAL idle_in_transaction_session_timeout = {round(settings.transaction_seconds * 1000)}"
+
+    @sa.event.listens_for(store.engine, "begin")
+    def bound(connection: sa.Connection) -> None:
+        if connection.get_execution_options().get("isolation_level"):
+            connection.exec_driver_sql(limit)
+
     return store
 
 
@@ -90,7 +102,14 @@ class Process:
         return self.resources.enter_context(closing(retrying(task, TRANSIENT_ERRORS, self.stopping)(open)))
 
     def open_store(self) -> Store:
-        return self.connect("catalog", lambda: _open_unicode(self.settings.catalog.get_secret_value()))
+        return self.connect("catalog", partial(open_catalog, self.settings))
+
+    def open_publisher(self) -> Publisher:
+        """It connects when it is first used."""
+        return self.resources.enter_context(closing(Publisher(Broker(self.settings))))
+
+    def wait_for(self, publisher: Publisher) -> None:
+        retrying("broker", TRANSIENT_ERRORS, self.stopping)(publisher.open)
 
     def spawn(self, loop: Callable[[], None], *, join: bool = True) -> None:
         """Run a loop in a thread. If it crashes, the service stops."""
@@ -99,16 +118,23 @@ class Process:
         if join:
             self.resources.callback(thread.join)
 
-    def serve(self, ready: Callable[[], bool], *apis: Api, max_message_bytes: int = 4 << 20) -> None:
-        """Listen for calls, health checks and scrapes."""
+    def serve(
+        self, ready: Callable[[], bool], *apis: Api, role: str = "", max_message_bytes: int = 4 << 20
+    ) -> None:
+        """Listen for calls, health checks and scrapes. Its health can also be asked for by its `role`."""
         settings = self.settings
         limits = {api.name: settings.jobs + settings.queue for api in apis}
         limits[reflection.SERVICE_NAME] = _REFLECTION_CALLS
+        gates = {api.name: api.gate for api in apis if api.gate}
         threads = sum(limits.values()) + _SPARE_THREADS
         server = grpc.server(
             ThreadPoolExecutor(threads),
-            interceptors=[AdmissionControl(settings.token, limits, settings.tokens)],
-            options=(*_OPTIONS, ("grpc.max_receive_message_length", max_message_bytes)),
+            interceptors=[AdmissionControl(settings.token, limits, settings.tokens, gates)],
+            options=(
+                *_OPTIONS,
+                ("grpc.max_receive_message_length", max_message_bytes),
+                ("grpc.max_connection_age_ms", round(settings.connection_seconds * 1000)),
+            ),
             maximum_concurrent_rpcs=4 * threads,
         )
         checks = health.HealthServicer()
@@ -121,7 +147,7 @@ class Process:
             READY.set(is_ready)
             status = health_pb2.HealthCheckResponse
             checks.set(LIVENESS, status.SERVING)
-            for name in ("", *(api.name for api in apis)):
+            for name in ("", role, *(api.name for api in apis)):
                 checks.set(name, status.SERVING if is_ready else status.NOT_SERVING)
 
         report(False)
@@ -151,10 +177,10 @@ class Process:
         log.info("listening", address=address, metrics_port=metrics_port)
 
     def _watch(self, ready: Callable[[], bool], report: Callable[[bool], None]) -> None:
-        was_ready = False
+        was_ready, impatiently = False, Impatient("a server", _PROBE_SECONDS)
         while not self.stopping.is_set():
             try:
-                is_ready = ready()
+                is_ready = impatiently(ready)
             except TRANSIENT_ERRORS:
                 is_ready = False
             if is_ready != was_ready:

@@ -75,6 +75,9 @@ class ReviewSettings(_Common):
 class Settings(_Common):
     catalog: SecretStr
     shutdown_seconds: PositiveFloat = 20
+    transaction_seconds: PositiveFloat = Field(
+        30, description="PostgreSQL ends a transaction that a service leaves idle for this long"
+    )
 
     port: Port | None = None
     metrics_port: Port | None = None
@@ -84,6 +87,9 @@ class Settings(_Common):
     )
     jobs: PositiveInt = 2
     queue: NonNegativeInt = 16
+    connection_seconds: PositiveFloat = Field(
+        60, description="After this long a client connects anew, and so may reach a new replica"
+    )
     max_upload_bytes: PositiveInt = 1 << 30
 
     kafka: CommaList = Field(["127.0.0.1:9092"], min_length=1)

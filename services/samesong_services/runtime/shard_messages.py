@@ -8,6 +8,7 @@ from samesong.catalog.selection import Clauses
 from samesong.errors import InputError
 from samesong.features.segments import DIMENSIONS
 from samesong.features.sketch import WORDS
+from samesong.index.index import index_name
 from samesong.index.messages import Found, Hits, SearchRequest, TermCounts, TextQuery
 from samesong.remote.convert import enum_from_proto, enum_to_proto
 from samesong.remote.v1 import candidate_pb2 as proto
@@ -16,6 +17,11 @@ from samesong.text.index import TextSignal
 
 _TERM, _COUNT, _KEY, _REAL, _BITS = "<u4", "<i8", "<i8", "<f4", "<i2"
 _MAX_HITS = 10_000_000
+
+
+def shard_role(identity: str, shard: int, shards: int) -> str:
+    """The name of the health check that only a shard of this catalog, layout and release passes."""
+    return f"{index_name(identity)} {shard}/{shards}"
 
 
 def terms_to_proto(terms: Mapping[TextSignal, np.ndarray], only: Clauses) -> proto.CountTermsRequest:

@@ -4,7 +4,6 @@ What is done is kept in the catalog, so a unit that comes twice costs one query,
 """
 
 from collections.abc import Sequence
-from contextlib import closing
 
 from grpc import StatusCode
 from kafka.errors import KafkaError
@@ -16,7 +15,7 @@ from samesong.remote import convert
 from samesong.remote.status import ServerError
 from samesong.remote.v1.events_pb2 import DedupUnit
 from samesong.remote.v1.verification_pb2 import GetDedupProgressRequest, StartDedupRequest
-from samesong_services.runtime.broker import Broker, KafkaRecord, Publisher
+from samesong_services.runtime.broker import KafkaRecord, Publisher
 from samesong_services.runtime.metrics import DEDUP_TRACKS
 from samesong_services.runtime.retries import skipping_errors
 from samesong_services.verification.shards import Fleet
@@ -26,16 +25,11 @@ def check_of(asked: DedupUnit | StartDedupRequest | GetDedupProgressRequest) -> 
     return Check(convert.signals_from_proto(asked.use), convert.between_from_proto(asked.between))
 
 
-def publish_units(broker: Broker, units: Sequence[Unit], check: Check) -> None:
-    if not units:
-        return
+def publish_units(publisher: Publisher, units: Sequence[Unit], check: Check) -> None:
     use, between = convert.signals_to_proto(check.use), convert.between_to_proto(check.between)
+    messages = ((str(one.first), DedupUnit(first=one.first, use=use, between=between)) for one in units)
     try:
-        with closing(Publisher(broker)) as publisher:
-            publisher.publish(
-                "dedup-units",
-                ((str(one.first), DedupUnit(first=one.first, use=use, between=between)) for one in units),
-            )
+        publisher.publish("dedup-units", messages)
     except KafkaError as error:
         raise ServerError(StatusCode.UNAVAILABLE, f"Kafka did not take the work units: {error}") from error
 

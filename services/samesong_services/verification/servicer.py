@@ -1,15 +1,19 @@
 """The verification service's gRPC face."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import chain, islice
+from math import inf
 from typing import Any, TypeVar
 
 from google.protobuf.message import Message
+from kafka.errors import KafkaError
 
 from samesong.catalog.checks import unchecked_units
-from samesong.catalog.decisions import read_history
+from samesong.catalog.decisions import ReviewRow, read_history
+from samesong.catalog.outbox import republish
 from samesong.catalog.remarks import Remark
 from samesong.catalog.selection import Selection
 from samesong.catalog.store import Store
@@ -22,7 +26,7 @@ from samesong.dedup.notices import find_notices
 from samesong.dedup.pairs import find_pairs
 from samesong.dedup.queue import claim_item, read_queue
 from samesong.dedup.review import record_decision, undo_review
-from samesong.errors import InputError
+from samesong.errors import CatalogError, InputError
 from samesong.ingest.job import Recipe
 from samesong.ingest.validation import validate
 from samesong.matching.links import stored_matches
@@ -43,12 +47,15 @@ from samesong.matching.verify import compare_subjects
 from samesong.remote import convert
 from samesong.remote.convert import MAX_BATCH, message, signals_from_proto, to_proto
 from samesong.remote.v1 import verification_pb2 as proto
+from samesong.remote.v1.events_pb2 import StoredReview, TrackChange
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceServicer
 from samesong.types import QueryResult, Text, Track
 from samesong_services.runtime.access import grant_of, scope_of
-from samesong_services.runtime.broker import Broker
-from samesong_services.runtime.calls import Context, Turns
+from samesong_services.runtime.broker import Publisher
+from samesong_services.runtime.calls import Context, Turns, time_left
 from samesong_services.runtime.extraction import Extractor
+from samesong_services.runtime.logs import log
+from samesong_services.runtime.metrics import DECISIONS, VERDICTS
 from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.uploads import received
 from samesong_services.verification.dedup import check_of, publish_units
@@ -57,13 +64,16 @@ from samesong_services.verification.shards import FanOut, Fleet
 M = TypeVar("M", bound=Message)
 
 _PAGE = 100  # groups, notices or pairs in one response
+_CHECK_SECONDS, _CHECK_POLL_SECONDS = 2, 0.05  # that ListLinks waits for a track's check
 
 
 class Verification(VerificationServiceServicer):
-    def __init__(self, store: Store, fleet: Fleet, extractor: Extractor, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, fleet: Fleet, extractor: Extractor, publisher: Publisher, settings: Settings
+    ) -> None:
         self._store, self._fleet, self._extractor = store, fleet, extractor
-        self._max_bytes, self._broker = settings.max_upload_bytes, Broker(settings)
-        self._grants = settings.tokens
+        self._max_bytes, self._publisher = settings.max_upload_bytes, publisher
+        self._grants, self._matching = settings.tokens, settings.matching
         # Apart, so that long uploads do not hold up the queries that need no extraction.
         self._searches, self._extractions, self._groupings = (Turns(settings.jobs) for _ in range(3))
         self._transfers = Turns(1)  # which bounds their memory
@@ -137,8 +147,20 @@ class Verification(VerificationServiceServicer):
             yield message(proto.GetDescriptorsResponse, track=one.track, sets=one.sets, facts=one.facts)
 
     def ListLinks(self, request: proto.ListLinksRequest, context: Context) -> proto.ListLinksResponse:
-        matches = stored_matches(self._seen_by(context), self._seen_by(context).record(request.id).key)
-        return message(proto.ListLinksResponse, matches=matches)
+        store = self._seen_by(context)
+        key, until = (
+            store.record(request.id).key,
+            time.monotonic() + min(_CHECK_SECONDS, (time_left(context) or inf) / 2),
+        )
+        while (
+            pending := not (checked := bool(store.checked([key]))) and self._matching
+        ) and time.monotonic() < until:
+            time.sleep(_CHECK_POLL_SECONDS)
+        if pending:  # it may never have been announced
+            republish(self._store, [store.record(request.id).track.id])
+        return message(
+            proto.ListLinksResponse, matches=stored_matches(store, key), checked=checked, pending=pending
+        )
 
     def ListTracks(
         self, request: proto.ListTracksRequest, context: Context
@@ -160,8 +182,8 @@ class Verification(VerificationServiceServicer):
         return _pages(proto.FindTracksResponse, "tracks", (record.track for record in records))
 
     def StartDedup(self, request: proto.StartDedupRequest, context: Context) -> proto.StartDedupResponse:
-        until, units = plan(self._store, check_of(request), again=request.again)
-        publish_units(self._broker, units, check_of(request))
+        until, units = plan(self._store, check_of(request), again=request.again, reopen=True)
+        publish_units(self._publisher, units, check_of(request))
         return proto.StartDedupResponse(until=until, tracks=sum(unit.unchecked for unit in units))
 
     def GetDedupProgress(
@@ -225,11 +247,13 @@ class Verification(VerificationServiceServicer):
         known = request.decision in proto.Decision.values()
         word = convert.enum_from_proto(proto.Decision, request.decision) if known else str(request.decision)
         how = Remark.of(self._reviewer(request.reviewer, context), request.note, request.overrule, request.at)
-        record_decision(self._seen_by(context), request.first, request.second, parse_decision(word), how)
+        self._journal(
+            record_decision(self._seen_by(context), request.first, request.second, parse_decision(word), how)
+        )
         return proto.ReviewLinkResponse()
 
     def UndoReview(self, request: proto.UndoReviewRequest, context: Context) -> proto.UndoReviewResponse:
-        undo_review(self._seen_by(context), request.number)
+        self._journal(undo_review(self._seen_by(context), request.number))
         return proto.UndoReviewResponse()
 
     def ListReviews(
@@ -251,6 +275,22 @@ class Verification(VerificationServiceServicer):
         item = claim_item(self._seen_by(context), request.first, request.second, reviewer)
         return message(proto.ClaimItemResponse, item=item)
 
+    def _journal(self, review: ReviewRow) -> None:
+        """Kafka gets a copy before the caller hears of it, so that a restore cannot lose it."""
+        decision = "undo" if review.undone else review.decision or "forget"
+        DECISIONS.labels(decision).inc()
+        log.info(
+            "reviewed", first=review.first, second=review.second, decision=decision, reviewer=review.reviewer
+        )
+        try:
+            self._publisher.publish(
+                "tracks", [(review.first, TrackChange(review=StoredReview(**review._asdict())))]
+            )
+        except KafkaError as error:
+            raise CatalogError(
+                f"the review is stored, but Kafka has no copy: send it again ({error})"
+            ) from error
+
     def _reviewer(self, given: str, context: Context) -> str:
         grant = grant_of(self._grants, context.invocation_metadata())
         return (grant and grant.name) or given
@@ -267,6 +307,8 @@ class Verification(VerificationServiceServicer):
         result = Searcher(self._seen_by(context), shards, listener=self._fleet.listener).query(
             subject, _options(asked), leave_out
         )
+        for match in result.matches:
+            VERDICTS.labels("query", match.verdict).inc()
         warnings = (*result.warnings, *shards.missing.values())
         return replace(result, partial=bool(shards.missing), warnings=warnings)
 

@@ -1,7 +1,6 @@
 """The candidate shards, called all at once, each through whichever of its replicas answers."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from itertools import count
 from queue import SimpleQueue
 from typing import Any
@@ -36,12 +35,17 @@ class Replica:
         self.healthy = True  # as far as is known; the healthy are tried first
         self._check = health_pb2_grpc.HealthStub(connection.channel).Check  # type: ignore[attr-defined]
 
-    def check(self) -> bool:
-        status = None
-        with suppress(grpc.RpcError):
-            status = self._check(health_pb2.HealthCheckRequest(), _HEALTH_SECONDS).status
-        self.healthy = status == health_pb2.HealthCheckResponse.SERVING
-        return self.healthy
+    def check(self, role: str) -> Callable[[], bool]:
+        """Start a health check, and give what waits for its result."""
+        call = self._check.future(health_pb2.HealthCheckRequest(service=role), _HEALTH_SECONDS)
+
+        def result() -> bool:
+            self.healthy = (
+                not call.exception() and call.result().status == health_pb2.HealthCheckResponse.SERVING
+            )
+            return self.healthy
+
+        return result
 
 
 class Fleet:
@@ -57,9 +61,13 @@ class Fleet:
         self.turn = count()
         self._was_whole = False
 
-    def ready(self) -> bool:
+    def ready(self, identity: str) -> bool:
         """Every shard must be up at first. Later one is enough, since callers may allow a partial answer."""
-        up = [sum(replica.check() for replica in shard) > 0 for shard in self.shards]
+        checks = [
+            [replica.check(wire.shard_role(identity, number, len(self.shards))) for replica in shard]
+            for number, shard in enumerate(self.shards)
+        ]
+        up = [sum(result() for result in shard) > 0 for shard in checks]
         self._was_whole |= all(up)
         return self._was_whole and any(up)
 
@@ -121,6 +129,7 @@ class FanOut:
                     shard=shard,
                     shards=len(self._fleet.shards),
                     sequence=sequence,
+                    mark=self._counters.mark,
                 )
             )
             future = getattr(replica.stub, method).future(

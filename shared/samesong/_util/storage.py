@@ -1,12 +1,13 @@
-"""Audio that lies in a file or in S3, which is reached with the usual AWS_* variables."""
+"""Audio that lies in a file or in S3, which is reached with AWS's usual variables and profiles."""
 
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from obstore.exceptions import BaseError, PermissionDeniedError
 from obstore.store import S3Store
@@ -15,9 +16,17 @@ from samesong._util.inputs import content_hash, file_stamp, open_file
 from samesong._util.paths import local_path
 from samesong.errors import InputError, SamesongError
 
+_NO_OBJECT = ".samesong-no-such-object"
+_CREDENTIAL_LIFE = timedelta(minutes=9)  # botocore renews them ten minutes before their end, at the latest
+_last_read: dict[str, str] = {}  # a key, by bucket
+
 
 class StorageError(SamesongError):
     """Audio could not be read or written, for a cause that may be transient."""
+
+
+class StorageDownError(StorageError):
+    """The fault is not that of one file: the storage is away, or the bucket or the credentials are wrong."""
 
 
 class S3Object(NamedTuple):
@@ -53,7 +62,7 @@ def read_range(place: Path | S3Object, content: str, start: int, length: int) ->
         with open_file(place) as file:
             size = os.fstat(file.fileno()).st_size
             return os.pread(file.fileno(), length, min(start, size)), size
-    with reading_object():
+    with reading_object(place):
         size = bucket(place.bucket).head(place.key)["size"]
         end = min(start + length, size)
         return bytes(
@@ -67,24 +76,79 @@ def _hash(file: Path, stamp: str) -> str:
 
 
 @contextmanager
-def reading_object() -> Iterator[None]:
-    with storage_faults():
-        try:
-            yield
-        except FileNotFoundError:
+def reading_object(place: S3Object) -> Iterator[None]:
+    """Raises `InputError` or `StorageError` only where other objects could be read."""
+    try:
+        yield
+    except (BaseError, OSError) as error:
+        if "NoSuchKey" not in str(error):
+            _require_bucket(place)
+        if isinstance(error, FileNotFoundError):
             raise InputError("there is no such object in the bucket") from None
-        except PermissionDeniedError:
+        if isinstance(error, PermissionDeniedError):
             raise InputError("S3 denies access to the object, or there is none") from None
+        raise StorageError(_failure(error)) from None
+    _last_read[place.bucket] = place.key
+
+
+def _require_bucket(place: S3Object) -> None:
+    """Ask for a neighbour that does not exist, and if that is denied, for the last object that was read."""
+    store, cause = bucket(place.bucket), ""
+    for key in filter(None, ("/".join((*place.parts[:-1], _NO_OBJECT)), _last_read.get(place.bucket))):
+        try:
+            store.get_range(key, start=0, length=1)
+            return
+        except (BaseError, OSError) as error:
+            if isinstance(error, FileNotFoundError) and "NoSuchBucket" not in str(error):
+                return
+            cause = _failure(error)
+    raise StorageDownError(f"cannot read s3://{place.bucket}: {cause}")
 
 
 @cache
 def bucket(name: str) -> S3Store:
     # Any client option hides those of the environment. The default timeout is too short for a long file.
-    allow_http = os.environ.get("AWS_ALLOW_HTTP", "").lower() in ("1", "true")
+    options: Any = {"timeout": "600s", "read_timeout": "30s", "allow_http": _is_set("AWS_ALLOW_HTTP")}
+    with storage_faults():
+        if authorities := os.environ.get("AWS_CA_BUNDLE"):
+            options["root_certificate"] = Path(authorities).read_bytes()
     # The caller backs off and tries again, and unlike the client it can be interrupted.
-    return S3Store(
-        name, client_options={"timeout": "600s", "allow_http": allow_http}, retry_config={"max_retries": 1}
-    )
+    return S3Store(name, client_options=options, retry_config={"max_retries": 1}, **_account())
+
+
+def _account() -> dict[str, Any]:
+    """obstore reads no profile, and always asks an instance's metadata. So AWS's own library finds these."""
+    from botocore.exceptions import BotoCoreError, ClientError
+    from botocore.session import Session
+
+    def credential() -> dict[str, Any]:
+        if not (found := session.get_credentials()):
+            raise StorageDownError("there are no AWS credentials")
+        key, secret, token, *_ = found.get_frozen_credentials()
+        expiry = datetime.now(UTC) + _CREDENTIAL_LIFE
+        return {"access_key_id": key, "secret_access_key": secret, "token": token, "expires_at": expiry}
+
+    if _is_set("AWS_SKIP_SIGNATURE"):
+        return {}
+    try:
+        profile = (session := Session()).get_scoped_config()
+        credential()
+    except (BotoCoreError, ClientError) as error:
+        raise StorageDownError(f"cannot get AWS credentials: {error}") from None
+    given = {
+        "region": os.environ.get("AWS_REGION") or session.get_config_variable("region"),
+        "endpoint": None if os.environ.get("AWS_ENDPOINT_URL") else profile.get("endpoint_url"),
+    }
+    return {"credential_provider": credential, "config": {name: one for name, one in given.items() if one}}
+
+
+def _is_set(variable: str) -> bool:
+    return os.environ.get(variable, "").lower() in ("1", "true")
+
+
+def _failure(error: Exception) -> str:
+    code = re.search(r"<Code>(\w+)</Code>", str(error))
+    return f"the audio storage failed: {code[1] if code else str(error).partition(chr(10))[0]}"
 
 
 @contextmanager
@@ -92,4 +156,4 @@ def storage_faults() -> Iterator[None]:
     try:
         yield
     except (BaseError, OSError) as error:
-        raise StorageError(f"the audio storage failed: {str(error).splitlines()[0]}") from None
+        raise StorageError(_failure(error)) from None

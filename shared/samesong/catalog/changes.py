@@ -9,7 +9,14 @@ import sqlalchemy as sa
 
 from samesong.catalog.schema import contents, counters, decisions, descriptors, links, reviews, tracks
 from samesong.catalog.selection import field_name
-from samesong.catalog.staleness import carry_links, new_mark, outdate_checks, outdate_groups, outdate_queue
+from samesong.catalog.staleness import (
+    carry_links,
+    decided_since,
+    new_mark,
+    outdate_checks,
+    outdate_groups,
+    outdate_queue,
+)
 from samesong.catalog.tallies import tally
 from samesong.catalog.uploads import discard
 from samesong.catalog.upsert import upsert
@@ -21,6 +28,7 @@ TRACK_FIELDS = tuple(field.name for field in fields(Track))
 AUDIO_FACTS = ("duration", "warning", "codec", "bit_rate")  # of `Features`
 UNFINISHED_IMPORT = "the import into this catalog is not finished: run `samesong import` again"
 _COMPARED = ("title", "artist", "composer", "lyrics", "content", "removed")  # all that a link is made from
+_UNCOMPARED = {QUALITY, *DERIVED}  # the descriptor sets that it is not
 
 # "stale": a change at least as new is stored. "absent": there was no such track to remove.
 Effect = Literal["added", "updated", "unchanged", "removed", "absent", "stale", "unknown", "erased", "denied"]
@@ -81,8 +89,10 @@ def new_revision(after: int = 0) -> int:
     return max(time.time_ns() // 1000, after + 1)
 
 
-def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
-    """Apply changes in order, within the caller's transaction."""
+def apply(
+    connection: sa.Connection, changes: Sequence[Change], renewals: Sequence[Audio] = ()
+) -> list[Effect]:
+    """Apply changes in order, within the caller's transaction. `renewals` bring only new descriptors."""
     counter = connection.execute(sa.select(counters).with_for_update()).one()
     if counter.awaited is not None:
         raise CatalogError(UNFINISHED_IMPORT)
@@ -95,6 +105,16 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
     unused: list[tuple[str | None, str, int]] = []  # paths
     sequence = counter.sequence
     effects: list[Effect] = []
+
+    def keep(audio: Audio | None) -> set[str]:
+        fresh = _store_features(connection, audio)
+        if audio and fresh:
+            touched.add(audio.content)
+            (renewed if fresh - _UNCOMPARED else measured).add(audio.content)
+        return fresh
+
+    for audio in renewals:
+        keep(audio)
     for change in changes:
         old = after.get(change.id) or before.get(change.id)
         if refused := refusal(change, old):
@@ -102,11 +122,9 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
             unused += [(change.track.path, change.id, 0)] if isinstance(change, Put) else []
             continue
         row = _put_row(change, old) if isinstance(change, Put) else _tombstone(change, old)
-        fresh = _store_features(connection, change.audio) if isinstance(change, Put) else set()
-        extracted = bool(fresh - {QUALITY, *DERIVED})  # something that links are made from
+        fresh = keep(change.audio if isinstance(change, Put) else None)
+        extracted = bool(fresh - _UNCOMPARED)
         touched.add(row["content"])
-        if fresh:
-            (renewed if extracted else measured).add(row["content"])
         erases = isinstance(change, Remove) and change.erase
         effects.append("removed" if erases and old else _effect(old, row, bool(fresh)))
         if effects[-1] == "absent" and change.revision is None:
@@ -147,7 +165,11 @@ def apply(connection: sa.Connection, changes: Sequence[Change]) -> list[Effect]:
             connection.scalars(sa.select(tracks.c.key).where(tracks.c.content.in_(measured))).all(),
         )
     outdate_checks(connection, [row["stored"] for row in updates if row["removed"]])
-    outdate_groups(connection, [*shared, *(row["stored"] for row in updates)])
+    outdate_groups(
+        connection,
+        [*shared, *(row["stored"] for row in updates)],
+        decided_since(connection, counter.sequence),
+    )
     outdate_queue(connection, [old["key"] for old, row in replaced if old["sequence"] != row["sequence"]])
     touched |= _forget(connection, [old for old, row in replaced if row["erasure"]])
     drop_unused(connection, touched)

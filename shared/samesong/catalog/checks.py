@@ -10,11 +10,16 @@ from samesong.catalog.database import reading, writing
 from samesong.catalog.evidence import SCORING_VERSION
 from samesong.catalog.schema import checks, tracks
 from samesong.catalog.selection import Between
+from samesong.catalog.staleness import mark_unpublished
 from samesong.catalog.store import Record, Store
 from samesong.catalog.upsert import upsert
 from samesong.types import SIGNALS, Signal
 
 UNIT = 50  # track keys
+REOPENED_WITHIN = 13  # runs
+FEWEST_REOPENED = 1000  # tracks, in one run
+
+_LAPSE = checks.update().values(version=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +58,9 @@ def unchecked_keys(store: Store, check: Check, first: int, count: int | None = N
         return list(connection.scalars(query))
 
 
-def mark_checked(store: Store, records: Sequence[Record], check: Check) -> None:
+def mark_checked(store: Store, records: Sequence[Record], check: Check, seen: int = 0) -> None:
     """Checks of the same state of a track, between the same collections, add up their signals."""
-    how = {"signals": check.bits, "pairs": str(check.between), "version": SCORING_VERSION}
+    how = {"signals": check.bits, "pairs": str(check.between), "version": SCORING_VERSION, "seen": seen}
     rows = {one.key: {"key": one.key, "sequence": one.sequence, **how} for one in records}
     old = checks.c
 
@@ -65,13 +70,25 @@ def mark_checked(store: Store, records: Sequence[Record], check: Check) -> None:
 
     with writing(store.engine) as connection:
         upsert(connection, checks, list(rows.values()), lambda new: new.sequence >= old.sequence, combined)
+        mark_unpublished(connection, rows)
 
 
 def forget_checks(store: Store, between: Between | None = None) -> None:
     """Of every track, or of those in the collections of some pairs."""
     chosen = sa.select(tracks.c.key).where(tracks.c.collection.in_(between.collections)) if between else None
     with writing(store.engine) as connection:
-        connection.execute(checks.delete().where(sa.true() if chosen is None else checks.c.key.in_(chosen)))
+        connection.execute(_LAPSE.where(sa.true() if chosen is None else checks.c.key.in_(chosen)))
+
+
+def reopen_oldest_checks(store: Store, check: Check) -> None:
+    """A track has not searched those that came after it. The ones that have missed the most look again."""
+    counters, own = store.counters(), checks.alias("own").c
+    oldest = sa.select(own.key).filter_by(signals=check.bits, pairs="", version=SCORING_VERSION)
+    is_current = sa.exists().where(tracks.c.key == own.key, tracks.c.sequence == own.sequence)
+    oldest = oldest.where(own.seen < counters.sequence, is_current).order_by(own.seen, own.key)
+    count = max(FEWEST_REOPENED, -(-counters.size.tracks // REOPENED_WITHIN))
+    with writing(store.engine) as connection:
+        connection.execute(_LAPSE.where(checks.c.key.in_(oldest.limit(count))))
 
 
 def _unchecked(check: Check, *columns: sa.ColumnElement[int]) -> sa.Select[*tuple[int, ...]]:

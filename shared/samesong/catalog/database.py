@@ -13,7 +13,7 @@ import sqlalchemy as sa
 
 from samesong._util.open_databases import note_database
 from samesong.catalog.connections import SqlitePool, connect
-from samesong.errors import CatalogError
+from samesong.errors import CatalogError, RefusedError
 
 T = TypeVar("T")
 Location = str | os.PathLike[str]
@@ -26,6 +26,14 @@ _MIGRATION_LOCK = 0x73616D65  # a PostgreSQL advisory lock
 _MIGRATING = threading.Lock()  # Alembic keeps its state in globals
 _MIN_FREE_BYTES = 1 << 16  # bytes; even to read, SQLite makes a file of half this size
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_REFUSALS = ("22", "23502", "23514", "54")  # SQLSTATE: a bad value, a failed constraint, or past a limit
+# So that a server that has vanished without a word is given up within a minute.
+_KEEP_ALIVE = {
+    "connect_timeout": "10",
+    "keepalives_idle": "15",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "45000",
+}
 PAGE = 5000  # rows; well within what one statement can bind
 
 
@@ -52,14 +60,15 @@ def describe(url: sa.URL) -> str:
 
 @contextmanager
 def reading(engine: sa.Engine) -> Iterator[sa.Connection]:
-    """A connection whose operational faults come out as `CatalogError`. They are transient."""
+    """A connection whose faults come out as `CatalogError`. All but `RefusedError` are transient."""
     try:
         with connect(engine) as connection:
             yield connection
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
-        raise CatalogError(
-            f"cannot use the catalog at {describe(engine.url)}: {_cause(engine, error)}"
-        ) from error
+        cause, state = _cause(engine, error), getattr(getattr(error, "orig", None), "sqlstate", None) or ""
+        if state.startswith(_REFUSALS):
+            raise RefusedError(f"the database refuses it: {cause}") from error
+        raise CatalogError(f"cannot use the catalog at {describe(engine.url)}: {cause}") from error
 
 
 def _cause(engine: sa.Engine, error: Exception) -> str:
@@ -118,6 +127,7 @@ def open_engine(location: Location, *, create: bool) -> sa.Engine:
         )
     else:
         # Reads are single statements, so they are spared BEGIN and ROLLBACK.
+        url = url.update_query_dict({**_KEEP_ALIVE, **url.query})
         engine = sa.create_engine(url, pool_pre_ping=True, isolation_level="AUTOCOMMIT", hide_parameters=True)
         sa.event.listen(engine, "before_cursor_execute", _fetch_binary)
     try:

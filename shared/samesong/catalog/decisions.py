@@ -17,8 +17,7 @@ from samesong.catalog.database import pages, reading, writing
 from samesong.catalog.remarks import Remark
 from samesong.catalog.schema import decisions, reviews, tasks, tracks
 from samesong.catalog.staleness import mark_ungrouped
-from samesong.catalog.store import Record, Store
-from samesong.catalog.upsert import upsert
+from samesong.catalog.store import Store
 from samesong.errors import InputError, TrackNotFoundError
 from samesong.types import Decision, Review
 
@@ -39,7 +38,23 @@ class StoredDecision(NamedTuple):
     disputed: bool
 
 
+class ReviewRow(NamedTuple):
+    """A row of `reviews`, less its number."""
+
+    first: str
+    second: str
+    decision: Decision | None
+    reviewer: str | None
+    at: int
+    note: str | None
+    overrules: bool
+    undone: int | None
+    first_content: str | None
+    second_content: str | None
+
+
 _SIDES = ("first", "second")
+_ROWS = sa.select(*reviews.c[ReviewRow._fields])
 _A, _B = tracks.alias("a"), tracks.alias("b")
 _LIVE = (
     sa.select(
@@ -60,41 +75,56 @@ def _select(scope: tuple[str, ...], *, touching: bool) -> sa.Executable:
     return sa.union(*(live.where(side.c.key.in_(keys)) for side in (_A, _B))) if touching else live
 
 
-def decide(store: Store, a: str, b: str, decision: Decision | None, how: Remark) -> None:
+def decide(store: Store, a: str, b: str, decision: Decision | None, how: Remark) -> ReviewRow:
     """Add to the pair's history. None withdraws an opinion. Saying the same again adds nothing."""
     if a == b:
         raise InputError("a decision needs two different tracks")
     first, second = sorted((store.record(id) for id in (a, b)), key=lambda one: one.track.id)
-    row = {"first": first.track.id, "second": second.track.id, "decision": decision}
-    said: dict[str, Any] = {
-        "reviewer": how.reviewer,
-        "note": how.note,
-        "overrules": how.overrule or not how.reviewer,
-    }
-    said |= {"first_content": first.content, "second_content": second.content}
-    with _changing(store, first, second) as (connection, earlier):
-        now, counted = (
-            new_revision(max((one.at for one in earlier), default=0)),
-            [one for one in earlier if not one.undone],
+    ids, overrules = (first.track.id, second.track.id), how.overrule or not how.reviewer
+    with _changing(store, *ids) as (connection, earlier):
+        at = how.at or new_revision(max((one.at for one in earlier), default=0))
+        new = ReviewRow(
+            *ids, decision, how.reviewer, at, how.note, overrules, None, first.content, second.content
         )
-        rivals = [one for one in earlier if one.at == how.at] if how.at else counted[-1:]
-        if not any(one._asdict().items() >= (row | ({} if how.at else said)).items() for one in rivals):
-            connection.execute(reviews.insert(), row | said | {"at": how.at or now})
+        if how.at:
+            same = [one for one in earlier if (one.at, one.decision) == (at, decision)]
+        else:
+            same = [
+                one for one in [one for one in earlier if not one.undone][-1:] if one._replace(at=at) == new
+            ]
+        if not same:
+            connection.execute(reviews.insert(), new._asdict())
+    return same[0] if same else new
 
 
-def undo(store: Store, number: int) -> None:
+def undo(store: Store, number: int) -> ReviewRow:
     """The pair is then as if that review had never been made, but its history shows it."""
     with reading(store.engine) as connection:
-        pair = connection.execute(
-            sa.select(*reviews.c["first", "second"]).filter_by(number=number * (0 < number < 2**62))
-        ).first()
-    records = sorted(store.by_id(pair or ()), key=lambda one: one.track.id)
-    if len(records) < 2:
+        found = connection.execute(_ROWS.filter_by(number=number * (0 < number < 2**62))).first()
+    if not found or len(store.by_id(found[:2])) < 2:
         raise TrackNotFoundError(f"no review of two tracks of the catalog has the number {number}")
-    with _changing(store, *records) as (connection, _):
+    review = ReviewRow(*found)._replace(undone=found.undone or new_revision())
+    with _changing(store, *found[:2]) as (connection, _):
         connection.execute(
-            reviews.update().filter_by(number=number, undone=None).values(undone=new_revision())
+            reviews.update().filter_by(number=number, undone=None).values(undone=review.undone)
         )
+    return review
+
+
+def restore_review(store: Store, review: ReviewRow) -> bool:
+    """Store a review, or its undoing, that a backup lacked. Its tracks may be yet to come back too.
+
+    Says whether anything was missing.
+    """
+    same = {name: getattr(review, name) for name in ("first", "second", "at", "decision")}
+    with reading(store.engine) as connection:
+        held = connection.execute(_ROWS.filter_by(**same)).first()
+    if held and (held.undone or not review.undone):
+        return False
+    with _changing(store, *review[:2], live=False) as (connection, _):
+        if not connection.execute(reviews.update().filter_by(**same).values(undone=review.undone)).rowcount:
+            connection.execute(reviews.insert(), review._asdict())
+    return True
 
 
 def read_history(
@@ -129,7 +159,8 @@ def carry_decisions(connection: sa.Connection, new_ids: Mapping[str, str]) -> No
                     for part, value in zip(("", "_content"), own, strict=True)
                 }
             )
-        upsert(connection, table, carried)
+        if carried:
+            connection.execute(table.insert(), carried)
     _release(connection, ended)
 
 
@@ -146,23 +177,27 @@ def stored_decisions(store: Store, keys: Collection[int] | None = None) -> list[
 
 
 @contextmanager
-def _changing(store: Store, first: Record, second: Record) -> Iterator[tuple[sa.Connection, Sequence[Any]]]:
+def _changing(
+    store: Store, first: str, second: str, *, live: bool = True
+) -> Iterator[tuple[sa.Connection, list[ReviewRow]]]:
     """Gives the pair's history so far. Once that has been changed, its decision follows."""
-    pair, keys = {"first": first.track.id, "second": second.track.id}, sorted((first.key, second.key))
-    history = sa.select(reviews).filter_by(**pair).order_by(reviews.c.at, reviews.c.number)
+    pair = {"first": first, "second": second}
+    history = _ROWS.filter_by(**pair).order_by(reviews.c.at, reviews.c.number)
     with writing(store.engine) as connection:
         # One reviewer of a pair at a time, and none after the erasure of a track.
-        live = sa.select(tracks.c.key).where(tracks.c.key.in_(keys), ~tracks.c.removed).order_by(tracks.c.key)
-        if len(connection.execute(live.with_for_update()).all()) < 2:
+        both = sa.select(tracks.c.key).where(tracks.c.id.in_((first, second))).order_by(tracks.c.key)
+        keys = connection.scalars((both.where(~tracks.c.removed) if live else both).with_for_update()).all()
+        if live and len(keys) < 2:
             raise TrackNotFoundError("one of the tracks has just been removed")
-        yield connection, connection.execute(history).all()
+        yield connection, list(map(ReviewRow._make, connection.execute(history)))
         standing = _standing(connection.execute(history).all())
         earlier = connection.execute(decisions.delete().filter_by(**pair).returning(decisions)).all()
-        upsert(connection, decisions, [pair | standing] if standing else [])
+        if standing:
+            connection.execute(decisions.insert(), pair | standing)
         _release(connection, earlier)
         priority = sa.func.abs(tasks.c.priority) * (-1 if standing else 1)
-        finding = tasks.update().filter_by(first=keys[0], second=keys[1]).where(tasks.c.need + "" == "audit")
-        connection.execute(finding.values(priority=priority))
+        finding = tasks.update().where(tasks.c.first.in_(keys[:1]), tasks.c.second.in_(keys[1:]))
+        connection.execute(finding.where(tasks.c.need + "" == "audit").values(priority=priority))
         mark_ungrouped(connection, keys)
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from samesong.catalog.changes import Remove, apply, new_revision
 from samesong.catalog.database import pages, writing
 from samesong.catalog.decisions import carry_decisions
+from samesong.catalog.history import advance
 from samesong.catalog.schema import checks, counters, memberships, tracks
 from samesong.catalog.staleness import carry_links, outdate_groups
 from samesong.catalog.store import Store
@@ -58,7 +59,7 @@ def rename(store: Store, moves: Sequence[Move]) -> set[str]:
                 for move, (key, _, new) in zip(moves, renewed, strict=True)
             ],
         )
-        connection.execute(counters.update().values(sequence=sequence))
+        advance(connection, sequence)
         carry_links(connection, renewed)
         for table in (checks, memberships):  # nothing that they were made from has changed
             update = table.update().filter_by(key=sa.bindparam("stored"), sequence=sa.bindparam("old"))

@@ -19,6 +19,14 @@ counters = sa.Table(
     sa.Column("awaited", sa.BigInteger),  # the next block of that, until the import is finished
 )
 
+# A random mark for each recent state of the catalog: see `history.py`.
+history = sa.Table(
+    "history",
+    metadata,
+    sa.Column("sequence", Key, primary_key=True, autoincrement=False),
+    sa.Column("mark", sa.BigInteger, nullable=False),
+)
+
 # The size of each collection.
 collections = sa.Table(
     "collections",
@@ -114,7 +122,8 @@ links = sa.Table(
 )
 
 # The state of each track whose links have been looked for, by which signals (a bit each) and which scoring.
-# `pairs` names the pairs of collections that the search was limited to, or is empty.
+# `pairs` names the pairs of collections that the search was limited to, or is empty. `seen` is the catalog's
+# sequence number at the time.
 checks = sa.Table(
     "checks",
     metadata,
@@ -122,10 +131,12 @@ checks = sa.Table(
     sa.Column("sequence", sa.BigInteger, nullable=False),
     sa.Column("signals", sa.Integer, nullable=False),
     sa.Column("pairs", sa.Text, nullable=False),
+    sa.Column("seen", sa.BigInteger, nullable=False),
     sa.Column("version", sa.Integer, nullable=False),
 )
 
 # `first` is the lesser id. The contents are the audio that was decided on, which is kept for comparison.
+# PostgreSQL's index cannot hold two long ids, so there the key is a unique index with a hash of the second.
 decisions = sa.Table(
     "decisions",
     metadata,
@@ -213,4 +224,31 @@ ungrouped = sa.Table(
     metadata,
     sa.Column("key", Key, primary_key=True, autoincrement=False),
     sa.Column("mark", sa.BigInteger, nullable=False),
+)
+
+# The tracks whose matches may differ from those last published: see `outbox.py`.
+outbox = sa.Table(
+    "outbox",
+    metadata,
+    sa.Column("key", Key, primary_key=True, autoincrement=False),
+    sa.Column("mark", sa.BigInteger, nullable=False),
+    sa.Column("until", sa.BigInteger, nullable=False),  # the end of a publisher's claim on it
+)
+
+# One row: the catalog size that matches are published at, and the key after which they are still to be
+# published again: those of every track, or only of the linked ones.
+outbox_state = sa.Table(
+    "outbox_state",
+    metadata,
+    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("tracks", "with_audio")),
+    sa.Column("after", sa.BigInteger),
+    sa.Column("everything", sa.Boolean, nullable=False),
+)
+
+# For each partition of the services' queue of changes, the offset below which all of it has been applied.
+offsets = sa.Table(
+    "offsets",
+    metadata,
+    sa.Column("partition", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("applied", sa.BigInteger, nullable=False),
 )

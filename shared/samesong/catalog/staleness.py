@@ -6,8 +6,28 @@ from collections.abc import Collection, Sequence
 import sqlalchemy as sa
 
 from samesong.catalog.database import pages
-from samesong.catalog.schema import checks, links, memberships, names, tasks, ungrouped
+from samesong.catalog.schema import (
+    checks,
+    decisions,
+    links,
+    memberships,
+    names,
+    outbox,
+    tasks,
+    tracks,
+    ungrouped,
+)
 from samesong.catalog.upsert import upsert
+
+_OTHER = tracks.alias("other")
+_DECIDED = sa.union_all(
+    *(
+        sa.select(tracks.c.key, _OTHER.c.key).where(
+            tracks.c.sequence > sa.bindparam("sequence"), tracks.c.id == mine, _OTHER.c.id == other
+        )
+        for mine, other in (decisions.c["first", "second"], decisions.c["second", "first"])
+    )
+)
 
 
 def new_mark() -> int:
@@ -18,11 +38,23 @@ def new_mark() -> int:
 def mark_ungrouped(connection: sa.Connection, keys: Collection[int]) -> None:
     mark = new_mark()
     upsert(connection, ungrouped, [{"key": key, "mark": mark} for key in set(keys)])
+    mark_unpublished(connection, keys)
 
 
-def outdate_groups(connection: sa.Connection, keys: Collection[int]) -> None:
+def mark_unpublished(connection: sa.Connection, keys: Collection[int]) -> None:
+    mark = new_mark()
+    rows = [{"key": key, "mark": mark, "until": 0} for key in set(keys)]
+    upsert(connection, outbox, rows, merged=lambda _: {"until": outbox.c.until})
+
+
+def outdate_groups(connection: sa.Connection, keys: Collection[int], others: Collection[int] = ()) -> None:
     """These tracks have changed, which may change their own groups and those of their partners."""
-    mark_ungrouped(connection, {*keys, *_partners(connection, keys)})
+    mark_ungrouped(connection, {*keys, *others, *_partners(connection, keys)})
+
+
+def decided_since(connection: sa.Connection, sequence: int) -> set[int]:
+    """Both tracks of each decided pair, link or no link, of which one has changed after a sequence number."""
+    return {key for pair in connection.execute(_DECIDED, {"sequence": sequence}) for key in pair}
 
 
 def outdate_checks(connection: sa.Connection, removed: Collection[int]) -> None:

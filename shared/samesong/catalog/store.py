@@ -11,7 +11,17 @@ from samesong.catalog.cache import DescriptorCache
 from samesong.catalog.changes import AUDIO_FACTS, TRACK_FIELDS, Change, Effect, apply
 from samesong.catalog.database import FORMAT_VERSION, PAGE, Location, open_engine, pages, reading, writing
 from samesong.catalog.evidence import Size
-from samesong.catalog.schema import collections, contents, counters, descriptors, facets, tracks
+from samesong.catalog.history import Moment
+from samesong.catalog.schema import (
+    checks,
+    collections,
+    contents,
+    counters,
+    descriptors,
+    facets,
+    history,
+    tracks,
+)
 from samesong.catalog.selection import KNOWN, Selection, facet, is_looked_up
 from samesong.errors import InputError, TrackNotFoundError
 from samesong.features.descriptors import (
@@ -29,6 +39,10 @@ from samesong.types import AudioFacts, CatalogInfo, Track, TrackInfo
 _CACHE_BYTES = 64 << 20
 _OWN = 7  # fields of a `Record` that come before its track
 _OWNER = tracks.c.key == facets.c.key
+_COUNTERS = sa.select(counters, history.c.mark).join(history, history.c.sequence == counters.c.sequence)
+# Whether the links of a track, as it is now, have been looked for.
+IS_CHECKED = sa.exists().where(checks.c.key == tracks.c.key, checks.c.sequence == tracks.c.sequence)
+_CHECKED = sa.select(tracks.c.key).where(tracks.c.key.in_(sa.bindparam("keys", expanding=True)), IS_CHECKED)
 _TONALS = (
     sa.select(descriptors.c.content, descriptors.c.data)
     .filter_by(name=TONAL, version=VERSIONS[TONAL])
@@ -45,6 +59,11 @@ class Counters(NamedTuple):
     sequence: int  # of the latest change
     size: Size
     importing: bool = False
+    mark: int = 0
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self.sequence, self.mark)
 
 
 class Record(NamedTuple):
@@ -123,10 +142,10 @@ class Store:
             return [effect for page in pages(changes) for effect in apply(connection, page)]
 
     def counters(self) -> Counters:
-        identity, sequence, *size, _, awaited = self._rows(sa.select(counters))[0]
+        identity, sequence, *size, _, awaited, mark = self._rows(_COUNTERS)[0]
         if self.scope:
             size = [sum(column) for column in zip((0, 0), *self.sizes().values(), strict=True)]
-        return Counters(identity, sequence, Size(*size), awaited is not None)
+        return Counters(identity, sequence, Size(*size), awaited is not None, mark)
 
     def by_key(self, keys: Collection[int], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `keys`, in no set order."""
@@ -138,6 +157,10 @@ class Store:
             if record.content in frames:
                 record.sets[TONAL] = frames[record.content]
         return records
+
+    def with_removed(self, keys: Collection[int]) -> list[Record]:
+        """The tracks and tombstones among `keys`, in no set order."""
+        return self._records("any key", (), list(keys))
 
     def by_id(self, ids: Collection[str], sets: tuple[str, ...] = ()) -> list[Record]:
         """The live tracks among `ids`, in no set order."""
@@ -158,9 +181,11 @@ class Store:
             return record
         raise TrackNotFoundError(f"no track in the catalog has the id {id!r}")
 
-    def changes(self, after: int, sets: tuple[str, ...] = ()) -> Iterator[list[Record]]:
-        """Pages of the tracks and tombstones that changed after a sequence number, oldest change first."""
-        while page := self._records("sequence", sets, after):
+    def changes(
+        self, after: int, sets: tuple[str, ...] = (), shard: int = 0, shards: int = 1
+    ) -> Iterator[list[Record]]:
+        """Pages of a shard's tracks and tombstones that changed after a sequence number, oldest first."""
+        while page := self._records("sequence", sets, after, shard=shard, shards=shards):
             yield page
             if len(page) < PAGE:
                 return
@@ -186,15 +211,18 @@ class Store:
         asked = pages(ids) if self._rows(query.limit(1)) else ()
         return {row.id for page in asked for row in self._rows(query.where(tracks.c.id.in_(page)))}
 
+    def checked(self, keys: Collection[int]) -> set[int]:
+        """Those whose links have been looked for since they last changed."""
+        return {row.key for row in self._rows(_CHECKED, keys=list(keys))}
+
     def info(self, id: str) -> TrackInfo:
         record = self.record(id, (TRANSCRIPT,))
         audio = self._rows(
             sa.select(contents.c.duration, contents.c.warning).where(contents.c.hash == record.content)
         )
         duration, warning = audio[0] if audio else (None, None)
-        return TrackInfo(
-            record.track, "indexed", record.revision, duration, warning, heard_words(record.sets)
-        )
+        words, checked = heard_words(record.sets), bool(self.checked([record.key]))
+        return TrackInfo(record.track, "indexed", record.revision, duration, warning, words, checked)
 
     def facts(self, hashes: Collection[str]) -> dict[str, AudioFacts]:
         query = sa.select(*contents.c["hash", "duration", "codec", "bit_rate"]).where(
@@ -252,7 +280,7 @@ class Store:
         with reading(self.engine) as connection:
             return connection.execute(statement, parameters).all()
 
-    def _records(self, by: str, sets: tuple[str, ...], value: object) -> list[Record]:
+    def _records(self, by: str, sets: tuple[str, ...], value: object, **parameters: int) -> list[Record]:
         if (by, sets) not in self._selects:
             self._selects[by, sets] = _select(by, sets)
         start, end = _OWN, _OWN + len(TRACK_FIELDS)
@@ -264,7 +292,7 @@ class Store:
                     {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
                 )
             )
-            for row in self._rows(self._selects[by, sets], value=value)
+            for row in self._rows(self._selects[by, sets], value=value, **parameters)
         ]
         return [one for one in records if one.track.collection in self.scope] if self.scope else records
 
@@ -289,5 +317,7 @@ def _select(by: str, sets: tuple[str, ...]) -> sa.Select[*tuple[Any, ...]]:
         query = query.outerjoin(table, current_set(table, name)).add_columns(table.c.data)
     query = query.execution_options(binary=True)
     if by == "sequence":
+        query = query.where(tracks.c.key % sa.bindparam("shards") == sa.bindparam("shard"))
         return query.where(tracks.c.sequence > sa.bindparam("value")).order_by(tracks.c.sequence).limit(PAGE)
-    return query.where(tracks.c[by].in_(sa.bindparam("value", expanding=True)), ~tracks.c.removed)
+    query = query.where(tracks.c[by.removeprefix("any ")].in_(sa.bindparam("value", expanding=True)))
+    return query if by.startswith("any ") else query.where(~tracks.c.removed)

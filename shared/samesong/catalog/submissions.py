@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from samesong.catalog.changes import REFUSALS, Change, Effect, Put, apply
+from samesong.catalog.changes import REFUSALS, Audio, Change, Effect, Put, apply
 from samesong.catalog.database import pages, reading, writing
 from samesong.catalog.schema import contents, metadata, tracks
-from samesong.catalog.store import Store
+from samesong.catalog.store import IS_CHECKED, Store
 from samesong.catalog.uploads import discard
 from samesong.catalog.upsert import upsert
 from samesong.types import State, Track, TrackInfo
@@ -37,6 +37,10 @@ class Status(NamedTuple):
     message: str | None = None
     collection: str | None = None
     row: Mapping[str, Any] | None = None
+
+    @property
+    def checked(self) -> bool:
+        return self.state == "indexed" and bool(self.row and self.row["checked"])
 
 
 class Note(NamedTuple):
@@ -100,10 +104,10 @@ class Submissions:
             puts = (change for change, _ in failures if isinstance(change, Put))
             discard(connection, [(put.track.path, put.id, put.revision or 0) for put in puts])
 
-    def apply(self, changes: Sequence[Change]) -> list[Effect]:
+    def apply(self, changes: Sequence[Change], renewals: Sequence[Audio] = ()) -> list[Effect]:
         """Apply changes that carry revisions, and note the effects of those that have one, all at once."""
         with writing(self._store.engine) as connection:
-            effects = apply(connection, changes)
+            effects = apply(connection, changes, renewals)
             done = (one for one in zip(changes, effects, strict=True) if one[1] not in ("stale", *REFUSALS))
             _note(connection, [Note.of(*one) for one in done], over=("queued", "failed"))
         return effects
@@ -130,7 +134,9 @@ class Submissions:
     def statuses(self, ids: Collection[str]) -> dict[str, Status]:
         """The status of each id that the catalog has heard of, within its scope."""
         held = sa.select(
-            *tracks.c["id", "revision", "removed", "erasure", "collection", "path"], contents.c.warning
+            *tracks.c["id", "revision", "removed", "erasure", "collection", "path"],
+            contents.c.warning,
+            IS_CHECKED.label("checked"),
         )
         with reading(self._store.engine) as connection:
             # In this order, a change that finishes between the two reads still shows as queued.

@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from samesong.catalog import schema
+from samesong.catalog.history import advance
 from samesong.catalog.selection import facets, is_looked_up
 from samesong.catalog.upsert import upsert
 from samesong.types import Track
@@ -33,11 +34,7 @@ def tally(connection: sa.Connection, before: Sequence[Row], after: Sequence[Row]
         merged=lambda new: {name: sizes[name] + new[name] for name in ("tracks", "with_audio")},
     )
     count, heard = (sum(gain[at] for gain in gains.values()) for at in (0, 1))
-    connection.execute(
-        schema.counters.update().values(
-            sequence=sequence, tracks=whole.tracks + count, with_audio=whole.with_audio + heard
-        )
-    )
+    advance(connection, sequence, tracks=whole.tracks + count, with_audio=whole.with_audio + heard)
     if keys := [row["key"] for row in before if _looked_up(row)]:
         connection.execute(schema.facets.delete().where(schema.facets.c.key.in_(keys)))
     _add_facets(connection, after)

@@ -7,9 +7,18 @@ from dataclasses import replace
 
 from samesong._util.parallel import in_threads
 from samesong.catalog.changes import UNFINISHED_IMPORT
-from samesong.catalog.checks import Check, Unit, forget_checks, mark_checked, unchecked_keys, unchecked_units
+from samesong.catalog.checks import (
+    Check,
+    Unit,
+    forget_checks,
+    mark_checked,
+    reopen_oldest_checks,
+    unchecked_keys,
+    unchecked_units,
+)
 from samesong.catalog.database import pages
 from samesong.catalog.evidence import PairEvidence
+from samesong.catalog.history import Moment, require_passed
 from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.selection import Selection
 from samesong.catalog.store import Record, Store
@@ -32,13 +41,15 @@ COPIES_PER_RECORDING = 6
 _log = logging.getLogger(__name__)
 
 
-def plan(store: Store, check: Check, *, again: bool) -> tuple[int, list[Unit]]:
-    """The sequence number that a run starting now goes up to, and its units."""
+def plan(store: Store, check: Check, *, again: bool, reopen: bool = False) -> tuple[int, list[Unit]]:
+    """The sequence number that a run starting now goes up to, and its units. It may `reopen` old checks."""
     store.check(Selection(check.between.collections))
     if store.counters().importing:
         raise InputError(UNFINISHED_IMPORT)
     if again:
         forget_checks(store, check.between)
+    elif reopen and not check.between:
+        reopen_oldest_checks(store, check)
     until = store.counters().sequence
     return until, unchecked_units(store, check, until)
 
@@ -59,9 +70,10 @@ def check_all(
 def check_unit(searcher: Searcher, first: int, check: Check) -> int:
     """Link the unit's unchecked tracks, and say how many there were. Doing it twice does no harm."""
     store, searcher = searcher.store, searcher if check.between else replace(searcher, breadth=DEDUP_BREADTH)
+    seen = store.counters().moment
     records = store.by_key(unchecked_keys(store, check, first), sets_for(SIGNALS))
     found = [link for record in records for link in find_links(searcher, record, check)]
-    save_links(store, found, records, check)
+    save_links(store, found, records, check, seen)
     return len(records)
 
 
@@ -70,14 +82,16 @@ def save_links(
     found: Sequence[Link],
     checked: Sequence[Record],
     check: Check,
+    seen: Moment | None = None,
     removed: Mapping[str, int] | None = None,
 ) -> None:
-    """Store what the checks found, and drop the links of the tracks `removed`: sequence numbers by id."""
+    """Store what checks that began at `seen` found. Drop the links of `removed`: sequence numbers by id."""
+    require_passed(store.engine, seen := seen or Moment())
     sizes = cover_until([link.evidence for link in found])
     found = [link._replace(cover_until=size) for link, size in zip(found, sizes, strict=True)]
     write_links(store, found, {**(removed or {}), **{record.track.id: record.sequence for record in checked}})
     store_groups(store)
-    mark_checked(store, checked, check)  # last, so that no track counts as checked without its links
+    mark_checked(store, checked, check, seen.sequence)  # last: no track counts as checked without its links
 
 
 def find_links(searcher: Searcher, record: Record, check: Check) -> list[Link]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from samesong.catalog.decisions import decide, stored_decisions, undo
+from samesong.catalog.decisions import ReviewRow, decide, stored_decisions, undo
 from samesong.catalog.remarks import Remark
 from samesong.catalog.store import Store
 from samesong.dedup.groups import store_groups
@@ -47,26 +47,23 @@ class DecisionRow(NamedTuple):
         return self.a, self.b
 
 
-def record_decision(store: Store, a: str, b: str, decision: Decision | None, how: Remark) -> None:
+def record_decision(store: Store, a: str, b: str, decision: Decision | None, how: Remark) -> ReviewRow:
     """What was said of audio that has since been replaced is no opinion on the new."""
     earlier = (
         one
         for one in stored_decisions(store, [store.record(a).key])
         if {one.first.id, one.second.id} == {a, b}
     )
-    decide(
-        store,
-        a,
-        b,
-        decision,
-        how._replace(overrule=True) if any(lapse(store, one) for one in earlier) else how,
-    )
+    lapsed = any(lapse(store, one) for one in earlier)
+    review = decide(store, a, b, decision, how._replace(overrule=True) if lapsed else how)
     store_groups(store.whole)
+    return review
 
 
-def undo_review(store: Store, number: int) -> None:
-    undo(store, number)
+def undo_review(store: Store, number: int) -> ReviewRow:
+    review = undo(store, number)
     store_groups(store.whole)
+    return review
 
 
 def read_reviews(path: Path, layout: Layout) -> list[DecisionRow | BadRow]:

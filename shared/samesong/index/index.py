@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from samesong.catalog.derived import fill_in
+from samesong.catalog.history import Moment, require_passed
 from samesong.catalog.selection import Clauses
 from samesong.catalog.store import Record, Store
 from samesong.features import segments
@@ -39,6 +40,7 @@ class CandidateIndex:
     def __init__(self, shard: int = 0, shards: int = 1) -> None:
         self.shard, self.shards = shard, shards
         self.sequence = 0  # of the last change taken in
+        self.moment = Moment()  # a state of the catalog that came at or after all those changes
         self.erased = 0  # the last change that was an erasure, of which an earlier snapshot holds traces
         self._lock, self._following = SharedLock(), threading.Lock()
         self._used = self._unpurged = 0  # slots
@@ -51,19 +53,27 @@ class CandidateIndex:
         self._text = {signal: TextIndex(signal) for signal in _TEXT_SIGNALS}
 
     def catch_up(self, store: Store) -> int:
-        """Take in every change that is committed. Returns how many there were."""
+        """Take in every change that is committed, and give the number of this shard's.
+
+        Raises `DivergedError` if the index holds changes that the catalog has lost.
+        """
         changes = 0
         with self._following:
-            for page in store.changes(self.sequence, _SETS):
-                own = [record for record in page if record.key % self.shards == self.shard]
-                fill_in(store, own)
+            if (latest := store.counters().moment) == self.moment and latest.sequence == self.sequence:
+                return 0
+            require_passed(store.engine, self.moment)
+            for page in store.changes(self.sequence, _SETS, self.shard, self.shards):
+                fill_in(store, page)
+                self.moment = latest if page[-1].sequence <= latest.sequence else store.counters().moment
                 with self._lock.exclusive():
-                    self._apply(own)
+                    self._apply(page)
                     self.sequence = page[-1].sequence
                 changes += len(page)
             if self._vectors.building:
                 with self._lock.exclusive():
                     self._vectors.finish_building()
+            if self.sequence <= latest.sequence:
+                self.sequence, self.moment = latest.sequence, latest
         return changes
 
     def statistics(
@@ -110,7 +120,7 @@ class CandidateIndex:
     def to_arrays(self) -> dict[str, np.ndarray]:
         with self._following:  # searches go on meanwhile
             arrays = {
-                "counts": np.array([self.sequence, self._used, self._unpurged]),
+                "counts": np.array([self.sequence, self._used, self._unpurged, *self.moment]),
                 "keys": self._keys.copy(),
                 "live": self._live.copy(),
                 "slots": self._slots.copy(),
@@ -133,7 +143,8 @@ class CandidateIndex:
             return {name.partition(".")[2]: arrays[name] for name in arrays if name.startswith(f"{prefix}.")}
 
         index = cls(shard, shards)
-        index.sequence, index._used, index._unpurged = arrays["counts"].tolist()
+        index.sequence, index._used, index._unpurged, *moment = arrays["counts"].tolist()
+        index.moment = Moment(*moment)
         index._keys, index._live, index._slots = arrays["keys"], arrays["live"], arrays["slots"]
         index._outdated = set(arrays["outdated"].tolist())
         index._vectors = VectorIndex.from_arrays(part("audio"))
@@ -176,8 +187,6 @@ class CandidateIndex:
         return np.asarray(slots[slots > 0] - 1)
 
     def _apply(self, records: Sequence[Record]) -> None:
-        if not records:
-            return
         changed = np.array([record.key for record in records])
         places = changed // self.shards
         self._slots = grown(self._slots, places.max() + 1)

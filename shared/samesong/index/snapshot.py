@@ -13,10 +13,11 @@ import numpy as np
 from samesong._util.atomic import replacing
 from samesong._util.cache_folder import cache_folder
 from samesong._util.forking import renew_after_fork
+from samesong.catalog.history import DivergedError, Moment, has_passed
 from samesong.catalog.store import Store
 from samesong.index.index import CandidateIndex, index_name
 
-_VERSION = 3
+_VERSION = 4
 _MIN_LAG = 50  # changes that are worth a new snapshot, or a hundredth of the catalog if that is more
 _ABANDONED_SECONDS = 600  # since a draft was last written to
 _log = logging.getLogger(__name__)
@@ -37,15 +38,11 @@ class SnapshotManager:
 
     def __init__(self, store: Store, path: Path | None, shard: int = 0, shards: int = 1) -> None:
         self._store, self._path, self._shard = store, path, (shard, shards)
-        self._identity, latest, *_ = store.counters()
+        self._label = f"{index_name('')} {shard}/{shards} {_VERSION}"  # its mark tells the catalog
         self._index: CandidateIndex | None = None
         self._saved = 0  # the last change that this object read from the file, or wrote to it
         self._lock = threading.RLock()
         renew_after_fork(self, SnapshotManager._forget)  # another thread may have been changing the index
-        # A snapshot that has outlived a restore from backup would look right once new changes had passed it.
-        if path and self._file_sequence() > latest:
-            with suppress(OSError):
-                path.unlink()
 
     def load(self) -> CandidateIndex:
         """The index as it stands. The first call reads the file, or starts an empty index."""
@@ -59,11 +56,21 @@ class SnapshotManager:
         """The index, with every committed change. The first call renews a file that lags or is of no use."""
         with self._lock:
             first, index = self._index is None, self.load()
-            index.catch_up(self._store)
+            try:
+                index.catch_up(self._store)
+            except DivergedError:
+                first, index = True, self.restart()
+                index.catch_up(self._store)
             unusable = not self._saved and self._path and self._path.exists()
             if self.holds_erased() or (first and (self._lags(self._saved) or unusable)):
                 self.save()
             return index
+
+    def restart(self) -> CandidateIndex:
+        """Give up the index for the file's, or an empty one."""
+        with self._lock:
+            self._index = None
+            return self.load()
 
     def holds_erased(self) -> bool:
         """Whether the file is from before an erasure."""
@@ -96,7 +103,7 @@ class SnapshotManager:
         try:
             _remove_abandoned_drafts(path.parent)
             with replacing(path) as draft, draft.open("wb") as file:
-                np.savez(file, allow_pickle=False, label=self._label(), **index.to_arrays())
+                np.savez(file, allow_pickle=False, label=self._label, **index.to_arrays())
         except OSError as error:
             _log.warning("cannot save the index at %s: %s", path, error.strerror)
             return False
@@ -106,23 +113,23 @@ class SnapshotManager:
     def _forget(self) -> None:
         self._index, self._lock = None, threading.RLock()
 
-    def _label(self) -> str:
-        return "{} {}/{} {}".format(index_name(self._identity), *self._shard, _VERSION)
-
     def _lags(self, saved: int) -> bool:
-        _, sequence, size, _ = self._store.counters()
+        _, sequence, size, *_ = self._store.counters()
         return sequence - saved >= max(_MIN_LAG, size.tracks // 100)
 
     def _file_sequence(self) -> int:
-        """The last change that the file holds, or 0 if it is missing, damaged or another catalog's."""
+        """The last change that the file holds. 0: it is missing, damaged, or not of this catalog's past."""
         try:
             head = _read(self._path, ("label.npy", "counts.npy")) if self._path else None
         except Exception:
             return 0
-        return int(head["counts"][0]) if head and str(head["label"]) == self._label() else 0
+        if not head or str(head["label"]) != self._label:
+            return 0
+        sequence, _, _, *moment = head["counts"].tolist()
+        return int(sequence) if has_passed(self._store.engine, Moment(*moment)) else 0
 
     def _read_index(self) -> CandidateIndex:
-        if self._path and 0 < self._file_sequence() <= self._store.counters().sequence:
+        if self._path and self._file_sequence():
             try:
                 return CandidateIndex.from_arrays(_read(self._path), *self._shard)
             except Exception as error:

@@ -59,7 +59,7 @@ def _can_hear_more(subject: Subject) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Listener:
-    """Transcribes with `model`, and keeps the result. It tells `changed` the ids of the tracks that gain one.
+    """Transcribes with `model`, and keeps the result.
 
     `fetch` gives the audio at a track's path as a file.
     """
@@ -68,7 +68,6 @@ class Listener:
     model: str
     fetch: Callable[[str], AbstractContextManager[Path]] = lambda path: nullcontext(local_path(path))
     run: Callable[[Job], Features] = run_here
-    changed: Callable[[list[str]], None] = lambda ids: None
 
     def listen(
         self, query: Subject, pairs: Iterable[tuple[Subject, Sequence[Segment]]], warn: Callable[[str], None]
@@ -101,5 +100,5 @@ class Listener:
                 file, stamp, Features(0, {}), Recipe(self.model), () if TRANSCRIPT in subject.sets else spans
             )
             transcript = self.run(job).sets[TRANSCRIPT]
-        self.changed(keep_transcript(self.store, content, transcript))
+        keep_transcript(self.store, content, transcript)
         return replace(subject, sets={**subject.sets, TRANSCRIPT: transcript.data})

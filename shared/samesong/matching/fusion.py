@@ -19,6 +19,7 @@ SMALLEST_SIZE = 100  # and so is any smaller catalog, as one of this size
 COVER = 0.8
 POSSIBLE = 0.1
 
+_STEPS = 10  # of size, to each tenfold
 _AUDIO_EVEN = 1.1  # the strength at which covers and unrelated pairs are equally common
 _AUDIO_SLOPE = 7.0
 _NAMESAKE = -2.0  # the log odds for an equal title, before the audio or lyrics are weighed
@@ -42,6 +43,11 @@ class Signals(NamedTuple):
     composer: np.ndarray
 
 
+def stepped(size: Size | int | np.ndarray) -> np.ndarray:
+    """The size that a catalog is judged as. It moves in steps, so that scores stay put as tracks arrive."""
+    return np.asarray(np.rint(10 ** (np.rint(_STEPS * np.log10(np.maximum(size, SMALLEST_SIZE))) / _STEPS)))
+
+
 def log_odds(
     signals: Signals, size: Size | int | np.ndarray, vouched: np.ndarray | bool = False
 ) -> np.ndarray:
@@ -51,7 +57,7 @@ def log_odds(
     title_alone, by_one = np.isnan(audio) & np.isnan(lyrics), np.nan_to_num(composer)
     equal = _NAMESAKE + _TITLE_ALONE * title_alone + _NAMESAKE_BY_COMPOSER * by_one
     namesake = np.fmax(equal - _TITLE_SLOPE * (1 - title), np.where(vouched, _NAMESAKE, -np.inf))
-    prior = np.logaddexp(np.log(1 / np.maximum(rivals, SMALLEST_SIZE) + by_one / _OEUVRE), namesake)
+    prior = np.logaddexp(np.log(1 / stepped(rivals) + by_one / _OEUVRE), namesake)
     # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
     wordless = prior + np.nan_to_num(played)

@@ -55,9 +55,9 @@ def judged_links(
     ]
 
 
-def stored_matches(store: Store, key: int) -> list[Match]:
-    """A track's links that are at least `possible` at the catalog's present size, best first."""
-    seen = (link.seen_from(key) for link in judged_links(store, [key]) if link.verdict != "none")
+def stored_matches(store: Store, key: int, size: Size | None = None) -> list[Match]:
+    """A track's links that are at least `possible` at a size, or the catalog's own, best first."""
+    seen = (link.seen_from(key) for link in judged_links(store, [key], size=size) if link.verdict != "none")
     links = {link.second: link for link in seen}
     matches = (
         verdicts.as_match(record.track, *links[record.key][2:5])

@@ -476,6 +476,8 @@ class CatalogLike(Protocol):
     def links(self, id: str) -> tuple[Match, ...]:
         """Give the matches that `dedup`, or a server as tracks arrived, stored for a track.
 
+        A client waits for a server's check of the track. `info` says whether there has been one.
+
         Args:
             id: The track.
 

@@ -96,7 +96,7 @@ class Search:
         self._own = {one.key for one in searcher.store.by_id([leave_out])} if leave_out is not None else set()
         self._seen = set(self._own)
         self._decisions: dict[str, Decision] = {}
-        *_, self.size, importing = self._store.counters()
+        _, _, self.size, importing, _ = self._store.counters()
         self.findings: list[Finding] = []
         self._doubts: list[Finding] = []
         self.records: dict[str, Record] = {}

@@ -122,7 +122,10 @@ class Client(CatalogLike):
         self._connection.close()
 
     def links(self, id: str) -> tuple[Match, ...]:
-        response = self._call(self._stub.ListLinks, message(proto.ListLinksRequest, id=id))
+        request, until = message(proto.ListLinksRequest, id=id), time.monotonic() + self._timeout
+        while (response := self._call(self._stub.ListLinks, request)).pending:
+            if time.monotonic() > until:
+                raise ServerError(grpc.StatusCode.DEADLINE_EXCEEDED, f"{id!r} has not been checked yet")
         return tuple(from_proto(Match, match) for match in response.matches)
 
     def pairs(self, ids: Collection[str] | None = None, *, use: str | Iterable[str] = SIGNALS) -> list[Pair]:

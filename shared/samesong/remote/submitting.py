@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -55,7 +56,7 @@ class Changes:
         with ThreadPoolExecutor(options.jobs or _UPLOADS) as pool:
             for batch in _batches(items, options.upload):
                 needy = [one.id for one in batch if isinstance(one, Track) and _local(one)]
-                states = self._states(needy) if needy and options.upload else {}
+                states = self._known(needy) if needy and options.upload else {}
                 ready = list(pool.map(partial(self._prepared, states, options), batch))
                 receipts = iter(self._submit([item for item in ready if isinstance(item, Track)], options))
                 for item in ready:
@@ -103,6 +104,16 @@ class Changes:
         return {
             one.id: one for one in self._call(self._stub.GetStates, proto.GetStatesRequest(ids=ids)).states
         }
+
+    def _known(self, ids: Sequence[str]) -> dict[str, proto.TrackState]:
+        """Changes are taken while the database is away. Their files are then all uploaded."""
+        request = proto.GetStatesRequest(ids=ids)
+        with suppress(ServerError), calling(self._connection.address):
+            return {
+                one.id: one
+                for one in self._stub.GetStates(request, self._timeout, self._connection.metadata).states
+            }
+        return {}
 
     def _submit(self, tracks: list[Track], options: AddOptions) -> list[proto.Receipt]:
         request = proto.SubmitTracksRequest(

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from samesong.remote.v1 import types_pb2 as samesong_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsamesong/v1/candidate.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"I\n\x05Scope\x12\x0f\n\x07\x63\x61talog\x18\x01 \x01(\t\x12\r\n\x05shard\x18\x02 \x01(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x12\x10\n\x08sequence\x18\x04 \x01(\x03\"$\n\x05\x41rray\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x18\n\x06\x43lause\x12\x0e\n\x06\x66\x61\x63\x65ts\x18\x01 \x03(\x10\"O\n\x05Terms\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12!\n\x05terms\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\"m\n\nTermCounts\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12\x11\n\tdocuments\x18\x02 \x01(\x03\x12\'\n\x0b\x66requencies\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"\x83\x01\n\tTextQuery\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12!\n\x05terms\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12#\n\x07weights\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\x12\t\n\x01k\x18\x04 \x01(\r\"r\n\x05\x46ound\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12 \n\x04keys\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12\"\n\x06scores\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"|\n\x11\x43ountTermsRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12!\n\x05texts\x18\x02 \x03(\x0b\x32\x12.samesong.v1.Terms\x12!\n\x04only\x18\x03 \x03(\x0b\x32\x13.samesong.v1.Clause\"<\n\x12\x43ountTermsResponse\x12&\n\x05texts\x18\x01 \x03(\x0b\x32\x17.samesong.v1.TermCounts\"\x89\x02\n\rSearchRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12#\n\x07vectors\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12\t\n\x01k\x18\x03 \x01(\r\x12%\n\x05texts\x18\x04 \x03(\x0b\x32\x16.samesong.v1.TextQuery\x12%\n\tlandmarks\x18\x05 \x01(\x0b\x32\x12.samesong.v1.Array\x12\x12\n\nlandmark_k\x18\x06 \x01(\r\x12 \n\x04skip\x18\x07 \x01(\x0b\x32\x12.samesong.v1.Array\x12!\n\x04only\x18\x08 \x03(\x0b\x32\x13.samesong.v1.Clause\"l\n\x0eSearchResponse\x12!\n\x05\x66ound\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Found\x12\x10\n\x08outdated\x18\x02 \x01(\x03\x12%\n\tlandmarks\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Found\"w\n\x0c\x41lignRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12\"\n\x06sketch\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12 \n\x04keys\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"2\n\rAlignResponse\x12!\n\x05\x66ound\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Found2\xe4\x01\n\x10\x43\x61ndidateService\x12M\n\nCountTerms\x12\x1e.samesong.v1.CountTermsRequest\x1a\x1f.samesong.v1.CountTermsResponse\x12\x41\n\x06Search\x12\x1a.samesong.v1.SearchRequest\x1a\x1b.samesong.v1.SearchResponse\x12>\n\x05\x41lign\x12\x19.samesong.v1.AlignRequest\x1a\x1a.samesong.v1.AlignResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsamesong/v1/candidate.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"W\n\x05Scope\x12\x0f\n\x07\x63\x61talog\x18\x01 \x01(\t\x12\r\n\x05shard\x18\x02 \x01(\r\x12\x0e\n\x06shards\x18\x03 \x01(\r\x12\x10\n\x08sequence\x18\x04 \x01(\x03\x12\x0c\n\x04mark\x18\x05 \x01(\x03\"$\n\x05\x41rray\x12\r\n\x05shape\x18\x01 \x03(\r\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\x18\n\x06\x43lause\x12\x0e\n\x06\x66\x61\x63\x65ts\x18\x01 \x03(\x10\"O\n\x05Terms\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12!\n\x05terms\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\"m\n\nTermCounts\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12\x11\n\tdocuments\x18\x02 \x01(\x03\x12\'\n\x0b\x66requencies\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"\x83\x01\n\tTextQuery\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12!\n\x05terms\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12#\n\x07weights\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\x12\t\n\x01k\x18\x04 \x01(\r\"r\n\x05\x46ound\x12#\n\x06signal\x18\x01 \x01(\x0e\x32\x13.samesong.v1.Signal\x12 \n\x04keys\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12\"\n\x06scores\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"|\n\x11\x43ountTermsRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12!\n\x05texts\x18\x02 \x03(\x0b\x32\x12.samesong.v1.Terms\x12!\n\x04only\x18\x03 \x03(\x0b\x32\x13.samesong.v1.Clause\"<\n\x12\x43ountTermsResponse\x12&\n\x05texts\x18\x01 \x03(\x0b\x32\x17.samesong.v1.TermCounts\"\x89\x02\n\rSearchRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12#\n\x07vectors\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12\t\n\x01k\x18\x03 \x01(\r\x12%\n\x05texts\x18\x04 \x03(\x0b\x32\x16.samesong.v1.TextQuery\x12%\n\tlandmarks\x18\x05 \x01(\x0b\x32\x12.samesong.v1.Array\x12\x12\n\nlandmark_k\x18\x06 \x01(\r\x12 \n\x04skip\x18\x07 \x01(\x0b\x32\x12.samesong.v1.Array\x12!\n\x04only\x18\x08 \x03(\x0b\x32\x13.samesong.v1.Clause\"l\n\x0eSearchResponse\x12!\n\x05\x66ound\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Found\x12\x10\n\x08outdated\x18\x02 \x01(\x03\x12%\n\tlandmarks\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Found\"w\n\x0c\x41lignRequest\x12!\n\x05scope\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Scope\x12\"\n\x06sketch\x18\x02 \x01(\x0b\x32\x12.samesong.v1.Array\x12 \n\x04keys\x18\x03 \x01(\x0b\x32\x12.samesong.v1.Array\"2\n\rAlignResponse\x12!\n\x05\x66ound\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Found2\xe4\x01\n\x10\x43\x61ndidateService\x12M\n\nCountTerms\x12\x1e.samesong.v1.CountTermsRequest\x1a\x1f.samesong.v1.CountTermsResponse\x12\x41\n\x06Search\x12\x1a.samesong.v1.SearchRequest\x1a\x1b.samesong.v1.SearchResponse\x12>\n\x05\x41lign\x12\x19.samesong.v1.AlignRequest\x1a\x1a.samesong.v1.AlignResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,31 +33,31 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'samesong.v1.candidate_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_SCOPE']._serialized_start=69
-  _globals['_SCOPE']._serialized_end=142
-  _globals['_ARRAY']._serialized_start=144
-  _globals['_ARRAY']._serialized_end=180
-  _globals['_CLAUSE']._serialized_start=182
-  _globals['_CLAUSE']._serialized_end=206
-  _globals['_TERMS']._serialized_start=208
-  _globals['_TERMS']._serialized_end=287
-  _globals['_TERMCOUNTS']._serialized_start=289
-  _globals['_TERMCOUNTS']._serialized_end=398
-  _globals['_TEXTQUERY']._serialized_start=401
-  _globals['_TEXTQUERY']._serialized_end=532
-  _globals['_FOUND']._serialized_start=534
-  _globals['_FOUND']._serialized_end=648
-  _globals['_COUNTTERMSREQUEST']._serialized_start=650
-  _globals['_COUNTTERMSREQUEST']._serialized_end=774
-  _globals['_COUNTTERMSRESPONSE']._serialized_start=776
-  _globals['_COUNTTERMSRESPONSE']._serialized_end=836
-  _globals['_SEARCHREQUEST']._serialized_start=839
-  _globals['_SEARCHREQUEST']._serialized_end=1104
-  _globals['_SEARCHRESPONSE']._serialized_start=1106
-  _globals['_SEARCHRESPONSE']._serialized_end=1214
-  _globals['_ALIGNREQUEST']._serialized_start=1216
-  _globals['_ALIGNREQUEST']._serialized_end=1335
-  _globals['_ALIGNRESPONSE']._serialized_start=1337
-  _globals['_ALIGNRESPONSE']._serialized_end=1387
-  _globals['_CANDIDATESERVICE']._serialized_start=1390
-  _globals['_CANDIDATESERVICE']._serialized_end=1618
+  _globals['_SCOPE']._serialized_end=156
+  _globals['_ARRAY']._serialized_start=158
+  _globals['_ARRAY']._serialized_end=194
+  _globals['_CLAUSE']._serialized_start=196
+  _globals['_CLAUSE']._serialized_end=220
+  _globals['_TERMS']._serialized_start=222
+  _globals['_TERMS']._serialized_end=301
+  _globals['_TERMCOUNTS']._serialized_start=303
+  _globals['_TERMCOUNTS']._serialized_end=412
+  _globals['_TEXTQUERY']._serialized_start=415
+  _globals['_TEXTQUERY']._serialized_end=546
+  _globals['_FOUND']._serialized_start=548
+  _globals['_FOUND']._serialized_end=662
+  _globals['_COUNTTERMSREQUEST']._serialized_start=664
+  _globals['_COUNTTERMSREQUEST']._serialized_end=788
+  _globals['_COUNTTERMSRESPONSE']._serialized_start=790
+  _globals['_COUNTTERMSRESPONSE']._serialized_end=850
+  _globals['_SEARCHREQUEST']._serialized_start=853
+  _globals['_SEARCHREQUEST']._serialized_end=1118
+  _globals['_SEARCHRESPONSE']._serialized_start=1120
+  _globals['_SEARCHRESPONSE']._serialized_end=1228
+  _globals['_ALIGNREQUEST']._serialized_start=1230
+  _globals['_ALIGNREQUEST']._serialized_end=1349
+  _globals['_ALIGNRESPONSE']._serialized_start=1351
+  _globals['_ALIGNRESPONSE']._serialized_end=1401
+  _globals['_CANDIDATESERVICE']._serialized_start=1404
+  _globals['_CANDIDATESERVICE']._serialized_end=1632
 # @@protoc_insertion_point(module_scope)

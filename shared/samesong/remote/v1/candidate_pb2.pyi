@@ -29,12 +29,15 @@ class Scope(_message.Message):
     SHARD_FIELD_NUMBER: _builtins.int
     SHARDS_FIELD_NUMBER: _builtins.int
     SEQUENCE_FIELD_NUMBER: _builtins.int
+    MARK_FIELD_NUMBER: _builtins.int
     catalog: _builtins.str
     """The catalog's identity, with the versions of the descriptors that the caller searches with."""
     shard: _builtins.int
     shards: _builtins.int
     sequence: _builtins.int
     """The shard takes in the catalog's changes up to this one before it answers."""
+    mark: _builtins.int
+    """Tells that change from one of the same number that a restore has undone."""
     def __init__(
         self,
         *,
@@ -42,10 +45,11 @@ class Scope(_message.Message):
         shard: _builtins.int = ...,
         shards: _builtins.int = ...,
         sequence: _builtins.int = ...,
+        mark: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "sequence", b"sequence", "shard", b"shard", "shards", b"shards"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["catalog", b"catalog", "mark", b"mark", "sequence", b"sequence", "shard", b"shard", "shards", b"shards"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

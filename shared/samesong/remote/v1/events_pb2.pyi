@@ -28,6 +28,8 @@ class TrackChange(_message.Message):
     REVISION_FIELD_NUMBER: _builtins.int
     PUT_FIELD_NUMBER: _builtins.int
     REMOVE_FIELD_NUMBER: _builtins.int
+    RENEW_FIELD_NUMBER: _builtins.int
+    REVIEW_FIELD_NUMBER: _builtins.int
     PATCH_FIELD_NUMBER: _builtins.int
     RESTORE_FIELD_NUMBER: _builtins.int
     ERASE_FIELD_NUMBER: _builtins.int
@@ -39,6 +41,8 @@ class TrackChange(_message.Message):
     """
     remove: _builtins.str
     """Removes the track with this id."""
+    renew: _builtins.str
+    """Extracts the descriptors that the track with this id lacks, from its audio. It needs no revision."""
     patch: _builtins.bool
     """With `put`: change only the fields that are set."""
     restore: _builtins.bool
@@ -50,6 +54,10 @@ class TrackChange(_message.Message):
         """Adds the track, or replaces it. It keeps its audio and its collection unless new ones are given."""
 
     @_builtins.property
+    def review(self) -> Global___StoredReview:
+        """Written by the verification service, so that a restored catalog gets it back. It needs no revision."""
+
+    @_builtins.property
     def within(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """If any are named, a track of another collection is not changed."""
 
@@ -59,20 +67,96 @@ class TrackChange(_message.Message):
         revision: _builtins.int = ...,
         put: _types_pb2.Track | None = ...,
         remove: _builtins.str = ...,
+        renew: _builtins.str = ...,
+        review: Global___StoredReview | None = ...,
         patch: _builtins.bool = ...,
         restore: _builtins.bool = ...,
         erase: _builtins.bool = ...,
         within: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "put", b"put", "remove", b"remove"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "put", b"put", "remove", b"remove", "renew", b"renew", "review", b"review"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "erase", b"erase", "patch", b"patch", "put", b"put", "remove", b"remove", "restore", b"restore", "revision", b"revision", "within", b"within"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "erase", b"erase", "patch", b"patch", "put", b"put", "remove", b"remove", "renew", b"renew", "restore", b"restore", "review", b"review", "revision", b"revision", "within", b"within"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["put", "remove"]  # noqa: Y015
+    _WhichOneofReturnType_change: _TypeAlias = _typing.Literal["put", "remove", "renew", "review"]  # noqa: Y015
     _WhichOneofArgType_change: _TypeAlias = _typing.Literal["change", b"change"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_change) -> _WhichOneofReturnType_change | None: ...
 
 Global___TrackChange: _TypeAlias = TrackChange  # noqa: Y015
+
+@_typing.final
+class StoredReview(_message.Message):
+    """An entry in the history of a pair. Times are in microseconds since the epoch."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FIRST_FIELD_NUMBER: _builtins.int
+    SECOND_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
+    REVIEWER_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    OVERRULES_FIELD_NUMBER: _builtins.int
+    UNDONE_FIELD_NUMBER: _builtins.int
+    FIRST_CONTENT_FIELD_NUMBER: _builtins.int
+    SECOND_CONTENT_FIELD_NUMBER: _builtins.int
+    first: _builtins.str
+    """The lesser id, which is also the record's key."""
+    second: _builtins.str
+    decision: _builtins.str
+    """"confirm", "duplicate", "cover" or "reject". Unset: an opinion is withdrawn."""
+    reviewer: _builtins.str
+    at: _builtins.int
+    note: _builtins.str
+    overrules: _builtins.bool
+    undone: _builtins.int
+    first_content: _builtins.str
+    """The hashes of the audio that was decided on."""
+    second_content: _builtins.str
+    def __init__(
+        self,
+        *,
+        first: _builtins.str = ...,
+        second: _builtins.str = ...,
+        decision: _builtins.str | None = ...,
+        reviewer: _builtins.str | None = ...,
+        at: _builtins.int = ...,
+        note: _builtins.str | None = ...,
+        overrules: _builtins.bool = ...,
+        undone: _builtins.int | None = ...,
+        first_content: _builtins.str | None = ...,
+        second_content: _builtins.str | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_decision", b"_decision", "_first_content", b"_first_content", "_note", b"_note", "_reviewer", b"_reviewer", "_second_content", b"_second_content", "_undone", b"_undone", "decision", b"decision", "first_content", b"first_content", "note", b"note", "reviewer", b"reviewer", "second_content", b"second_content", "undone", b"undone"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_decision", b"_decision", "_first_content", b"_first_content", "_note", b"_note", "_reviewer", b"_reviewer", "_second_content", b"_second_content", "_undone", b"_undone", "at", b"at", "decision", b"decision", "first", b"first", "first_content", b"first_content", "note", b"note", "overrules", b"overrules", "reviewer", b"reviewer", "second", b"second", "second_content", b"second_content", "undone", b"undone"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__decision: _TypeAlias = _typing.Literal["decision"]  # noqa: Y015
+    _WhichOneofArgType__decision: _TypeAlias = _typing.Literal["_decision", b"_decision"]  # noqa: Y015
+    _WhichOneofReturnType__first_content: _TypeAlias = _typing.Literal["first_content"]  # noqa: Y015
+    _WhichOneofArgType__first_content: _TypeAlias = _typing.Literal["_first_content", b"_first_content"]  # noqa: Y015
+    _WhichOneofReturnType__note: _TypeAlias = _typing.Literal["note"]  # noqa: Y015
+    _WhichOneofArgType__note: _TypeAlias = _typing.Literal["_note", b"_note"]  # noqa: Y015
+    _WhichOneofReturnType__reviewer: _TypeAlias = _typing.Literal["reviewer"]  # noqa: Y015
+    _WhichOneofArgType__reviewer: _TypeAlias = _typing.Literal["_reviewer", b"_reviewer"]  # noqa: Y015
+    _WhichOneofReturnType__second_content: _TypeAlias = _typing.Literal["second_content"]  # noqa: Y015
+    _WhichOneofArgType__second_content: _TypeAlias = _typing.Literal["_second_content", b"_second_content"]  # noqa: Y015
+    _WhichOneofReturnType__undone: _TypeAlias = _typing.Literal["undone"]  # noqa: Y015
+    _WhichOneofArgType__undone: _TypeAlias = _typing.Literal["_undone", b"_undone"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__decision) -> _WhichOneofReturnType__decision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__first_content) -> _WhichOneofReturnType__first_content | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__note) -> _WhichOneofReturnType__note | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__reviewer) -> _WhichOneofReturnType__reviewer | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__second_content) -> _WhichOneofReturnType__second_content | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__undone) -> _WhichOneofReturnType__undone | None: ...
+
+Global___StoredReview: _TypeAlias = StoredReview  # noqa: Y015
 
 @_typing.final
 class TrackIndexed(_message.Message):
@@ -107,7 +191,9 @@ Global___TrackIndexed: _TypeAlias = TrackIndexed  # noqa: Y015
 
 @_typing.final
 class TrackMatched(_message.Message):
-    """Topic `samesong.matches`: a track has been checked against the catalog."""
+    """Topic `samesong.matches`: a track has been checked or removed, or its links have changed since.
+    The last record of each track holds what ListLinks gives.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -116,14 +202,18 @@ class TrackMatched(_message.Message):
     MATCHES_FIELD_NUMBER: _builtins.int
     REMOVED_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
+    EDITION_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     revision: _builtins.int
+    """Of the track. Its links can change while this stays."""
     removed: _builtins.bool
     truncated: _builtins.bool
     """The weakest links did not fit in a record. ListLinks gives them all."""
+    edition: _builtins.int
+    """When the links were read, in microseconds since the epoch. It tells the records of one revision apart."""
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Match]:
-        """The track's links as of now, best first. They replace those of its earlier revisions."""
+        """The track's links as of now, best first. They replace those of its earlier records."""
 
     def __init__(
         self,
@@ -133,10 +223,11 @@ class TrackMatched(_message.Message):
         matches: _abc.Iterable[_types_pb2.Match] | None = ...,
         removed: _builtins.bool = ...,
         truncated: _builtins.bool = ...,
+        edition: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "matches", b"matches", "removed", b"removed", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["edition", b"edition", "id", b"id", "matches", b"matches", "removed", b"removed", "revision", b"revision", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,43 +25,43 @@ _sym_db = _symbol_database.Default()
 from samesong.remote.v1 import types_pb2 as samesong_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsamesong/v1/ingestion.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"E\n\x07Receipt\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_error\"\xc4\x01\n\nTrackState\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12!\n\x05state\x18\x03 \x01(\x0e\x32\x12.samesong.v1.State\x12(\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x13.samesong.v1.EffectH\x00\x88\x01\x01\x12\x14\n\x07message\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06upload\x18\x06 \x01(\tH\x02\x88\x01\x01\x42\t\n\x07_effectB\n\n\x08_messageB\t\n\x07_upload\"W\n\x12SubmitTrackRequest\x12!\n\x05track\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Track\x12\r\n\x05patch\x18\x02 \x01(\x08\x12\x0f\n\x07restore\x18\x03 \x01(\x08\"<\n\x13SubmitTrackResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.samesong.v1.Receipt\"Y\n\x13SubmitTracksRequest\x12\"\n\x06tracks\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Track\x12\r\n\x05patch\x18\x02 \x01(\x08\x12\x0f\n\x07restore\x18\x03 \x01(\x08\">\n\x14SubmitTracksResponse\x12&\n\x08receipts\x18\x01 \x03(\x0b\x32\x14.samesong.v1.Receipt\"1\n\x13RemoveTracksRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05\x65rase\x18\x02 \x01(\x08\">\n\x14RemoveTracksResponse\x12&\n\x08receipts\x18\x01 \x03(\x0b\x32\x14.samesong.v1.Receipt\"<\n\x12UploadAudioRequest\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk\"\"\n\x13UploadAudioResponse\x12\x0b\n\x03uri\x18\x01 \x01(\t\"\x1f\n\x10GetStatesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"<\n\x11GetStatesResponse\x12\'\n\x06states\x18\x01 \x03(\x0b\x32\x17.samesong.v1.TrackState\"=\n\x10ReadAudioRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x03\x12\x0e\n\x06length\x18\x03 \x01(\x05\";\n\x11ReadAudioResponse\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk*\x83\x01\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x45\x46\x46\x45\x43T_ADDED\x10\x01\x12\x12\n\x0e\x45\x46\x46\x45\x43T_UPDATED\x10\x02\x12\x14\n\x10\x45\x46\x46\x45\x43T_UNCHANGED\x10\x03\x12\x12\n\x0e\x45\x46\x46\x45\x43T_REMOVED\x10\x04\x12\x11\n\rEFFECT_ABSENT\x10\x05\x32\xfe\x03\n\x10IngestionService\x12P\n\x0bSubmitTrack\x12\x1f.samesong.v1.SubmitTrackRequest\x1a .samesong.v1.SubmitTrackResponse\x12W\n\x0cSubmitTracks\x12 .samesong.v1.SubmitTracksRequest\x1a!.samesong.v1.SubmitTracksResponse(\x01\x30\x01\x12S\n\x0cRemoveTracks\x12 .samesong.v1.RemoveTracksRequest\x1a!.samesong.v1.RemoveTracksResponse\x12R\n\x0bUploadAudio\x12\x1f.samesong.v1.UploadAudioRequest\x1a .samesong.v1.UploadAudioResponse(\x01\x12J\n\tGetStates\x12\x1d.samesong.v1.GetStatesRequest\x1a\x1e.samesong.v1.GetStatesResponse\x12J\n\tReadAudio\x12\x1d.samesong.v1.ReadAudioRequest\x1a\x1e.samesong.v1.ReadAudioResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsamesong/v1/ingestion.proto\x12\x0bsamesong.v1\x1a\x17samesong/v1/types.proto\"E\n\x07Receipt\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12\x12\n\x05\x65rror\x18\x03 \x01(\tH\x00\x88\x01\x01\x42\x08\n\x06_error\"\xd5\x01\n\nTrackState\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08revision\x18\x02 \x01(\x03\x12!\n\x05state\x18\x03 \x01(\x0e\x32\x12.samesong.v1.State\x12(\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x13.samesong.v1.EffectH\x00\x88\x01\x01\x12\x14\n\x07message\x18\x05 \x01(\tH\x01\x88\x01\x01\x12\x13\n\x06upload\x18\x06 \x01(\tH\x02\x88\x01\x01\x12\x0f\n\x07\x63hecked\x18\x07 \x01(\x08\x42\t\n\x07_effectB\n\n\x08_messageB\t\n\x07_upload\"W\n\x12SubmitTrackRequest\x12!\n\x05track\x18\x01 \x01(\x0b\x32\x12.samesong.v1.Track\x12\r\n\x05patch\x18\x02 \x01(\x08\x12\x0f\n\x07restore\x18\x03 \x01(\x08\"<\n\x13SubmitTrackResponse\x12%\n\x07receipt\x18\x01 \x01(\x0b\x32\x14.samesong.v1.Receipt\"Y\n\x13SubmitTracksRequest\x12\"\n\x06tracks\x18\x01 \x03(\x0b\x32\x12.samesong.v1.Track\x12\r\n\x05patch\x18\x02 \x01(\x08\x12\x0f\n\x07restore\x18\x03 \x01(\x08\">\n\x14SubmitTracksResponse\x12&\n\x08receipts\x18\x01 \x03(\x0b\x32\x14.samesong.v1.Receipt\"1\n\x13RemoveTracksRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12\r\n\x05\x65rase\x18\x02 \x01(\x08\">\n\x14RemoveTracksResponse\x12&\n\x08receipts\x18\x01 \x03(\x0b\x32\x14.samesong.v1.Receipt\"<\n\x12UploadAudioRequest\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk\"\"\n\x13UploadAudioResponse\x12\x0b\n\x03uri\x18\x01 \x01(\t\"\x1f\n\x10GetStatesRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"<\n\x11GetStatesResponse\x12\'\n\x06states\x18\x01 \x03(\x0b\x32\x17.samesong.v1.TrackState\"=\n\x10ReadAudioRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x03\x12\x0e\n\x06length\x18\x03 \x01(\x05\";\n\x11ReadAudioResponse\x12&\n\x05\x61udio\x18\x01 \x01(\x0b\x32\x17.samesong.v1.AudioChunk*\x83\x01\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x10\n\x0c\x45\x46\x46\x45\x43T_ADDED\x10\x01\x12\x12\n\x0e\x45\x46\x46\x45\x43T_UPDATED\x10\x02\x12\x14\n\x10\x45\x46\x46\x45\x43T_UNCHANGED\x10\x03\x12\x12\n\x0e\x45\x46\x46\x45\x43T_REMOVED\x10\x04\x12\x11\n\rEFFECT_ABSENT\x10\x05\x32\xfe\x03\n\x10IngestionService\x12P\n\x0bSubmitTrack\x12\x1f.samesong.v1.SubmitTrackRequest\x1a .samesong.v1.SubmitTrackResponse\x12W\n\x0cSubmitTracks\x12 .samesong.v1.SubmitTracksRequest\x1a!.samesong.v1.SubmitTracksResponse(\x01\x30\x01\x12S\n\x0cRemoveTracks\x12 .samesong.v1.RemoveTracksRequest\x1a!.samesong.v1.RemoveTracksResponse\x12R\n\x0bUploadAudio\x12\x1f.samesong.v1.UploadAudioRequest\x1a .samesong.v1.UploadAudioResponse(\x01\x12J\n\tGetStates\x12\x1d.samesong.v1.GetStatesRequest\x1a\x1e.samesong.v1.GetStatesResponse\x12J\n\tReadAudio\x12\x1d.samesong.v1.ReadAudioRequest\x1a\x1e.samesong.v1.ReadAudioResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'samesong.v1.ingestion_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EFFECT']._serialized_start=1078
-  _globals['_EFFECT']._serialized_end=1209
+  _globals['_EFFECT']._serialized_start=1095
+  _globals['_EFFECT']._serialized_end=1226
   _globals['_RECEIPT']._serialized_start=69
   _globals['_RECEIPT']._serialized_end=138
   _globals['_TRACKSTATE']._serialized_start=141
-  _globals['_TRACKSTATE']._serialized_end=337
-  _globals['_SUBMITTRACKREQUEST']._serialized_start=339
-  _globals['_SUBMITTRACKREQUEST']._serialized_end=426
-  _globals['_SUBMITTRACKRESPONSE']._serialized_start=428
-  _globals['_SUBMITTRACKRESPONSE']._serialized_end=488
-  _globals['_SUBMITTRACKSREQUEST']._serialized_start=490
-  _globals['_SUBMITTRACKSREQUEST']._serialized_end=579
-  _globals['_SUBMITTRACKSRESPONSE']._serialized_start=581
-  _globals['_SUBMITTRACKSRESPONSE']._serialized_end=643
-  _globals['_REMOVETRACKSREQUEST']._serialized_start=645
-  _globals['_REMOVETRACKSREQUEST']._serialized_end=694
-  _globals['_REMOVETRACKSRESPONSE']._serialized_start=696
-  _globals['_REMOVETRACKSRESPONSE']._serialized_end=758
-  _globals['_UPLOADAUDIOREQUEST']._serialized_start=760
-  _globals['_UPLOADAUDIOREQUEST']._serialized_end=820
-  _globals['_UPLOADAUDIORESPONSE']._serialized_start=822
-  _globals['_UPLOADAUDIORESPONSE']._serialized_end=856
-  _globals['_GETSTATESREQUEST']._serialized_start=858
-  _globals['_GETSTATESREQUEST']._serialized_end=889
-  _globals['_GETSTATESRESPONSE']._serialized_start=891
-  _globals['_GETSTATESRESPONSE']._serialized_end=951
-  _globals['_READAUDIOREQUEST']._serialized_start=953
-  _globals['_READAUDIOREQUEST']._serialized_end=1014
-  _globals['_READAUDIORESPONSE']._serialized_start=1016
-  _globals['_READAUDIORESPONSE']._serialized_end=1075
-  _globals['_INGESTIONSERVICE']._serialized_start=1212
-  _globals['_INGESTIONSERVICE']._serialized_end=1722
+  _globals['_TRACKSTATE']._serialized_end=354
+  _globals['_SUBMITTRACKREQUEST']._serialized_start=356
+  _globals['_SUBMITTRACKREQUEST']._serialized_end=443
+  _globals['_SUBMITTRACKRESPONSE']._serialized_start=445
+  _globals['_SUBMITTRACKRESPONSE']._serialized_end=505
+  _globals['_SUBMITTRACKSREQUEST']._serialized_start=507
+  _globals['_SUBMITTRACKSREQUEST']._serialized_end=596
+  _globals['_SUBMITTRACKSRESPONSE']._serialized_start=598
+  _globals['_SUBMITTRACKSRESPONSE']._serialized_end=660
+  _globals['_REMOVETRACKSREQUEST']._serialized_start=662
+  _globals['_REMOVETRACKSREQUEST']._serialized_end=711
+  _globals['_REMOVETRACKSRESPONSE']._serialized_start=713
+  _globals['_REMOVETRACKSRESPONSE']._serialized_end=775
+  _globals['_UPLOADAUDIOREQUEST']._serialized_start=777
+  _globals['_UPLOADAUDIOREQUEST']._serialized_end=837
+  _globals['_UPLOADAUDIORESPONSE']._serialized_start=839
+  _globals['_UPLOADAUDIORESPONSE']._serialized_end=873
+  _globals['_GETSTATESREQUEST']._serialized_start=875
+  _globals['_GETSTATESREQUEST']._serialized_end=906
+  _globals['_GETSTATESRESPONSE']._serialized_start=908
+  _globals['_GETSTATESRESPONSE']._serialized_end=968
+  _globals['_READAUDIOREQUEST']._serialized_start=970
+  _globals['_READAUDIOREQUEST']._serialized_end=1031
+  _globals['_READAUDIORESPONSE']._serialized_start=1033
+  _globals['_READAUDIORESPONSE']._serialized_end=1092
+  _globals['_INGESTIONSERVICE']._serialized_start=1229
+  _globals['_INGESTIONSERVICE']._serialized_end=1739
 # @@protoc_insertion_point(module_scope)

@@ -89,6 +89,7 @@ class TrackState(_message.Message):
     EFFECT_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     UPLOAD_FIELD_NUMBER: _builtins.int
+    CHECKED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     revision: _builtins.int
     state: _types_pb2.State.ValueType
@@ -97,6 +98,8 @@ class TrackState(_message.Message):
     """Why the change failed, or a warning about the audio."""
     upload: _builtins.str
     """The URI of the searchable version's audio, if that was uploaded. Its name starts with the bytes' SHA-256."""
+    checked: _builtins.bool
+    """The track is indexed, and its links have been looked for since."""
     def __init__(
         self,
         *,
@@ -106,10 +109,11 @@ class TrackState(_message.Message):
         effect: Global___Effect.ValueType | None = ...,
         message: _builtins.str | None = ...,
         upload: _builtins.str | None = ...,
+        checked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "_upload", b"_upload", "effect", b"effect", "message", b"message", "upload", b"upload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "_upload", b"_upload", "effect", b"effect", "id", b"id", "message", b"message", "revision", b"revision", "state", b"state", "upload", b"upload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_effect", b"_effect", "_message", b"_message", "_upload", b"_upload", "checked", b"checked", "effect", b"effect", "id", b"id", "message", b"message", "revision", b"revision", "state", b"state", "upload", b"upload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__effect: _TypeAlias = _typing.Literal["effect"]  # noqa: Y015
     _WhichOneofArgType__effect: _TypeAlias = _typing.Literal["_effect", b"_effect"]  # noqa: Y015

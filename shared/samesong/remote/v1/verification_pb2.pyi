@@ -426,6 +426,7 @@ class GetTrackResponse(_message.Message):
     DURATION_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     TRANSCRIPT_FIELD_NUMBER: _builtins.int
+    CHECKED_FIELD_NUMBER: _builtins.int
     state: _types_pb2.State.ValueType
     revision: _builtins.int
     """Of the latest change."""
@@ -434,6 +435,8 @@ class GetTrackResponse(_message.Message):
     """Why the latest change failed, or a warning about the audio."""
     transcript: _builtins.str
     """The words heard in the audio: empty for an instrumental. Unset: it was not transcribed."""
+    checked: _builtins.bool
+    """The track is indexed, and its links have been looked for since."""
     @_builtins.property
     def track(self) -> _types_pb2.Track:
         """The version that is searchable. Where there is none, only its id is set."""
@@ -447,10 +450,11 @@ class GetTrackResponse(_message.Message):
         duration: _builtins.float | None = ...,
         message: _builtins.str | None = ...,
         transcript: _builtins.str | None = ...,
+        checked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "_transcript", b"_transcript", "duration", b"duration", "message", b"message", "track", b"track", "transcript", b"transcript"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "_transcript", b"_transcript", "duration", b"duration", "message", b"message", "revision", b"revision", "state", b"state", "track", b"track", "transcript", b"transcript"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_duration", b"_duration", "_message", b"_message", "_transcript", b"_transcript", "checked", b"checked", "duration", b"duration", "message", b"message", "revision", b"revision", "state", b"state", "track", b"track", "transcript", b"transcript"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__duration: _TypeAlias = _typing.Literal["duration"]  # noqa: Y015
     _WhichOneofArgType__duration: _TypeAlias = _typing.Literal["_duration", b"_duration"]  # noqa: Y015
@@ -495,16 +499,24 @@ class ListLinksResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     MATCHES_FIELD_NUMBER: _builtins.int
+    CHECKED_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    checked: _builtins.bool
+    """The track's links have been looked for since it last changed. Otherwise some may be missing."""
+    pending: _builtins.bool
+    """It is not checked yet, but will be: ask again."""
     @_builtins.property
     def matches(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Match]: ...
     def __init__(
         self,
         *,
         matches: _abc.Iterable[_types_pb2.Match] | None = ...,
+        checked: _builtins.bool = ...,
+        pending: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["matches", b"matches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checked", b"checked", "matches", b"matches", "pending", b"pending"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -197,7 +197,7 @@ class VerificationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListLinks(self, request, context):
-        """Gives the links that were stored as tracks arrived. It aligns nothing.
+        """Gives the links that were stored as tracks arrived. It waits up to 2 s for a track that is not checked yet.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

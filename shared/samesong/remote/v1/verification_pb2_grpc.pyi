@@ -44,7 +44,7 @@ class VerificationServiceStub:
     GetTrack: _grpc.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]
     """Gives a track, and the state of its latest change."""
     ListLinks: _grpc.UnaryUnaryMultiCallable[_verification_pb2.ListLinksRequest, _verification_pb2.ListLinksResponse]
-    """Gives the links that were stored as tracks arrived. It aligns nothing."""
+    """Gives the links that were stored as tracks arrived. It waits up to 2 s for a track that is not checked yet."""
     ListPairs: _grpc.UnaryStreamMultiCallable[_verification_pb2.ListPairsRequest, _verification_pb2.ListPairsResponse]
     """Gives what there is to review: each pair that is linked as at least possible, or decided on."""
     GetDescriptors: _grpc.UnaryStreamMultiCallable[_verification_pb2.GetDescriptorsRequest, _verification_pb2.GetDescriptorsResponse]
@@ -98,7 +98,7 @@ class VerificationServiceAsyncStub(VerificationServiceStub):
     GetTrack: _aio.UnaryUnaryMultiCallable[_verification_pb2.GetTrackRequest, _verification_pb2.GetTrackResponse]  # type: ignore[assignment]
     """Gives a track, and the state of its latest change."""
     ListLinks: _aio.UnaryUnaryMultiCallable[_verification_pb2.ListLinksRequest, _verification_pb2.ListLinksResponse]  # type: ignore[assignment]
-    """Gives the links that were stored as tracks arrived. It aligns nothing."""
+    """Gives the links that were stored as tracks arrived. It waits up to 2 s for a track that is not checked yet."""
     ListPairs: _aio.UnaryStreamMultiCallable[_verification_pb2.ListPairsRequest, _verification_pb2.ListPairsResponse]  # type: ignore[assignment]
     """Gives what there is to review: each pair that is linked as at least possible, or decided on."""
     GetDescriptors: _aio.UnaryStreamMultiCallable[_verification_pb2.GetDescriptorsRequest, _verification_pb2.GetDescriptorsResponse]  # type: ignore[assignment]
@@ -185,7 +185,7 @@ class VerificationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _verification_pb2.ListLinksRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_verification_pb2.ListLinksResponse, _abc.Awaitable[_verification_pb2.ListLinksResponse]]:
-        """Gives the links that were stored as tracks arrived. It aligns nothing."""
+        """Gives the links that were stored as tracks arrived. It waits up to 2 s for a track that is not checked yet."""
 
     @_abc_1.abstractmethod
     def ListPairs(

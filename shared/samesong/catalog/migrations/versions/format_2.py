@@ -1,5 +1,10 @@
 """Format 2: links, checks and descriptors by version, stored groups, decisions that know their audio,
-collections, own fields, and the history and queue of reviews."""
+collections, own fields, the history and queue of reviews, and what the services need after a restore.
+
+On PostgreSQL, services of format 1 go on answering queries meanwhile and afterwards, but can no longer write.
+"""
+
+import secrets
 
 import sqlalchemy as sa
 from alembic import op
@@ -9,27 +14,53 @@ from samesong.catalog.selection import facet
 revision = "2"
 down_revision = "1"
 
+_KEY = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+
 
 def upgrade() -> None:
-    op.add_column("counters", sa.Column("with_audio", sa.BigInteger, nullable=False, server_default="0"))
-    op.execute("UPDATE counters SET with_audio = (SELECT count(content) FROM tracks)")
-    _descriptors()
+    # An altered table is locked until the commit. So the slow steps come before any that queries read.
+    _on_postgresql(
+        "LOCK TABLE counters IN EXCLUSIVE MODE",
+        "CREATE UNIQUE INDEX descriptors_by_version ON descriptors (content, name, version)",
+    )
+    with_audio = op.get_bind().scalar(sa.text("SELECT count(content) FROM tracks"))
+    _facets()
     _links()
-    _decisions()
     _groups()
-    _ownership()
+    _decisions()
     _reviews()
+    _ownership()
+    _descriptors()
+    op.add_column("checks", sa.Column("version", sa.Integer, nullable=False, server_default="1"))
+    op.add_column("counters", sa.Column("with_audio", sa.BigInteger, nullable=False, server_default="0"))
+    op.execute(sa.text("UPDATE counters SET with_audio = :count").bindparams(count=with_audio))
+    _recovery()
+    # What format 1 writes would leave the new columns and tables behind, so it fails, and is retried later.
+    _on_postgresql(
+        "ALTER TABLE counters ADD FOREIGN KEY (sequence) REFERENCES history",
+        "ALTER TABLE memberships ALTER sequence DROP DEFAULT",
+        *(f"ALTER TABLE {table} ALTER version DROP DEFAULT" for table in ("links", "checks")),
+    )
+
+
+def _on_postgresql(*statements: str) -> None:
+    for statement in statements if op.get_bind().dialect.name == "postgresql" else ():
+        op.execute(statement)
 
 
 def _descriptors() -> None:
-    with op.batch_alter_table("descriptors", naming_convention={"pk": "%(table_name)s_pkey"}) as table:
-        table.drop_constraint("descriptors_pkey", type_="primary")
-        table.create_primary_key("descriptors_pkey", ["content", "name", "version"])
+    _on_postgresql(
+        "ALTER TABLE descriptors DROP CONSTRAINT descriptors_pkey, "
+        "ADD CONSTRAINT descriptors_pkey PRIMARY KEY USING INDEX descriptors_by_version"
+    )
+    if op.get_bind().dialect.name == "sqlite":
+        with op.batch_alter_table("descriptors", naming_convention={"pk": "%(table_name)s_pkey"}) as table:
+            table.drop_constraint("descriptors_pkey", type_="primary")
+            table.create_primary_key("descriptors_pkey", ["content", "name", "version"])
 
 
 def _links() -> None:
-    for table in ("links", "checks"):
-        op.add_column(table, sa.Column("version", sa.Integer, nullable=False, server_default="1"))
+    op.add_column("links", sa.Column("version", sa.Integer, nullable=False, server_default="1"))
     for name in ("heard", "composer"):
         op.add_column("links", sa.Column(name, sa.Double))
     op.execute(
@@ -58,6 +89,10 @@ def _decisions() -> None:
     for side in ("first", "second"):
         op.add_column("decisions", sa.Column(f"{side}_content", sa.Text, index=True))
         op.execute(f'UPDATE decisions SET {side}_content = (SELECT content FROM tracks WHERE id = "{side}")')
+    _on_postgresql(
+        "ALTER TABLE decisions DROP CONSTRAINT decisions_pkey, REPLICA IDENTITY FULL",
+        'CREATE UNIQUE INDEX decisions_pair ON decisions ("first", md5("second"))',
+    )
 
 
 def _groups() -> None:
@@ -74,9 +109,7 @@ def _groups() -> None:
     op.bulk_insert(state, [{"generation": 0, "tracks": 0, "with_audio": 0}])
     op.create_table(
         "ungrouped",
-        sa.Column(
-            "key", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True, autoincrement=False
-        ),
+        sa.Column("key", _KEY, primary_key=True, autoincrement=False),
         sa.Column("mark", sa.BigInteger, nullable=False),
     )
     op.execute(
@@ -110,6 +143,9 @@ def _ownership() -> None:
         sa.Column("id", sa.Text, nullable=False),
         sa.Column("revision", sa.BigInteger, nullable=False),
     )
+
+
+def _facets() -> None:
     facets = op.create_table(
         "facets",
         sa.Column("name", sa.Text, primary_key=True),
@@ -131,7 +167,7 @@ def _reviews() -> None:
     op.add_column("decisions", sa.Column("disputed", sa.Boolean, nullable=False, server_default=sa.false()))
     op.create_table(
         "reviews",
-        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), primary_key=True),
+        sa.Column("number", _KEY, primary_key=True),
         *(sa.Column(name, sa.Text, nullable=False, index=True) for name in ("first", "second")),
         *(sa.Column(name, sa.Text) for name in ("decision", "reviewer")),
         sa.Column("at", sa.BigInteger, nullable=False),
@@ -162,4 +198,31 @@ def _reviews() -> None:
         sa.Column("word", sa.Text().with_variant(sa.Text(collation="C"), "postgresql"), primary_key=True),
         sa.Column("key", sa.BigInteger, primary_key=True),
         sa.Index("ix_names_key", "key", "word"),
+    )
+
+
+def _recovery() -> None:
+    op.add_column("checks", sa.Column("seen", sa.BigInteger, nullable=False, server_default="0"))
+    op.create_table(
+        "history",
+        sa.Column("sequence", _KEY, primary_key=True, autoincrement=False),
+        sa.Column("mark", sa.BigInteger, nullable=False),
+    )
+    op.execute(f"INSERT INTO history SELECT sequence, {secrets.randbits(62)} FROM counters")
+    op.create_table(
+        "outbox",
+        sa.Column("key", _KEY, primary_key=True, autoincrement=False),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("mark", "until")),
+    )
+    state = op.create_table(
+        "outbox_state",
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("tracks", "with_audio")),
+        sa.Column("after", sa.BigInteger),
+        sa.Column("everything", sa.Boolean, nullable=False),
+    )
+    op.bulk_insert(state, [{"tracks": 0, "with_audio": 0, "after": None, "everything": False}])
+    op.create_table(
+        "offsets",
+        sa.Column("partition", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("applied", sa.BigInteger, nullable=False),
     )
