@@ -15,6 +15,13 @@ RUN /opt/uv/bin/uv sync --locked --no-default-groups --no-install-project \
 COPY . .
 RUN /opt/uv/bin/uv sync --locked --no-default-groups --no-editable --inexact
 
+# A pod may have no way to the model hub, so the image holds the transcription model.
+ARG WHISPER_MODEL=""
+ENV HF_HUB_CACHE=/opt/samesong/models HF_HUB_DISABLE_TELEMETRY=1
+RUN case "$EXTRAS" in *transcribe*) /opt/samesong/bin/python -c "import sys; \
+    from samesong.features.transcription import checkpoints, whisper; \
+    checkpoints.prepare(sys.argv[1] or whisper.DEFAULT_MODEL)" "$WHISPER_MODEL" ;; esac
+
 # The demo compiles the kernels. numba ties them to their sources' times, and a layer keeps only whole seconds.
 RUN find /opt/samesong/lib/*/site-packages/samesong -name '*.py' -exec touch -d @1 {} + \
     && /opt/samesong/bin/python -m compileall -qq -j0 --invalidation-mode unchecked-hash /opt/samesong/lib \
@@ -27,7 +34,7 @@ RUN groupadd --gid 10001 samesong \
     && useradd --uid 10001 --gid 10001 --no-create-home --home-dir /tmp --shell /usr/sbin/nologin samesong \
     && install -d -o 10001 -g 10001 -m 775 /data /data/uploads /data/snapshots
 COPY --from=build /opt/samesong /opt/samesong
-ENV PATH=/opt/samesong/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/kernels
+ENV PATH=/opt/samesong/bin:$PATH HOME=/tmp NUMBA_CACHE_DIR=/tmp/kernels HF_HUB_CACHE=/opt/samesong/models
 ENV ORT_DISABLE_TELEMETRY=1 HF_HUB_DISABLE_TELEMETRY=1
 USER 10001:10001
 WORKDIR /data

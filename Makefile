@@ -4,7 +4,7 @@ UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTHON)
 
 .PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
-.PHONY: training-setup train test-training
+.PHONY: training-setup train test-training fuzz
 .PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-review bench-rights bench-scale bench-timing bench-verdicts bench-setup
 
 demo: setup
@@ -65,6 +65,12 @@ train: training-setup
 
 test-training: training-setup
 	$(TRAINING)/pytest tests/test_training.py
+
+FUZZED ?= manifests deliveries exports descriptors records
+FUZZ_SECONDS ?= 600
+fuzz: $(UV)
+	$(SYNC) --group fuzz
+	set -e; for target in $(FUZZED); do $(BIN)/python tests/fuzz/fuzz.py $$target -max_total_time=$(FUZZ_SECONDS); done
 
 lint: test-setup
 	$(BIN)/ruff check

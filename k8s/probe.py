@@ -11,9 +11,8 @@ from http.client import HTTPConnection, HTTPException
 
 def fault(state: str) -> str | None:
     connection = HTTPConnection("127.0.0.1", int(os.environ["SAMESONG_METRICS_PORT"]), timeout=4)
-    token = os.environ.get("SAMESONG_TOKEN", "")
     try:
-        connection.request("GET", "/metrics", headers={"Authorization": f"Bearer {token}"})
+        connection.request("GET", "/metrics")
         response = connection.getresponse()
         samples = response.read().splitlines()
     except (OSError, HTTPException) as error:

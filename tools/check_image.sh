@@ -52,4 +52,8 @@ demo
 grep -q 'data loaded' "$work/demo" && ! grep -q 'data saved' "$work/demo" || fail "The image's kernels were not used."
 demo NUMBA_CPU_NAME=generic
 grep -q 'data saved' "$work/demo" || fail "No kernels were compiled for another processor."
+case "${EXTRAS:-}" in *transcribe*)
+    run env HF_HUB_OFFLINE=1 python -c 'from samesong.ingest.job import Recipe; Recipe.of(True, (), None).require()' \
+        || fail "The image needs the network to transcribe." ;;
+esac
 echo "The image ($(du -smx "$root" | cut -f1) MB) runs the demo as user 10001, writing only to /tmp."

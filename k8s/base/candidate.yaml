@@ -7,8 +7,6 @@ spec:
   replicas: 2
   serviceName: candidate
   podManagementPolicy: Parallel
-  # gRPC can take 30 s to look up a new pod's address. The next copy must not stop before then.
-  minReadySeconds: 60
   selector:
     matchLabels: &labels {app.kubernetes.io/component: candidate}
   template:
@@ -22,6 +20,9 @@ spec:
             - name: POD_INDEX
               valueFrom: {fieldRef: {fieldPath: "metadata.labels['apps.kubernetes.io/pod-index']"}}
             - {name: SAMESONG_SNAPSHOTS, value: /data/snapshots}
+          # The next copy must not stop for a minute: gRPC can take 30 s to look up a new pod's address, and
+          # new verification pods must take over. Before Kubernetes 1.35, `minReadySeconds` does not do this.
+          readinessProbe: {successThreshold: 12}
           resources:
             requests: {cpu: "1", memory: 4Gi}
             limits: {memory: 4Gi}

@@ -47,6 +47,18 @@ spec:
     - from: [{podSelector: {matchLabels: {app.kubernetes.io/component: verification}}}]
       ports: [{port: 7400}]
 ---
+# Without the database the front door is not ready, but ingestion still takes changes.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: producers
+spec:
+  podSelector: {matchLabels: {app.kubernetes.io/component: ingestion}}
+  policyTypes: [Ingress]
+  ingress:
+    - from: [{namespaceSelector: {matchLabels: {samesong/client: "true"}}}]
+      ports: [{port: 7400}]
+---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

@@ -3,6 +3,9 @@ kind: Deployment
 metadata:
   name: verification
 spec:
+  # New pods are ready only once there are shards of their release and layout. All wait for that, warmed up.
+  strategy:
+    rollingUpdate: {maxSurge: 100%, maxUnavailable: 0}
   selector:
     matchLabels: &labels {app.kubernetes.io/component: verification}
   template:

@@ -163,6 +163,11 @@ def test_budgets_and_autoscalers_find_their_pods():
     assert scalers["feature"]["spec"]["maxReplicas"] <= int(settings["data"]["SAMESONG_KAFKA_PARTITIONS"])
 
 
+def test_an_update_waits_a_minute_between_a_shards_copies_on_any_version():
+    probe = container_of(build(PRODUCTION), "candidate")["readinessProbe"]
+    assert probe["exec"] and probe["successThreshold"] * probe["periodSeconds"] >= 60
+
+
 def permitted(objects: list[dict], direction: str, pod: dict, peer: dict | None, port: int) -> bool:
     """Whether the policies let a pod talk with a peer in its namespace, or with an outside one (None)."""
     policies = [

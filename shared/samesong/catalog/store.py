@@ -33,6 +33,7 @@ from samesong.features.descriptors import (
     DescriptorSet,
     Features,
 )
+from samesong.features.soundness import is_sound
 from samesong.features.transcript import heard_words
 from samesong.types import AudioFacts, CatalogInfo, Track, TrackInfo
 
@@ -154,7 +155,7 @@ class Store:
         records = self._records("key", tuple(name for name in sets if name != TONAL), list(keys))
         frames = self._tonal.get({record.content for record in records if record.content})
         for record in records:
-            if record.content in frames:
+            if record.content in frames and is_sound(TONAL, frames[record.content]):
                 record.sets[TONAL] = frames[record.content]
         return records
 
@@ -244,7 +245,9 @@ class Store:
         rows = self._rows(
             sa.select(contents, descriptors).join(descriptors).where(contents.c.hash == content)
         )
-        current = (row for row in rows if VERSIONS.get(row.name) == row.version)
+        current = (
+            row for row in rows if VERSIONS.get(row.name) == row.version and is_sound(row.name, row.data)
+        )
         sets = {row.name: DescriptorSet(row.name, row.version, row.frame_rate, row.data) for row in current}
         if not sets.keys() >= set(EXTRACTED):
             return None
@@ -253,7 +256,7 @@ class Store:
     def descriptor(self, content: str | None, name: str) -> bytes | None:
         """The bytes of one set, if it is stored and current."""
         rows = self._rows(_DESCRIPTOR, content=content, name=name, version=VERSIONS[name]) if content else ()
-        return rows[0].data if rows else None
+        return rows[0].data if rows and is_sound(name, rows[0].data) else None
 
     def outdated(self, sets: Sequence[str] = SEARCHED) -> list[str]:
         """The ids of tracks whose audio lacks a current version of any of the sets."""
@@ -289,7 +292,11 @@ class Store:
                 (
                     *row[:start],
                     Track(*row[start : end - 1], row[end - 1] or {}),  # type: ignore[call-arg]
-                    {name: data for name, data in zip(sets, row[end:], strict=True) if data is not None},
+                    {
+                        name: data
+                        for name, data in zip(sets, row[end:], strict=True)
+                        if data is not None and is_sound(name, data)
+                    },
                 )
             )
             for row in self._rows(self._selects[by, sets], value=value, **parameters)

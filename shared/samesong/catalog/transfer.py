@@ -19,6 +19,7 @@ import sqlalchemy as sa
 from samesong.catalog import schema
 from samesong.catalog.changes import drop_unused
 from samesong.catalog.database import FORMAT_VERSION, PAGE, pages, reading, writing
+from samesong.catalog.row_checks import check_keys, check_rows
 from samesong.catalog.schema import contents, counters, descriptors, tracks
 from samesong.catalog.staleness import mark_ungrouped
 from samesong.catalog.store import Store
@@ -93,6 +94,8 @@ def import_block(store: Store, block: bytes) -> int | None:
             return 1
         if counter.awaited != place["number"]:
             return None if counter.awaited is None else int(counter.awaited)
+        if head["table"] == tracks.name:
+            check_keys(head["rows"], place["total"])
         try:
             _store(connection, _TABLES[head["table"]], head["rows"], head["audio"], data)
         except (sa.exc.IntegrityError, sa.exc.DataError) as error:
@@ -123,7 +126,15 @@ def _packed(head: Head, data: Sequence[bytes] = ()) -> bytes:
 def _understood(fault: str) -> Iterator[None]:
     try:
         yield
-    except (KeyError, TypeError, ValueError, OverflowError, RecursionError, struct.error) as error:
+    except (
+        LookupError,
+        AttributeError,
+        TypeError,
+        ValueError,
+        OverflowError,
+        RecursionError,
+        struct.error,
+    ) as error:
         raise InputError(f"{fault}: {error!r:.200}") from error
 
 
@@ -162,6 +173,8 @@ def _audio(connection: sa.Connection, hashes: set[str]) -> tuple[dict[str, Row],
 def _store(
     connection: sa.Connection, table: sa.Table, rows: list[Row], audio: list[Row], data: memoryview
 ) -> None:
+    check_rows(table, rows)
+    check_rows(contents, audio)
     held = set(
         connection.scalars(
             sa.select(contents.c.hash).where(contents.c.hash.in_([one["hash"] for one in audio]))
@@ -174,6 +187,7 @@ def _store(
             sets += [] if one["hash"] in held else [dict(zip(descriptors.c.keys(), values, strict=True))]
     if end != len(data):
         raise ValueError("the descriptors are not of the lengths given")
+    check_rows(descriptors, sets)
     _insert(connection, contents, [one for one in audio if one["hash"] not in held])
     _insert(connection, descriptors, sets)
     if table is not tracks or not rows:
@@ -187,12 +201,6 @@ def _store(
 
 
 def _insert(connection: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, Any]]) -> None:
-    """SQLite would store a value of any type."""
-    for column in table.c:
-        kinds = {"fields": dict, "segments": list}.get(column.name) or column.type.python_type
-        for kind in {type(row[column.name]) for row in rows} - {kinds, type(None)}:
-            if (kind, kinds) != (int, float):
-                raise TypeError(f"{table.name}.{column.name} cannot be {kind.__name__}")
     if rows:
         connection.execute(table.insert(), rows)
 

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from samesong.da_tacos.featureset import CREMA_REPEATS, FRAME_RATE, FeatureSet, Frames, Key, Name
+from samesong.errors import InputError
 from samesong.features.descriptors import VERSIONS, DescriptorSet
 from samesong.features.spans import even_edges, span_means
 
@@ -39,8 +40,13 @@ def from_sets(sets: Mapping[str, bytes], names: Collection[str]) -> FeatureSet:
     found: dict[str, Any] = {}
     for name in names:
         if sets.get(name):
-            with np.load(io.BytesIO(sets[name].partition(b"\n")[2])) as stored:
-                found[name] = from_arrays(stored)
+            try:
+                with np.load(io.BytesIO(sets[name].partition(b"\n")[2])) as stored:
+                    found[name] = from_arrays(stored)
+            except Exception as error:  # which one depends on the byte that was hit
+                raise InputError(
+                    f"the stored {name} is damaged: remove the track, and add it again"
+                ) from error
     return FeatureSet(**found)
 
 

@@ -6,7 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from samesong.features.descriptors import QUALITY
 from samesong.features.quality import Quality
+from samesong.features.soundness import is_sound
 
 _SAME_SPEED = 0.012  # as a logarithm
 _AUDIBLE = 20_000  # Hz
@@ -201,7 +203,11 @@ def _copies(members: Sequence[Member], speeds: Speeds) -> list[_Copy]:
     logs = {member.key: math.log(speeds.get(member.key, 1)) for member in members}
     runs = _runs(logs)
     votes = Counter(runs.values())
-    sounds = {member.key: Quality.from_bytes(member.quality) for member in members if member.quality}
+    sounds = {
+        member.key: Quality.from_bytes(member.quality)
+        for member in members
+        if member.quality and is_sound(QUALITY, member.quality)
+    }
     lengths = {member.key: (member.duration or 0) * math.exp(logs[member.key]) for member in members}
     longest = max(lengths.values(), default=0)
     treble = max((math.log(sound.high) - logs[key] for key, sound in sounds.items()), default=0)

@@ -1,6 +1,5 @@
 """The quality set: what a file's sound says of how faithful a copy it is, whatever its container."""
 
-import struct
 from collections import Counter
 from typing import NamedTuple, Self
 
@@ -9,10 +8,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from samesong.audio.downmix import is_inverted
 from samesong.features import chroma, cqt
+from samesong.features.soundness import QUALITY_LAYOUT
 
 ONE_SIDE_SILENT = 0.5  # `Quality.channels` of such a stereo pair
 
-_LAYOUT = struct.Struct("<8f2?")
 _MAX_EXCERPTS = 256
 _EXCERPT_SECONDS = 0.05  # rounded to a power of two of samples
 _BAND = 4  # bins of the spectrum, which makes about 80 Hz
@@ -40,11 +39,11 @@ class Quality(NamedTuple):
     lost: bool  # audio is missing from the file
 
     def to_bytes(self) -> bytes:
-        return _LAYOUT.pack(*self)
+        return QUALITY_LAYOUT.pack(*self)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(*_LAYOUT.unpack(data))
+        return cls(*QUALITY_LAYOUT.unpack(data))
 
 
 class Excerpts:

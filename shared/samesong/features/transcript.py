@@ -44,7 +44,7 @@ def transcribed(features: Features, path: FilePath, model: str, spans: Sequence[
 
 def heard_words(sets: Mapping[str, bytes]) -> str | None:
     """Empty for an instrumental, and None where there is no transcript."""
-    return sets[TRANSCRIPT].decode().partition("\n")[2] if TRANSCRIPT in sets else None
+    return sets[TRANSCRIPT].decode(errors="replace").partition("\n")[2] if TRANSCRIPT in sets else None
 
 
 def with_all_words(track: Track, sets: Mapping[str, bytes]) -> Track:
