@@ -49,6 +49,7 @@ nav:
       - services.md
       - grpc.md
       - deployment.md
+      - operations.md
   - Background:
       - how-it-works.md
       - benchmarks.md

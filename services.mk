@@ -4,7 +4,7 @@ PROGRAMS := .tools/conda/bin
 KAFKA := .tools/kafka/installed
 DEMO_PORT ?= 7400
 
-.PHONY: protos check-protos system-servers servers demo-services test-services bench-services
+.PHONY: protos check-protos system-servers servers demo-services test-services soak bench-services
 
 $(PROGRAMS)/buf:
 	tools/install_servers.sh programs
@@ -32,6 +32,11 @@ demo-services: setup system-servers $(KAFKA)
 
 test-services: test-setup servers
 	$(BIN)/pytest -o faulthandler_timeout=300 tests/services
+
+SEED ?= 1
+ROUNDS ?= 1
+soak: test-setup servers
+	$(BIN)/python tests/soak/soak.py $(SEED) $(ROUNDS)
 
 # PARTS picks among parity, throughput, freshness, overhead and overload. The embedded catalog
 # gets the same thread settings as the services give themselves.

@@ -69,6 +69,12 @@ EXCUSES = (
     Excuse(
         r"samesong review *(?:#|$)", "it serves until stopped", "tests/report/test_review_app.py", '"review"'
     ),
+    Excuse(
+        r"(?:pg_dump|createdb|pg_restore|dropdb|psql) ",
+        "run on a real server",
+        "tests/services/servers.py",
+        "operations.md",
+    ),
     Excuse(r"\(umask ", "rehearsed", _DEPLOY, "umask"),
     Excuse(
         r"docker compose up ", "no engine; its containers are rehearsed", _DEPLOY, "def compose_containers"

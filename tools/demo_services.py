@@ -3,7 +3,7 @@
 import signal
 import sys
 import time
-from contextlib import suppress
+from math import inf
 
 from cluster import Cluster
 from servers import listening, running_servers
@@ -14,12 +14,15 @@ def main(port: int) -> None:
         sys.exit(f"Port {port} is in use. Choose another: make demo-services DEMO_PORT={port + 1000}")
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, _stop)
-    print("Starting Kafka, PostgreSQL and the services.", flush=True)
+    print(
+        "Starting Kafka, PostgreSQL and the services. The first start compiles, and can take minutes.",
+        flush=True,
+    )
     with (
-        running_servers(with_s3=False) as servers,
+        running_servers(with_s3=False, seconds=inf) as servers,
         Cluster(servers, port=port, kafka_prefix="samesong") as cluster,
     ):
-        address = cluster.start().verification.address
+        address = cluster.start(seconds=inf).verification.address
         print(f"Ready at {address}. Kafka is at {servers.kafka.address}, and logs are in {cluster.folder}")
         print("In another terminal, after `. .venv/bin/activate`:\n")
         print(f"  samesong add ~/Music --server {address}\n  samesong query --all --server {address}\n")
@@ -38,5 +41,9 @@ def _stop(*_: object) -> None:
 
 
 if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
+    try:
         main(int(sys.argv[1]))
+    except KeyboardInterrupt:
+        pass
+    except AssertionError as error:  # a server could not start
+        sys.exit(str(error))

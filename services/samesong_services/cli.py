@@ -111,11 +111,13 @@ def reindex() -> None:
 def accept_loss() -> None:
     """Let a restored catalog go on without the changes that Kafka no longer has. Prints their number."""
     from samesong.catalog.offsets import raise_offsets, read_offsets
+    from samesong.catalog.outbox import republish
     from samesong_services.runtime.broker import assign_all
 
     with _task("accept-loss") as (broker, _, store, _), closing(broker.consumer(None)) as consumer:
         starts = consumer.beginning_offsets(assign_all(consumer, broker.name("tracks")))
         applied, least = read_offsets(store), {one.partition: start for one, start in starts.items()}
+        republish(store)
         raise_offsets(store, least)
         typer.echo(sum(max(0, start - applied.get(one, 0)) for one, start in least.items()))
 

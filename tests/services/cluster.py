@@ -112,7 +112,7 @@ class Cluster:
         self.catalog = servers.postgres.create(self.name)
         defaults = {
             "catalog": self.catalog,
-            "kafka": servers.kafka.address,
+            "kafka": ",".join(broker.address for broker in servers.brokers),
             "kafka_prefix": self.name,
             "kafka_session_seconds": 4,
             "audio_store": self.folder / "uploads",
@@ -123,7 +123,12 @@ class Cluster:
         self.environment = (
             inherited | (servers.s3.environment if servers.s3 else {}) | variables(defaults | settings)
         )
-        self.services = []
+        self.services, self._logs = [], count()
+        self.deploy(workers, shards, replicas, port)
+
+    def deploy(self, workers: int, shards: int, replicas: int, port: int | None = None) -> list[Service]:
+        """Define a whole set of services, beside any that there are."""
+        earlier = len(self.services)
         self.ingestion = self.service("ingestion")
         self.workers = [self.service("feature") for _ in range(workers)]
         self.shards = [
@@ -137,16 +142,17 @@ class Cluster:
         self.verification = self.service(
             "verification", port=port, ingestion=self.ingestion.address, candidates=candidates
         )
+        return self.services[earlier:]
 
     def service(self, kind: str, **settings) -> Service:
-        log = self.folder / f"{kind}-{len(self.services)}.log"
+        log = self.folder / f"{kind}-{next(self._logs)}.log"
         self.services.append(Service(kind, log, self.environment, **settings))
         return self.services[-1]
 
-    def start(self, *services: Service):
+    def start(self, *services: Service, seconds: float = 180):
         """Start these services, or all of them, and wait until they are ready."""
         for service in [service.start() for service in services or self.services]:
-            service.wait()
+            service.wait(seconds)
         return self
 
     def client(self, **options) -> Client:

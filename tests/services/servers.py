@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import signal
@@ -9,12 +10,13 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
 import psycopg
 import trustme
 from cryptography.hazmat.primitives import serialization
@@ -68,12 +70,12 @@ class Child:
     def answers(self) -> bool:
         return listening(self.port)
 
-    def wait(self):
+    def wait(self, seconds: float = 180):
         def up():
             assert self.process.poll() is None, f"{self.log.stem} exited:\n{self.tail()}"
             return self.answers()
 
-        wait_until(up, f"{self.log.stem} to start")
+        wait_until(up, f"{self.log.stem} to start", seconds)
         return self
 
     def stop(self) -> int:
@@ -84,6 +86,22 @@ class Child:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    @contextmanager
+    def frozen(self):
+        """It keeps its connections, and answers on none."""
+        parent = psutil.Process(self.process.pid)
+        parent.suspend()
+        family = [parent, *parent.children(recursive=True)]
+        try:
+            for one in family:
+                with suppress(psutil.NoSuchProcess):
+                    one.suspend()
+            yield
+        finally:
+            for one in family:
+                with suppress(psutil.NoSuchProcess):
+                    one.resume()
 
     def tail(self, lines: int = 30) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:])
@@ -112,13 +130,20 @@ class Certificates:
 
 
 class Kafka(Child):
-    """One KRaft node, with a plain listener and one that asks for TLS and SCRAM."""
+    """One KRaft node, with a plain listener and one that asks for TLS and SCRAM.
+
+    With `voters`, the controller ports of all nodes, it is the one at place `node` among them.
+    """
 
     user, password = "samesong", "kafka-test-password"
 
-    def __init__(self, folder: Path, certificates: Certificates):
+    def __init__(self, folder: Path, certificates: Certificates, voters: Sequence[int] = (), node: int = 0):
         folder.mkdir(0o700)
-        self.port, self.secure_port, controller = free_port(), free_port(), free_port()
+        self.port, self.secure_port, controller = (
+            free_port(),
+            free_port(),
+            voters[node] if voters else free_port(),
+        )
         self.address, self.secure_address = f"127.0.0.1:{self.port}", f"127.0.0.1:{self.secure_port}"
         listeners = f"PLAINTEXT://{self.address},SASL_SSL://{self.secure_address}"
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
@@ -147,12 +172,26 @@ class Kafka(Child):
             "broker.session.timeout.ms": 4000,
             "log.cleaner.dedupe.buffer.size": 4 << 20,
         }
+        if voters:
+            del settings["controller.quorum.bootstrap.servers"]
+            quorum = ",".join(f"{at}@127.0.0.1:{port}" for at, port in enumerate(voters))
+            settings |= {"node.id": node, "controller.quorum.voters": quorum, "min.insync.replicas": 2}
+            settings |= dict.fromkeys(("default.replication.factor", "offsets.topic.replication.factor"), 3)
+            settings["replica.lag.time.max.ms"] = 6000
         properties = folder / "server.properties"
         properties.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         java = ["java", "-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{TOOLS}/kafka/*"]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
         account = f"SCRAM-SHA-512=[name={self.user},password={self.password}]"
-        arguments = ["--standalone", "-t", "c2FtZXNvbmctdGVzdHMtMA", "-c", properties, "--add-scram", account]
+        arguments = [
+            *["--standalone"] * (not voters),
+            "-t",
+            "c2FtZXNvbmctdGVzdHMtMA",
+            "-c",
+            properties,
+            "--add-scram",
+            account,
+        ]
         _run([*java, "kafka.tools.StorageTool", "format", *arguments])
         super().__init__([*java, "kafka.Kafka", properties], folder / "kafka.log")
 
@@ -199,6 +238,26 @@ class Postgres(Child):
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
             connection.execute(psycopg.sql.SQL("CREATE DATABASE {}").format(psycopg.sql.Identifier(database)))
         return self.url(database)
+
+    def back_up(self, database: str):
+        self._follow_the_manual(0, database)
+
+    def restore(self, database: str):
+        self._follow_the_manual(1, database)
+
+    def _follow_the_manual(self, block: int, database: str):
+        blocks = re.findall(r"```sh\n(.*?)```", (TOOLS.parent / "docs/operations.md").read_text(), re.DOTALL)
+        access = {
+            "PGHOST": "127.0.0.1",
+            "PGPORT": str(self.port),
+            "PGUSER": "samesong",
+            "PGPASSWORD": self.password,
+        }
+        _run(
+            ["sh", "-ec", blocks[block].replace("music", database)],
+            cwd=self.log.parent,
+            env=os.environ | access,
+        )
 
     def kill(self):
         self.stop()
@@ -258,13 +317,18 @@ def _run(command: list, **options) -> str:
 class Servers(NamedTuple):
     folder: Path
     certificates: Certificates
-    kafka: Kafka
+    brokers: list[Kafka]
     postgres: Postgres
     s3: S3 | None
 
+    @property
+    def kafka(self) -> Kafka:
+        return self.brokers[0]
+
 
 @contextmanager
-def running_servers(*, with_s3: bool = True) -> Iterator[Servers]:
+def running_servers(*, with_s3: bool = True, brokers: int = 1, seconds: float = 180) -> Iterator[Servers]:
+    """Each may take so many `seconds` to start."""
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="samesong-servers-")))
@@ -277,5 +341,8 @@ def running_servers(*, with_s3: bool = True) -> Iterator[Servers]:
         certificates = Certificates(folder / "tls")
         s3 = start(S3(folder / "s3")) if with_s3 else None
         postgres = start(Postgres(folder / "postgres"))
-        kafka = start(Kafka(folder / "kafka", certificates))
-        yield Servers(folder, certificates, kafka.wait(), postgres.wait(), s3 and s3.wait())
+        voters = [free_port() for _ in range(brokers)] if brokers > 1 else ()
+        nodes = [start(Kafka(folder / f"kafka-{at}", certificates, voters, at)) for at in range(brokers)]
+        for child in filter(None, (*nodes, postgres, s3)):
+            child.wait(seconds)
+        yield Servers(folder, certificates, nodes, postgres, s3)

@@ -7,7 +7,7 @@ import pytest
 import sqlalchemy as sa
 from alembic import command, config
 
-from samesong import Catalog, Track
+from samesong import Catalog, CatalogError, Track
 from samesong.catalog import database
 
 SAMPLE = Path(__file__).parents[1] / "formats" / "1"
@@ -68,3 +68,23 @@ def test_format_1_answers_with_its_files_gone_and_is_added_to(on_postgres, songs
         "new": "duplicate",
         "cover": "cover",
     }
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE counters SET sequence = sequence + 1",
+        "INSERT INTO links (first, second, first_sequence, second_sequence, segments) "
+        "VALUES (0, 0, 0, 0, '[]')",
+        "INSERT INTO checks (key, sequence, signals) VALUES (0, 0, 0)",
+        "INSERT INTO memberships (key, kind, group_id) VALUES (0, 'work', 'w')",
+        "INSERT INTO decisions (first, second, decision) VALUES ('a', 'b', 'cover') "
+        "ON CONFLICT (first, second) DO NOTHING",
+    ],
+)
+def test_a_service_of_format_1_can_write_nothing_after_the_migration(on_postgres, statement):
+    with (
+        pytest.raises(CatalogError, match=r"violates|no unique"),
+        database.writing(on_postgres.store.engine) as connection,
+    ):
+        connection.exec_driver_sql(statement)

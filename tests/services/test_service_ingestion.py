@@ -4,6 +4,8 @@ import json
 import shutil
 import time
 from contextlib import closing
+from pathlib import Path
+from random import Random
 
 import grpc
 import numpy as np
@@ -14,8 +16,9 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import ConfigResource
 from servers import wait_until
 
-from samesong import InputError, Layout, Track, TrackNotFoundError
+from samesong import CatalogError, InputError, Layout, Track, TrackNotFoundError
 from samesong.catalog.changes import new_revision
+from samesong.catalog.database import writing
 from samesong.catalog.store import Store
 from samesong.features.segments import DIMENSIONS
 from samesong.index.messages import SearchRequest
@@ -26,6 +29,8 @@ from samesong.remote.v1.candidate_pb2_grpc import CandidateServiceStub
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackChange
 from samesong.remote.v1.ingestion_pb2_grpc import IngestionServiceStub
 from samesong.research.synthesis import perform, write_wav
+from samesong_services.runtime.process import open_catalog
+from samesong_services.runtime.settings import Settings
 from samesong_services.runtime.shard_messages import request_from_proto, request_to_proto
 
 POLL_SECONDS = 4
@@ -357,7 +362,7 @@ def test_delivering_the_whole_topic_again_changes_nothing(cluster, client, music
     assert client.add(Track("removed", title="Back"))[0].outcome == "added"
 
 
-def test_a_slow_track_stays_queued_and_does_not_evict_the_worker(cluster, client, music):
+def test_a_slow_track_stays_queued_and_neither_holds_up_others_nor_evicts_the_worker(cluster, client, music):
     [worker] = cluster.workers
     [extractor] = worker.extractors()
     logged = len(worker.events())
@@ -368,7 +373,9 @@ def test_a_slow_track_stays_queued_and_does_not_evict_the_worker(cluster, client
             == "queued"
         )
         client.add((Track(f"behind-{n}", title="Behind") for n in range(1500)), wait=False)
+        client.add(Track("slow", artist="Later"), patch=True, wait=False)
         time.sleep(POLL_SECONDS * 2)
+        wait_until(lambda: sum(id.startswith("behind-") for id in client.ids()) == 1500, "the other tracks")
         assert client.info("slow").state == "queued"
         assert worker.healthy() and worker.metric("samesong_consumer_lag") > 0
         assert cluster.lag("tracks", "feature") > 0
@@ -376,6 +383,7 @@ def test_a_slow_track_stays_queued_and_does_not_evict_the_worker(cluster, client
         extractor.resume()
     cluster.drain(matching=False)
     assert client.info("slow").state == client.info("behind-1499").state == "indexed"
+    assert client.info("slow").track.artist == "Later"
     assert "joined the group" not in [event["event"] for event in worker.events()[logged:]]
 
 
@@ -390,12 +398,82 @@ def test_an_s3_outage_is_waited_out(cluster, servers, client, music):
     servers.s3.kill()
     try:
         client.add(Track("patient", "s3://music/allowed/patient.wav"), wait=False)
-        wait_until(lambda: cluster.workers[0].metric("samesong_retries_total", task="audio") > 1, "retries")
+        wait_until(lambda: not cluster.workers[0].healthy(), "unreadiness")
+        assert client.add(Track("soundless", title="Soundless"))[0].outcome == "added"
         assert client.info("patient").state == "queued"
     finally:
         servers.s3.start().wait()
     cluster.drain(matching=False)
     assert client.info("patient").state == "indexed"
+
+
+def test_a_wrong_s3_key_pauses_the_worker_and_blames_no_track(cluster, servers, client, music):
+    [worker], before = cluster.workers, len(letters(cluster))
+    servers.s3.bucket("music").put("allowed/locked.wav", Path(clip(music / "locked.wav", 31)))
+    worker.stop()
+    worker.environment["AWS_SECRET_ACCESS_KEY"] = "mistyped"
+    try:
+        cluster.start(worker)
+        client.add((Track(f"locked-{n}", "s3://music/allowed/locked.wav") for n in range(5)), wait=False)
+        wait_until(lambda: "SignatureDoesNotMatch" in worker.tail(), "the cause in the log")
+        wait_until(lambda: not worker.healthy(), "unreadiness")
+    finally:
+        worker.stop()
+        worker.environment["AWS_SECRET_ACCESS_KEY"] = servers.s3.secret
+        cluster.start(worker)
+    assert len(letters(cluster)) == before
+    assert {client.info(f"locked-{n}").state for n in range(5)} == {"indexed"}
+
+
+def test_a_row_that_the_database_refuses_fails_alone(cluster, client):
+    with psycopg.connect(cluster.catalog, autocommit=True) as connection:
+        connection.execute("ALTER TABLE tracks ADD CHECK (title <> 'Forbidden')")
+    results = client.add(
+        Track(f"ruled-{at}", title=title) for at, title in enumerate(("One", "Forbidden", "Two"))
+    )
+    assert [one.outcome for one in results] == ["added", "failed", "added"]
+    assert "the database refuses it" in results[1].message
+
+
+def test_changes_are_taken_while_the_database_is_frozen(cluster, servers, music):
+    with cluster.client(timeout=10) as client:
+        client.add(Track("thawed", title="Thawed"))
+        with servers.postgres.frozen():
+            [result] = client.add(Track("frozen", clip(music / "frozen.wav", 32)), wait=False)
+            assert (result.outcome, client.remove("thawed", wait=False)) == ("queued", ["thawed"])
+            for service in (cluster.verification, *cluster.workers, *cluster.shards[0]):
+                wait_until(lambda one=service: not one.healthy(), f"{service.log.stem} to turn unready")
+        for service in cluster.services:
+            service.wait()
+        cluster.drain(matching=False)
+        assert (client.info("frozen").state, client.info("thawed").state) == ("indexed", "removed")
+
+
+def test_a_service_that_freezes_within_a_transaction_is_cut_off(cluster, client):
+    settings = Settings(catalog=cluster.catalog, transaction_seconds=1)
+    with closing(open_catalog(settings)) as store, pytest.raises(CatalogError), writing(store.engine) as held:
+        held.exec_driver_sql("SELECT * FROM counters FOR UPDATE")
+        assert client.add(Track("unblocked", title="Unblocked"))[0].outcome == "added"
+
+
+def test_two_long_ids_can_be_reviewed(client):
+    a, b = (Random(seed).randbytes(1000).hex() for seed in (1, 2))
+    client.add(Track(a, title="Long"), Track(b, title="Longer"))
+    client.review(a, b, "cover")
+    assert [(match.id, match.verdict) for match in client.links(a)] == [(b, "cover")]
+
+
+def test_descriptors_are_renewed_from_s3_through_kafka(cluster, servers, client, music):
+    servers.s3.bucket("music").put("allowed/renewed.wav", Path(file := clip(music / "renewed.wav", 33)))
+    client.add(Track("renewed", "s3://music/allowed/renewed.wav", "Renewed"))
+    before, its = client.info("renewed"), "content = (SELECT content FROM tracks WHERE id = 'renewed')"
+    with psycopg.connect(cluster.catalog, autocommit=True) as connection:
+        connection.execute(f"UPDATE descriptors SET version = 0 WHERE name = 'identity' AND {its}")
+        assert cluster.run("samesong-service", "reindex").stdout == "1\n"
+        cluster.drain(matching=False)
+        assert cluster.run("samesong-service", "reindex").stdout == "0\n"
+    assert client.info("renewed") == before
+    assert [(one.id, one.verdict) for one in client.query(file, top=1).matches] == [("renewed", "duplicate")]
 
 
 def test_nothing_is_acknowledged_while_the_broker_is_down_and_queries_go_on(cluster, servers, client, stub):

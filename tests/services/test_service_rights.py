@@ -71,7 +71,7 @@ def test_uploads_are_matched_against_the_reference_alone(cluster, own, tracks):
     assert [[(m.id, m.collection) for m in latest[id].matches] for id in ("cover-0", "stolen")] == [
         [("original-0", "reference")]
     ] * 2
-    assert "aside" not in latest
+    assert not latest["aside"].matches
 
 
 def test_a_limited_token_is_answered_as_by_a_catalog_of_its_own(own, tenant, tracks, tmp_path):

@@ -6,18 +6,21 @@ from types import SimpleNamespace
 import pytest
 
 from samesong import Segment, Track
+from samesong.catalog import outbox
 from samesong.catalog.changes import Audio, Put, Remove
+from samesong.catalog.checks import Check
 from samesong.catalog.decisions import decide
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.links import Link, partners, write_links
 from samesong.catalog.remarks import Remark
 from samesong.catalog.renaming import Move, rename
-from samesong.catalog.selection import Between
 from samesong.catalog.store import Store
-from samesong.catalog.submissions import Submissions, Version
+from samesong.catalog.submissions import Submissions
+from samesong.dedup.linking import save_links
 from samesong.features.descriptors import DescriptorSet, Features
 from samesong.matching.links import stored_matches
-from samesong_services.verification.matching import Checked, Matcher
+from samesong_services.runtime.settings import Settings
+from samesong_services.verification.publishing import MatchPublisher
 
 STRONG = PairEvidence(3.0, semitones=2, tempo_ratio=1.25, segments=(Segment(1, 2, 3, 4),))
 
@@ -94,11 +97,25 @@ def test_a_record_of_matches_keeps_the_best_that_fit(store):
     store.write([Put(Track(f"{number:03}", title="x" * 1000, path="/" * 4000)) for number in range(200)])
     first, *others = sorted(store.by_id(list(store.ids())), key=lambda record: record.track.id)
     sent = []
-    matcher = Matcher(
-        store, None, SimpleNamespace(publish=lambda _, records: sent.extend(records)), Between()
+    publisher = SimpleNamespace(
+        publish=lambda topic, records: sent.extend(records if topic == "matches" else ())
     )
-    version = Version("000", first.revision, first.sequence, False)
-    matcher.finish([Checked(version, [Link(first, other, STRONG) for other in others], first)])
+    save_links(store, [Link(first, other, STRONG) for other in others], [first], Check())
+    MatchPublisher(store, publisher, Settings(catalog="unused"), lambda: None)._step()
     [(_, message)] = sent
     assert message.truncated and 890_000 < message.ByteSize() <= 900_000
     assert [match.id for match in message.matches[:2]] == ["001", "002"]
+
+
+def test_a_track_is_published_again_unless_its_publisher_sent_the_last_word(store):
+    store.write([Put(Track("a", title="A"))])
+    outbox.republish(store, ["a"])
+    claimed = outbox.claim(store, 60)
+    outbox.republish(store, ["a"])
+    assert claimed and not outbox.claim(store, 60)  # one publisher at a time
+    outbox.release(store, claimed, published=True)
+    stalled = outbox.claim(store, -1)
+    outbox.release(store, outbox.claim(store, 60), published=True)
+    assert stalled and not outbox.backlog(store)
+    outbox.release(store, stalled, published=True)  # what it has only now sent is out of date
+    assert outbox.claim(store, 60).keys() == claimed.keys()

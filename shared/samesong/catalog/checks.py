@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from samesong.catalog.database import reading, writing
+from samesong.catalog.database import pages, reading, writing
 from samesong.catalog.evidence import SCORING_VERSION
 from samesong.catalog.schema import checks, tracks
 from samesong.catalog.selection import Between
@@ -87,8 +87,11 @@ def reopen_oldest_checks(store: Store, check: Check) -> None:
     is_current = sa.exists().where(tracks.c.key == own.key, tracks.c.sequence == own.sequence)
     oldest = oldest.where(own.seen < counters.sequence, is_current).order_by(own.seen, own.key)
     count = max(FEWEST_REOPENED, -(-counters.size.tracks // REOPENED_WITHIN))
-    with writing(store.engine) as connection:
-        connection.execute(_LAPSE.where(checks.c.key.in_(oldest.limit(count))))
+    with reading(store.engine) as connection:
+        keys = connection.scalars(oldest.limit(count)).all()
+    for page in pages(sorted(keys)):
+        with writing(store.engine) as connection:
+            connection.execute(_LAPSE.where(checks.c.key.in_(page)))
 
 
 def _unchecked(check: Check, *columns: sa.ColumnElement[int]) -> sa.Select[*tuple[int, ...]]:
