@@ -72,7 +72,8 @@ class Traffic:
     def _change(self, kind: str, id: str, track: Track | None):
         def send(client):
             if not track:
-                return client.remove(id, wait=False)
+                client.remove(id, wait=False)
+                return
             [result] = client.add(track, wait=False)
             assert result.outcome == "queued", result
 

@@ -3,10 +3,7 @@
 It runs three brokers, two workers and two copies of two shards, and starts on the last release.
 """
 
-import io
-import subprocess
 import sys
-import tarfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,26 +15,15 @@ sys.path.append(str(Path(__file__).parents[1] / "services"))
 
 from cluster import Cluster
 from model import Traffic
+from release import released_path
 from servers import running_servers, wait_until
 
 from samesong import CatalogError, InputError, Track
 from samesong._util.inputs import content_hash
 from samesong.research.synthesis import perform, write_wav
 
-RELEASE = "ef0344e"
 OUTAGE_SECONDS = (5, 25)
 _probes = count()
-
-
-def released_source(folder: Path) -> str:
-    archive = subprocess.run(
-        ["git", "archive", RELEASE, "shared", "services"],
-        cwd=Path(__file__).parents[2],
-        capture_output=True,
-        check=True,
-    )
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
-    return f"{folder}/shared:{folder}/services"
 
 
 def recovery_seconds(cluster: Cluster, traffic: Traffic) -> float:
@@ -155,7 +141,7 @@ def main(seed: int, rounds: int):
             ThreadPoolExecutor(2) as pool,
         ):
             for environment in (cluster.environment, *(one.environment for one in cluster.services)):
-                environment["PYTHONPATH"] = released_source(servers.folder / "release")
+                environment["PYTHONPATH"] = released_path(servers.folder / "release")
             traffic = Traffic(seed, clips, [cluster.start(seconds=600).verification.address])
             running = [pool.submit(traffic.write), pool.submit(traffic.read)]
             try:
