@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import samesong
+from samesong.alignment.coarse import best_key
 from samesong.alignment.fine import Aligned
 from samesong.alignment.learned import learned_frames
 from samesong.alignment.statistics import follow, statistics
@@ -29,7 +30,7 @@ def test_learned_frames_follow_a_transposition_and_keep_silence():
 def test_a_few_frames_are_measured_without_fault(frames):
     learned = learned_frames(tonal.pack(noise(frames)))
     assert len(learned) == frames
-    assert np.isfinite(statistics(learned, learned, follow(learned, learned)[1])).all()
+    assert np.isfinite(statistics(learned, learned, follow(learned, learned, 0))).all()
 
 
 def test_statistics_follow_the_path():
@@ -61,7 +62,10 @@ def test_a_change_of_key_is_followed(tmp_path):
         learned_frames(tonal.Tonal.from_bytes(extract(path).sets[TONAL].data).frames)
         for path in (song, steady, rising)
     )
-    in_key, there, back = follow(ours, theirs[0])[1], follow(ours, theirs[1])[1], follow(theirs[1], ours)[1]
+    in_key, there, back = (
+        follow(*pair, best_key(*pair)[1])
+        for pair in ((ours, theirs[0]), (ours, theirs[1]), (theirs[1], ours))
+    )
     assert (there.score, back.score) == pytest.approx((in_key.score, in_key.score), rel=0.1)
 
 

@@ -183,16 +183,24 @@ def exports(folder):
 
 
 def descriptors(folder):
-    """An input's first byte picks a stored set, and the rest takes its place."""
+    """No coverage is seen within the kernels. So an input is the seed of some damage to a stored set."""
     with closing(sqlite3.connect((sample := _sample(folder)) / "catalog.db")) as database:
         content = database.execute("SELECT content FROM tracks WHERE id = 'a'").fetchone()
         sets = dict(database.execute("SELECT name, data FROM descriptors WHERE content = ?", content))
     sets["transcript"] = b"model\nla la"
 
     def read(data):
-        name, location = list(sets)[sum(data[:1]) % len(sets)], _fresh(sample, folder)
+        random, location = Random(data), _fresh(sample, folder)
+        damaged = bytearray(sets[name := random.choice(list(sets))])
+        for _ in range(random.choice([1, 2, 20])):
+            at, lengths = (
+                random.randrange(min(len(damaged), random.choice([8, 10**6])) + 1),
+                [0, 1, 3, 24, 384, 9600],
+            )
+            gone, new = random.choice(lengths), random.choice([random.randbytes, bytes, b"\xff".__mul__])
+            damaged[at : at + gone] = new(random.choice([len(damaged[at : at + gone])] * 6 + lengths))
         with closing(sqlite3.connect(location / "catalog.db")) as database, database:
-            row = (*content, name, VERSIONS[name], data[1:])
+            row = (*content, name, VERSIONS[name], damaged)
             database.execute(
                 "REPLACE INTO descriptors (content, name, version, frame_rate, data) VALUES (?, ?, ?, 0, ?)",
                 row,
@@ -201,7 +209,7 @@ def descriptors(folder):
             catalog.dedup(again=True)
         _use(location)
 
-    return [bytes([at]) + one for at, one in enumerate(sets.values())], read
+    return [bytes(8)], read
 
 
 def records(folder):

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain, count
@@ -76,6 +76,13 @@ def share(work: Callable[[slice], None], items: int, *, grain: int, threads: int
     for helper in helpers:
         if not helper.cancel():
             helper.result()
+
+
+def shared_map(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`map`, in this thread and in as many others as are free."""
+    results: dict[int, R] = {}
+    share(lambda part: results.update({part.start: work(items[part.start])}), len(items), grain=1)
+    return [results[at] for at in range(len(items))]
 
 
 class Started(Protocol):

@@ -40,6 +40,9 @@ _REST = 4  # frames; a stack spans a shorter silence, which must then count towa
 BARRED = -1e9  # as a column's shift: no alignment passes through it
 _FLAGS = {"contract", "arcp", "nsz"}
 
+# Once glibc has freed a block this large, it keeps smaller ones. Else each alignment faults its pages in.
+np.empty(30 << 20, np.uint8)
+
 
 class Rows(NamedTuple):
     words: np.ndarray  # (count rounded up, 12) int32: four values a word, each plus ZERO

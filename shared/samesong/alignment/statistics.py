@@ -25,13 +25,12 @@ class Statistics(NamedTuple):
     resemblance: float
 
 
-def follow(query: np.ndarray, match: np.ndarray) -> tuple[int, Aligned]:
-    """The key shift of two windows, and their alignment, which goes on through one change of key."""
-    semitones = best_key(query, match)[1]
+def follow(query: np.ndarray, match: np.ndarray, semitones: int) -> Aligned:
+    """The alignment of two windows at a key shift, which goes on through one change of key."""
     aligned = align(query, match, semitones)
     if pair := _without_key_change(query, match, semitones, aligned):
         aligned = max(aligned, align(*pair, semitones, aligned.tempo), key=lambda one: one.score)
-    return semitones, aligned
+    return aligned
 
 
 def _without_key_change(
@@ -75,10 +74,12 @@ def _resemblance(query: np.ndarray, match: np.ndarray, aligned: Aligned) -> floa
     count, half, lines = np.clip(round(len(path) / _WINDOW_HOP), 1, _WINDOWS), segments.LENGTH // 2, []
     for centre in ((np.arange(count) + 0.5) * len(path) / count).astype(int):
         near = np.arange(max(centre - half, 0), min(centre + half, len(path)))
-        slopes, middles = np.polyfit(near - centre, path[near], 1)
+        steps = near - near.mean()
+        slopes = steps @ path[near] / (steps @ steps)
+        middles = path[near].mean(axis=0) + slopes * (centre - near.mean())
         lines.append(middles[:, None] + slopes[:, None] * np.arange(-half, half))
-    ours, theirs = (
-        segments.encode(tonal.unpack(frames).reshape(-1, tonal.VALUES), positions)
-        for frames, positions in zip((query, match), np.swapaxes(lines, 0, 1), strict=True)
+    sides = zip((query, match), np.swapaxes(lines, 0, 1), strict=True)
+    ours, theirs = np.split(
+        segments.encode(*(segments.sampled(tonal.unpack(one), at) for one, at in sides)), 2
     )
     return float(np.mean(np.vecdot(ours[:, :-1], theirs[:, :-1]) + (ours[:, -1] + theirs[:, -1]) / 2))

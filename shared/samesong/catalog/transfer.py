@@ -83,6 +83,8 @@ def import_block(store: Store, block: bytes) -> int | None:
     head, data = unpacked(block)
     with _understood("the export is not valid"), writing(store.engine) as connection:
         counter, place = connection.execute(sa.select(counters).with_for_update()).one(), head["place"]
+        if not isinstance(place["export"], str) or not place["export"].isalnum():
+            raise ValueError("it has no name")
         if counter.source != place["export"]:
             if counter.sequence or counter.source or place["number"]:
                 raise InputError("the catalog is not empty: import into a new one")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from samesong._util.parallel import in_threads
+from samesong._util.parallel import cores, in_threads, shared_map
 from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.checks import (
     Check,
@@ -19,7 +19,7 @@ from samesong.catalog.checks import (
 from samesong.catalog.database import pages
 from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.history import Moment, require_passed
-from samesong.catalog.links import Link, partners, write_links
+from samesong.catalog.links import Link, current_links, partners, write_links
 from samesong.catalog.selection import Selection
 from samesong.catalog.store import Record, Store
 from samesong.dedup.groups import store_groups
@@ -33,11 +33,12 @@ from samesong.types import SIGNALS
 
 # Each pair has two chances to meet, so a track's shortlist can be shorter than a query's.
 # Between collections it may have only one.
-DEDUP_BREADTH = 120
+DEDUP_BREADTH = 60
 # What one track's check links to, so that a hit on 1,000 compilations is not all-pairs.
 RECORDINGS_PER_VERDICT = 30
 COPIES_PER_RECORDING = 6
 
+_Compared = tuple[bytes | str, ...]
 _log = logging.getLogger(__name__)
 
 
@@ -60,7 +61,9 @@ def check_all(
     """Check every unit, on all cores, and say how many tracks that was."""
     _, units = plan(searcher.store, check, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
-    for count in in_threads(lambda unit: check_unit(searcher, unit.first, check), units):
+    for count in in_threads(
+        lambda unit: check_unit(searcher, unit.first, check), units, min(cores(), len(units))
+    ):
         done += count
         if progress:
             progress(done, total)
@@ -72,7 +75,9 @@ def check_unit(searcher: Searcher, first: int, check: Check) -> int:
     store, searcher = searcher.store, searcher if check.between else replace(searcher, breadth=DEDUP_BREADTH)
     seen = store.counters().moment
     records = store.by_key(unchecked_keys(store, check, first), sets_for(SIGNALS))
-    found = [link for record in records for link in find_links(searcher, record, check)]
+    found: list[Link] = []
+    for record in records:
+        found += find_links(searcher, record, check, found)
     save_links(store, found, records, check, seen)
     return len(records)
 
@@ -94,29 +99,37 @@ def save_links(
     mark_checked(store, checked, check, seen.sequence)  # last: no track counts as checked without its links
 
 
-def find_links(searcher: Searcher, record: Record, check: Check) -> list[Link]:
-    """The track's links that are not stored yet. Whichever signals find one, it has all the evidence."""
+def find_links(searcher: Searcher, record: Record, check: Check, unsaved: Sequence[Link] = ()) -> list[Link]:
+    """The track's links that are neither stored nor `unsaved`. Whichever signals find one, it has all."""
     store, searcher = searcher.store, replace(searcher, vouching=False)  # a link is its pair's own evidence
     options = QueryOptions(check.use, selection=Selection(check.between.partners(record.track.collection)))
-    search = searcher.search(record_subject(store, record), options, record.track.id)
+    is_whole = check.use == SIGNALS and not searcher.listener  # a search's evidence is then that of a link
+    known = _known(store, record, unsaved) if is_whole else {}
+    search = searcher.search(record_subject(store, record), options, record.track.id, known=known)
     if searcher.listener:
         for warning in search.warnings:
             _log.warning("%s", warning)
         # A transcript changes the record.
         record = next(iter(store.by_key([record.key], sets_for(SIGNALS))), record)
-    found = _chosen(search) - {record.key}
     # Earlier links are scored again: only the other side's search may have found them.
     current, earlier = partners(store, record)
-    judged: dict[Hashable, PairEvidence] = {}
-    links = []
-    for page in pages(sorted((found | earlier) - current)):
-        for other in store.by_key(page, sets_for(SIGNALS)):
-            # A pair is always judged in the same direction, whichever side finds it and whatever their ids.
-            first, second = sorted((record, other), key=_compared)
-            if (pair := (_compared(first), _compared(second))) not in judged:
-                sides = record_subject(store, first), record_subject(store, second)
-                judged[pair] = verify_pair(*sides, SIGNALS, search.size).explained()
-            links.append(Link(first, second, judged[pair]))
+    wanted = (_chosen(search) | earlier) - {record.key, *current, *known}
+    others = [other for page in pages(sorted(wanted)) for other in store.by_key(page, sets_for(SIGNALS))]
+    # A pair is always judged in the same direction, whichever side finds it and whatever their ids.
+    pairs = [sorted((record, other), key=_compared) for other in others]
+    distinct = {(_compared(first), _compared(second)): (first, second) for first, second in pairs}
+    found = {
+        (_compared(record), _compared(search.records[one.track.id])): one
+        for one in search.findings
+        if is_whole and one.audio
+    }
+
+    def judge(pair: tuple[_Compared, _Compared]) -> PairEvidence:
+        first, second = (record_subject(store, one) for one in distinct[pair])
+        return (found.get(pair) or verify_pair(first, second, SIGNALS, search.size)).explained()
+
+    judged = dict(zip(distinct, shared_map(judge, list(distinct)), strict=True))
+    links = [Link(first, second, judged[_compared(first), _compared(second)]) for first, second in pairs]
     if sum(link.evidence.relation == "copy" for link in links) > COPIES_PER_RECORDING:
         save_links(
             store, links, [], check
@@ -125,7 +138,16 @@ def find_links(searcher: Searcher, record: Record, check: Check) -> list[Link]:
     return links
 
 
-def _compared(record: Record) -> tuple[bytes | str, ...]:
+def _known(store: Store, record: Record, unsaved: Sequence[Link]) -> dict[int, PairEvidence]:
+    """By key, the evidence of the track's up-to-date links, as seen from it."""
+    current = partners(store, record)[0]
+    stored = current_links(store, [record.key]) if current else {}
+    pairs = {pair: one for pair, one in stored.items() if not current.isdisjoint(pair)}
+    pairs |= {(one.first.key, one.second.key): one.evidence for one in unsaved if record in one[:2]}
+    return dict((b, one) if a == record.key else (a, one.swapped()) for (a, b), one in pairs.items())
+
+
+def _compared(record: Record) -> _Compared:
     """All that a comparison reads of a track."""
     track = record.track
     text = (track.title, track.artist, track.composer, track.lyrics)

@@ -56,7 +56,8 @@ def _landmarks(data: bytes, *, fan: int, cells: int) -> tuple[np.ndarray, np.nda
     times = times[kept]
     codes, scores, firsts = _triples(times, pitches[kept], sturdiness[kept], fan, cells)
     best = np.full(len(times), -np.inf)
-    np.maximum.at(best, firsts, scores)
+    starts = np.flatnonzero(np.diff(firsts, prepend=-1))
+    best[firsts[starts]] = np.maximum.reduceat(scores, starts) if len(starts) else ()
     hashes = codes * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(32 + TIME_BITS)  # Fibonacci hashing
     steps = (times / _TIME_STEP).astype(np.uint32) % 2**TIME_BITS
     deficits = loudest_near(times, best, _REACH)[firsts] - scores

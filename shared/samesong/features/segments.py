@@ -33,7 +33,7 @@ _SCALE = 280  # a unit vector's values, as int8
 def embed(frames: np.ndarray) -> np.ndarray:
     """The vectors (segments, DIMENSIONS) to store for packed tonal frames."""
     values = _heard(frames)
-    return encode(values, _positions(len(values), 1.0, HOP))
+    return _encode_all(values, _positions(len(values), 1.0, HOP))
 
 
 def embed_query(frames: np.ndarray, *, sparse: bool = False) -> np.ndarray:
@@ -47,7 +47,7 @@ def embed_query(frames: np.ndarray, *, sparse: bool = False) -> np.ndarray:
         _positions(len(values), tempo, max(span / most, _QUERY_HOP))
         for tempo, most in zip(QUERY_TEMPI, _QUERY_WINDOWS, strict=True)
     ]
-    vectors = encode(values, np.concatenate(positions))
+    vectors = _encode_all(values, np.concatenate(positions))
     vectors[:, -1] = 1
     return vectors
 
@@ -75,15 +75,23 @@ def _positions(frames: int, tempo: float, hop: float) -> np.ndarray:
     return np.asarray(centres[:, None] + tempo * (np.arange(LENGTH) - (LENGTH - 1) / 2))
 
 
-def encode(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    """A vector for each row of `positions`: LENGTH places among (time, 48) unpacked frames."""
-    padded, parts = np.pad(values, ((1, 2), (0, 0))), []  # silence lies beyond both ends
-    for first in range(0, len(positions), _BATCH):
-        fraction, whole = np.modf(np.clip(positions[first : first + _BATCH] + 1, 0, len(values) + 1))
-        before, after = padded[whole.astype(int)], padded[whole.astype(int) + 1]
-        windows = before + (after - before) * fraction.astype(np.float32)[..., None]
-        parts += _network().run(None, {"windows": windows})
-    return np.concatenate(parts)
+def sampled(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """A window for each row of `positions`: LENGTH places among unpacked frames."""
+    padded = np.zeros((len(values) + 3, tonal.VALUES), np.float32)  # silence lies beyond both ends
+    padded[1:-2] = values.reshape(-1, tonal.VALUES)
+    fraction, whole = np.modf(np.clip(positions + 1, 0, len(values) + 1))
+    before, after = padded[whole.astype(int)], padded[whole.astype(int) + 1]
+    return np.asarray(before + (after - before) * fraction.astype(np.float32)[..., None])
+
+
+def encode(*windows: np.ndarray) -> np.ndarray:
+    """A vector for each window."""
+    return np.asarray(_network().run(None, {"windows": np.concatenate(windows)})[0])
+
+
+def _encode_all(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    batches = (positions[first : first + _BATCH] for first in range(0, len(positions), _BATCH))
+    return np.concatenate([encode(sampled(values, batch)) for batch in batches])
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from samesong._util.parallel import share, threads_to_use
+from samesong._util.parallel import one_blas_thread, share, threads_to_use
 from samesong.features.segments import DIMENSIONS
 from samesong.index.codes import encode
 
@@ -76,10 +76,13 @@ class VectorIndex:
     def search(
         self, queries: np.ndarray, k: int, live: np.ndarray, fraction: float = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The similarities and slots, each (queries, k), of the nearest live vectors. Slot -1 fills gaps.
+        """The similarities and slots, each (queries, k), of the nearest live vectors, in no order.
 
-        Where only a `fraction` of them are live, it looks as far as an index of those alone would.
+        Slot -1 fills gaps. Where only a `fraction` of them are live, it looks as far as an index of those
+        alone would.
         """
+        if self.exact:
+            return self._search_all(queries, k, live)
         selector, scanned = faiss.IDSelectorBitmap(live), _SCANNED * max(k, 20) ** 0.5
         probes = int(
             np.clip(_LISTS * scanned / max(fraction * self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4)
@@ -88,7 +91,7 @@ class VectorIndex:
 
         def work(part: slice) -> None:
             # FAISS alters the parameters while it searches, so threads must not share them.
-            parameters = faiss.SearchParameters() if self.exact else faiss.SearchParametersIVF(nprobe=probes)
+            parameters = faiss.SearchParametersIVF(nprobe=probes)
             parameters.sel = selector
             threads = faiss.omp_get_max_threads()
             faiss.omp_set_num_threads(1)  # OpenMP's idle threads would spin on the cores that alignment needs
@@ -97,6 +100,28 @@ class VectorIndex:
 
         share(work, len(queries), grain=max(24, -(-len(queries) // threads_to_use())))
         return similarities, slots
+
+    def _search_all(self, queries: np.ndarray, k: int, live: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a selector, FAISS would compare one pair at a time."""
+        flat, slots = faiss.downcast_index(self._index.index), faiss.vector_to_array(self._index.id_map)
+        similarities, found = np.full((len(queries), k), -np.inf, np.float32), np.full((len(queries), k), -1)
+        rows = np.flatnonzero(live[slots >> 3] >> (slots & 7) & 1)
+        if not (count := min(k, len(rows))):
+            return similarities, found
+        vectors = faiss.rev_swig_ptr(flat.get_xb(), flat.ntotal * DIMENSIONS).reshape(-1, DIMENSIONS)
+
+        def work(part: slice) -> None:
+            scores = queries[part] @ vectors.T
+            scores = scores if len(rows) == len(slots) else scores[:, rows]
+            best = np.argpartition(scores, -count)[:, -count:]
+            similarities[part, :count], found[part, :count] = (
+                np.take_along_axis(scores, best, 1),
+                slots[rows[best]],
+            )
+
+        with one_blas_thread:
+            share(work, len(queries), grain=32)
+        return similarities, found
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {"faiss": faiss.serialize_index(self._index)}

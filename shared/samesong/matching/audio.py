@@ -1,23 +1,27 @@
-"""Audio evidence for many candidates: coarse for all of them, and fine for those asked for."""
+"""Audio evidence for many candidates: coarse for all of them, and a glance or the fine pass for some."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
-from samesong._util.parallel import one_blas_thread, share
-from samesong.alignment.coarse import Placement, wide_pass
+from samesong._util.parallel import one_blas_thread, share, threads_to_use
+from samesong.alignment.coarse import WINDOW, Placement, wide_pass
 from samesong.alignment.fine import Aligned, fine_pass, windows
 from samesong.alignment.learned import learned_frames
 from samesong.alignment.sections import Alignment, explain
 from samesong.alignment.statistics import follow, statistics
 from samesong.features import tonal
 from samesong.features.tonal import Tonal
-from samesong.matching.strength import Measures, by_coarse_pass, weigh
+from samesong.matching.strength import Measures, by_coarse_pass, by_glance, weigh
 
 # Generous limits, set by hand: the fingerprint decides.
 _COPY_LIKENESS = 0.5
 _COPY_STRENGTH = 1.6
 _CLIP_FRAMES = 130  # a minute: too little for the tonal frames to rule a copy out
+_LEARNED_WINDOWS = 1024  # that are kept, in about 25 MB
 
 
 class AudioVerifier:
@@ -31,10 +35,21 @@ class AudioVerifier:
         self._coarse = wide_pass(query.frames, self._frames)
         self._logs = np.log1p(self._coarse.scores.max(axis=1))
         self._nulls = (np.array([track.null for track in tracks.values()]) + query.null) / 2
-        self._learned: dict[int, np.ndarray] = {}  # the query's, by the start of the window
+        self._glances: dict[int, _Glance | None] = {}
         self._refined: dict[int, Measures] = {}
         self.strength = np.full(len(candidates), np.nan)
         self.strength[list(tracks)] = by_coarse_pass(self._logs, self._nulls)
+
+    def glance(self, chosen: Sequence[int]) -> np.ndarray:
+        chosen = [at for at in chosen if at in self._rows and at not in self._refined]
+        rows, guessed = [self._rows[at] for at in chosen], np.zeros(len(self.strength), bool)
+        self._glance(rows)
+        for at, row in zip(chosen, rows, strict=True):
+            if glance := self._glances[row]:
+                shorter = min(len(glance.ours), len(glance.theirs))
+                self.strength[at] = by_glance(self._logs[row], self._nulls[row], glance.score, shorter)
+                guessed[at] = True
+        return guessed
 
     def refine(self, chosen: Sequence[int]) -> None:
         chosen = [at for at in chosen if at in self._rows and at not in self._refined]
@@ -44,8 +59,9 @@ class AudioVerifier:
                 self._refined[at] = self.measure(at)
                 self.strength[at] = weigh(self._refined[at])
 
+        self._glance([self._rows[at] for at in chosen])
         with one_blas_thread:
-            share(work, len(chosen), grain=2)
+            share(work, len(chosen), grain=1)
 
     def lookalikes(self) -> list[int]:
         """The refined candidates that may be the query's own recording, likeliest first."""
@@ -79,15 +95,50 @@ class AudioVerifier:
 
     def _follow(self, row: int) -> tuple[Placement, Aligned | None]:
         """The alignment of the learned frames, where both sides can have them, and the place in its key."""
-        place = self._coarse.placements(row)[0]
-        ours, theirs = windows(self._query, self._frames[row], place)
-        if not (_has_bass(ours) and _has_bass(theirs)):
-            return place, None
-        if place.query_start not in self._learned:
-            self._learned[place.query_start] = learned_frames(ours)
-        semitones, aligned = follow(self._learned[place.query_start], learned_frames(theirs))
-        return place._replace(semitones=semitones), aligned
+        self._glance([row])
+        if glance := self._glances[row]:
+            return glance.place, follow(glance.ours, glance.theirs, glance.place.semitones)
+        return self._coarse.placements(row)[0], None
+
+    def _glance(self, rows: Sequence[int]) -> None:
+        """The coarse pass on learned frames, in every key."""
+        places = {row: self._coarse.placements(row)[0] for row in rows if row not in self._glances}
+
+        def work(part: slice) -> None:
+            for start, group in groupby(ordered[part], lambda row: places[row].query_start):
+                ours = _learned(self._query[start:][:WINDOW].tobytes())
+                sides = {
+                    row: _learned(self._frames[row][places[row].match_start :][:WINDOW].tobytes())
+                    for row in group
+                }
+                self._glances |= dict.fromkeys(sides)
+                if ours is not None and (
+                    usable := {row: one for row, one in sides.items() if one is not None}
+                ):
+                    found = wide_pass(ours, list(usable.values()), every_key=True)
+                    for (row, theirs), score, key in zip(
+                        usable.items(), found.scores.flat, found.semitones.flat, strict=True
+                    ):
+                        self._glances[row] = _Glance(
+                            places[row]._replace(semitones=int(key)), ours, theirs, score
+                        )
+
+        if ordered := sorted(places, key=lambda row: places[row].query_start):
+            with one_blas_thread:
+                share(work, len(ordered), grain=-(-len(ordered) // threads_to_use()))
 
 
-def _has_bass(frames: np.ndarray) -> bool:
-    return bool(tonal.unpack(frames)[:, tonal.BASS].any())
+class _Glance(NamedTuple):
+    """The learned frames of two windows, and their best key and coarse score."""
+
+    place: Placement
+    ours: np.ndarray
+    theirs: np.ndarray
+    score: float
+
+
+@lru_cache(_LEARNED_WINDOWS)
+def _learned(window: bytes) -> np.ndarray | None:
+    """None for precomputed chroma, which has no bass."""
+    frames = np.frombuffer(window, np.uint8).reshape(-1, tonal.FRAME_BYTES)
+    return learned_frames(frames) if tonal.unpack(frames)[:, tonal.BASS].any() else None

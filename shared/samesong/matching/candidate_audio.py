@@ -24,14 +24,16 @@ class CandidateAudio:
         self._query, self._method = query, method
         self._distinct, self.audio_ids = _distinct(candidates)
         self._verifier = _verifier(query, self._distinct, method)
+        self._coarse = self._verifier.strength.copy()
         self._overlaps: dict[int, PairEvidence] = {}
+        self._related = np.zeros(len(self._distinct), bool)  # by the very same audio
         self._examined: set[int] = set()  # for overlaps
         self._remainders: dict[int, Verifier] = {}  # for pairs that share a jingle: all but that
 
     @property
     def strength(self) -> np.ndarray:
-        """The evidence so far, and NaN for a candidate without audio."""
-        strength = self._verifier.strength.copy()
+        """The evidence so far, and NaN for a candidate without audio. The query's own needs no fine pass."""
+        strength = np.where(self._related, self._coarse, self._verifier.strength)
         for audio_id, remainder in self._remainders.items():
             strength[audio_id] = remainder.strength[0]
         return np.asarray(strength[self.audio_ids])
@@ -41,8 +43,15 @@ class CandidateAudio:
         """By strength, from 0. Identical audio shares one rank."""
         return np.asarray(np.argsort(np.argsort(-self._verifier.strength))[self.audio_ids])
 
+    def glance(self, chosen: np.ndarray) -> np.ndarray:
+        """Marks those whose strength is now a guess at that of the fine pass."""
+        return np.asarray(self._verifier.glance(self._unsettled(chosen))[self.audio_ids])
+
     def refine(self, chosen: np.ndarray) -> None:
-        self._verifier.refine(np.unique(self.audio_ids[chosen]).tolist())
+        self._verifier.refine(self._unsettled(chosen))
+
+    def _unsettled(self, chosen: np.ndarray) -> list[int]:
+        return sorted(set(self.audio_ids[chosen].tolist()) - self._overlaps.keys())
 
     def find_overlaps(self, chosen: np.ndarray) -> None:
         """Look for the query's very audio in these and in any lookalikes. A jingle is left out of a pair."""
@@ -50,7 +59,7 @@ class CandidateAudio:
             self._examined.add(audio_id)
             other = self._distinct[audio_id]
             if TONAL in other.sets and (overlap := find_overlap(self._query, other)):
-                self._overlaps[audio_id] = overlap
+                self._overlaps[audio_id], self._related[audio_id] = overlap, overlap.relation is not None
                 if overlap.relation is None:
                     ours, theirs = without_overlap(self._query, other, overlap.segments)
                     self._remainders[audio_id] = _verifier(ours, [theirs], self._method)

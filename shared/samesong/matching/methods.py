@@ -31,6 +31,9 @@ class Verifier(Protocol):
 
     strength: "np.ndarray"
 
+    def glance(self, chosen: Sequence[int]) -> "np.ndarray":
+        """Guess what `refine` would make of these. Marks those whose strength is now such a guess."""
+
     def refine(self, chosen: Sequence[int]) -> None:
         """Look closer at these candidates, and update their strengths."""
 

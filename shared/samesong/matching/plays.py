@@ -67,9 +67,8 @@ class PlayFinder:
         values = tonal.unpack(self._frames).reshape(-1, tonal.VALUES)
         around = np.arange(segments.LENGTH) - (segments.LENGTH - 1) / 2
         for first in range(0, len(middles), _BATCH):
-            vectors = segments.encode(
-                values, middles[first : first + _BATCH, None] * tonal.FRAME_RATE + around
-            )
+            positions = middles[first : first + _BATCH, None] * tonal.FRAME_RATE + around
+            vectors = segments.encode(segments.sampled(values, positions))
             vectors[:, -1] = 0  # hubness is a matter for covers: the same audio is simply the nearest
             request = SearchRequest(vectors, _HITS, {}, only=self._selection.clauses())
             hits = [answer.audio for answer in self._shards.search(request) if answer.audio is not None]

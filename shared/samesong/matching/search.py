@@ -4,7 +4,7 @@ The recording is the unit of search. Of a recording's known copies, the best sta
 matched. Where copies fill the shortlist all the same, the search goes on past them.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.database import pages
+from samesong.catalog.evidence import PairEvidence
 from samesong.catalog.groups import known_copies
 from samesong.catalog.selection import Selection
 from samesong.catalog.store import Record, Store
@@ -24,7 +25,7 @@ from samesong.matching.options import QueryOptions
 from samesong.matching.queries import record_subject, sets_for
 from samesong.matching.shortlist import AUDIO_SHORTLIST, Shortlist, ShortlistQuery
 from samesong.matching.subject import Subject
-from samesong.matching.verify import Finding, Hints, best, verify
+from samesong.matching.verify import Finding, Hints, best, recall, verify
 from samesong.types import Decision, QueryResult
 
 _CROWDED = 0.25  # the fraction of a shortlist that copies and matches may take before it is extended
@@ -50,12 +51,22 @@ class Searcher:
         return store, replace(selection, collections=store.scope)
 
     def search(
-        self, query: Subject, options: QueryOptions, leave_out: str | None, *, decided: bool = False
+        self,
+        query: Subject,
+        options: QueryOptions,
+        leave_out: str | None,
+        *,
+        decided: bool = False,
+        known: Mapping[int, PairEvidence] | None = None,
     ) -> "Search":
-        """Find the recordings, and again when more words have been heard. Reviewers count if `decided`."""
+        """Find the recordings, and again when more words have been heard. Reviewers count if `decided`.
+
+        The tracks whose evidence is `known`, by key, are not aligned again.
+        """
         warnings: list[str] = []
         for listened in range(_LISTENINGS + 1):
             search = Search(self, query, options, leave_out)
+            search.known = known or {}
             if decided:
                 search.load_decisions()
             search.find_recordings()
@@ -100,6 +111,7 @@ class Search:
         self.findings: list[Finding] = []
         self._doubts: list[Finding] = []
         self.records: dict[str, Record] = {}
+        self.known: Mapping[int, PairEvidence] = {}
         self.copies: dict[int, list[int]] = {}
         self.warnings = [UNFINISHED_IMPORT] * importing
 
@@ -186,6 +198,12 @@ class Search:
             [one for one in records if self._selection.holds(one.track)] if self._selection.where else records
         )
         self.records |= {record.track.id: record for record in records}
+        recalled = [
+            recall(one.track, self.known[one.key], self.size, one.content)
+            for one in records
+            if one.key in self.known
+        ]
+        records = [one for one in records if one.key not in self.known]
         marked = {key for one in found.landmarks for key in (one, *self.copies.get(one, [])[:1])}
         leading = self._leading(found)
         hints = Hints(
@@ -210,12 +228,13 @@ class Search:
             method=options.method,
             vouching=self._searcher.vouching,
         )
+        findings += recalled
         findings = (
             [one._replace(recording=self._recording(one)) for one in findings] if self.copies else findings
         )
         self._doubts += findings
         self.findings += [one for one in findings if one.score >= least]
-        return findings, distinct
+        return findings, distinct + len({one.recording for one in recalled})
 
     def _leading(self, found: Shortlist) -> set[int]:
         """The larger the catalog, the more chance matches lie before a cover."""

@@ -47,6 +47,15 @@ def by_coarse_pass(logs: np.ndarray, nulls: np.ndarray) -> np.ndarray:
     return np.asarray(logs - _USUAL_NULL - _NULL_SLOPE * (nulls - _USUAL_NULL) + _USUAL_GAIN / 2)
 
 
+def by_glance(log: float, null: float, learned: float, frames: int) -> float:
+    """What the fine pass is likely to give, from the coarse score of the learned frames and the shorter side.
+
+    The weights are those of a regression on the real set, rounded.
+    """
+    coarse = by_coarse_pass(np.array(log), np.array(null))
+    return float(3 + 0.6 * coarse + 0.9 * np.log1p(learned) - 1.1 * null - 0.6 * np.log(frames))
+
+
 def weigh(pair: Measures) -> float:
     """The strength of a pair that has had the fine pass."""
     return min(by_scorer(pair) if pair.statistics else by_rule(pair), bound(pair))

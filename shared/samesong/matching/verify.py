@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _ALWAYS_REFINED = 2  # the best so many by the coarse pass get the fine pass, or as many as `Hints.leading`
 _RANKED = 16  # and so many, where even those with the verdict `none` are to be ranked
 _FINE_GAIN = 7.0  # the most that the fine pass adds to the log odds of nearly any unrelated pair
+_GLANCE_MARGIN, _PROMISING = 0.8, 1.45  # strengths: what a glance may miss by, and one that always goes on
+_LIKELY_COPY = 2.6  # a strength by the coarse pass, from which the fingerprint comes before the fine pass
 _VOUCHERS, _VOUCHED_FOR = 2, 20  # the best so many covers may vouch for any of the best so many candidates
 _TEXT_COMPARED = 30  # the best so many by audio always have their text compared
 _QUERY_RECORDING = object()  # `Finding.recording` of the query's own copies
@@ -110,6 +112,14 @@ def best(findings: Iterable[Finding], top: int) -> list[Finding]:
     return [ranked[at] for at in sorted(at for *_, at in sorted(claims)[:top])]
 
 
+def recall(track: Track, evidence: PairEvidence, size: Size, content: str | None) -> Finding:
+    """The finding of a candidate whose evidence is known."""
+    score, verdict = verdicts.judge(evidence, size)
+    recording = _QUERY_RECORDING if evidence.relation == "copy" else content or track.id
+    order = -score, verdict != "duplicate", -(evidence.audio or 0), tie_break(track.id)
+    return Finding(track, evidence, score, verdict, recording, order, None)
+
+
 def verify_pair(
     query: Subject, other: Subject, use: Collection[Signal], size: Size | int, method: Method = OWN
 ) -> Finding:
@@ -185,14 +195,23 @@ class _Verification:
             self._signals.heard[chosen] = heard_similarities(ours, theirs)
 
     def align_finely(self, audio: "CandidateAudio") -> None:
-        """The leaders of the shortlist and of the coarse pass, and any other that could become a cover."""
+        """The leaders of the shortlist and of the coarse pass, and any other that could become a cover.
+
+        Each gets a glance first, and no more if that leaves it far below `min_score`.
+        """
         least = _ALWAYS_REFINED if self._min_score else _RANKED
         leading = self._leading | (audio.rank < max(len(self._hints.leading), least))
-        refined = leading | (self._upper_bound() >= fusion.COVER)
-        audio.refine(refined | self._has_landmarks)
+        refined = leading | (self._upper_bound() >= fusion.COVER) | self._has_landmarks
+        audio.find_overlaps(self._has_landmarks | (audio.strength >= _LIKELY_COPY))
+        if self._min_score:
+            guessed = audio.glance(refined & ~self._decided)
+            self._signals.audio[:] = guess = audio.strength
+            odds = fusion.log_odds(self._signals._replace(audio=guess + _GLANCE_MARGIN), self._size)
+            refined &= ~guessed | (guess >= _PROMISING) | (fusion.probability(odds) >= self._min_score)
+        audio.refine(refined)
         self._signals.audio[:] = audio.strength
         possible = fusion.probability(self._log_odds()) >= fusion.POSSIBLE
-        audio.find_overlaps((refined & possible) | self._has_landmarks)
+        audio.find_overlaps(refined & possible)
         self._signals.audio[:] = audio.strength
 
     def vouch(self, audio: "CandidateAudio", method: Method) -> None:

@@ -55,6 +55,9 @@ class BaselineVerifier:
         if refusals:
             _log.warning("the audio of %d candidates was not compared: %s", len(refusals), refusals[0])
 
+    def glance(self, chosen: Sequence[int]) -> np.ndarray:
+        return np.zeros(len(self.strength), bool)
+
     def refine(self, chosen: Sequence[int]) -> None:
         self._own.refine(chosen)
 
