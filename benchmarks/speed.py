@@ -142,7 +142,7 @@ def first_run() -> None:
                 with timed(seconds):
                     command = [sys.executable, "-m", "samesong", "compare", *files]
                     variables = environment(released) | {"NUMBA_CACHE_DIR": kernels}
-                    subprocess.run(command, env=variables, capture_output=True, check=True)
+                    assert subprocess.run(command, env=variables, capture_output=True).stdout
     report(
         "The first `compare`, and the second",
         f"{seconds[0]:.1f} s, {seconds[1]:.1f} s: {seconds[2] / seconds[0]:.2f} x",

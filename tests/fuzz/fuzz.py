@@ -12,14 +12,14 @@ from pathlib import Path
 import atheris
 
 sys.path.append(str(Path(__file__).parents[1]))
-# The kernels cannot be compiled from instrumented code.
+# Kernels cannot be compiled from instrumented code, and what builds SQL leaks memory once it is instrumented.
 READERS = [
     "samesong.ingest",
-    "samesong.catalog",
     "samesong._util",
     "samesong.remote.convert",
-    "samesong_services",
+    "samesong_services.feature.decoding",
 ]
+READERS += ["samesong.catalog.export_file", "samesong.catalog.row_checks", "samesong.catalog.remarks"]
 with atheris.instrument_imports(include=READERS):
     from targets import TARGETS
 
