@@ -5,13 +5,14 @@ SYNC := $(UV) sync --quiet --locked --inexact --compile-bytecode --python $(PYTH
 
 .PHONY: demo setup essentia madmom test-setup test test-madmom test-lowest lint docs check-package check-platforms
 .PHONY: training-setup train test-training fuzz
-.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-review bench-rights bench-scale bench-speed bench-timing bench-verdicts bench-setup
+.PHONY: bench bench-calibration bench-baselines bench-features bench-report bench-review bench-rights bench-scale bench-shards bench-speed bench-timing bench-verdicts bench-setup
 
 demo: setup
 	$(BIN)/samesong demo
 
 setup: $(UV)
 	$(SYNC)
+	@$(BIN)/python tools/compile_kernels.py
 
 essentia madmom: $(UV)
 	$(SYNC) --extra $@
@@ -105,6 +106,9 @@ bench-features: bench-setup
 
 bench-scale: bench-setup
 	$(BIN)/python -m benchmarks.scale $(PARTS)
+
+bench-shards: bench-setup
+	$(BIN)/python -m benchmarks.shards $(PARTS)
 
 bench-speed: bench-setup
 	PYTHONPATH=tests/services $(BIN)/python -m benchmarks.speed $(PARTS)

@@ -42,7 +42,7 @@ _TIMED = """async (search) => {
 }"""
 
 
-def _catalog() -> Path:
+def linked_catalog() -> Path:
     folder, rng = CACHE / "review", np.random.default_rng(0)
     if folder.exists():
         return folder
@@ -62,7 +62,13 @@ def _catalog() -> Path:
 
 
 def app() -> None:
-    command = [Path(sys.executable).with_name("samesong"), "review", "--no-browser", "--catalog", _catalog()]
+    command = [
+        Path(sys.executable).with_name("samesong"),
+        "review",
+        "--no-browser",
+        "--catalog",
+        linked_catalog(),
+    ]
     with (
         subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as served,
         browser.chromium() as chromium,

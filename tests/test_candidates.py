@@ -8,7 +8,7 @@ from samesong.catalog.changes import Audio, Put, Remove
 from samesong.features import tonal
 from samesong.features.descriptors import Features
 from samesong.index import snapshot, vectors
-from samesong.index.codes import encode
+from samesong.index.codes import encode, levels
 from samesong.index.index import CandidateIndex
 from samesong.ingest.extraction import describe
 from samesong.matching.queries import subject_of
@@ -144,7 +144,7 @@ def test_a_search_on_several_threads_is_the_exact_one():
     index.add(np.arange(800), stored)
     expected = 2 * (queries @ stored[::2].T).argmax(axis=1)
     for _ in range(100):
-        np.testing.assert_array_equal(index.search(queries, 5, live)[1][:, 0], expected)
+        np.testing.assert_array_equal(index.search(queries, 1, live)[1][:, 0], expected)
 
 
 def test_vectors_get_the_codes_that_faiss_gives():
@@ -155,10 +155,59 @@ def test_vectors_get_the_codes_that_faiss_gives():
     assert (encode(index, vectors) == index.sa_encode(vectors)).mean() > 0.9995  # the rest are near ties
 
 
-def test_every_vector_keeps_its_slot_when_the_index_turns_approximate(monkeypatch):
-    monkeypatch.setattr(vectors, "EXACT_LIMIT", 1100)
+def test_every_vector_keeps_its_slot_in_a_trained_index():
     points = np.random.default_rng(0).normal(0, 128**-0.5, (1200, 128)).astype(np.float32)
-    index = vectors.VectorIndex()
+    index = vectors.VectorIndex.trained(points, len(points))
     index.add(np.arange(1200), points)
     index.finish_building()
     assert index.search(points, 1, np.full(150, 255, np.uint8))[1][:, 0].tolist() == list(range(1200))
+
+
+def test_the_levels_are_as_close_as_those_that_faiss_fits():
+    points = np.random.default_rng(0).normal(0, np.linspace(0.01, 1, 128), (8000, 128)).astype(np.float32)
+    theirs = faiss.ProductQuantizer(128, 128, 4)
+    theirs.train(points)
+    errors = (
+        np.abs(points[..., None] - levels(points)).min(axis=2),
+        theirs.decode(theirs.compute_codes(points)) - points,
+    )
+    assert np.square(errors[0]).mean() < 1.15 * np.square(errors[1]).mean()
+
+
+def test_an_outgrown_index_is_retrained_while_tracks_come_and_go(empty, puts, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_LIMIT", 300)
+    monkeypatch.setattr(vectors, "lists_for", lambda count: 300 if count < 900 else 600)
+    shards = Together(empty.store, 1)
+    [index] = shards.indexes
+    for part in (puts[:25], puts[25:]):
+        assert not index.retrain(empty.store)
+        empty.store.write(part)
+        shards.find(0)
+    train = vectors.VectorIndex.trained
+
+    def meanwhile(*arguments):
+        empty.store.write([Remove("3"), put(200, "4"), put(201)])
+        assert ids(empty.store, shards.find(201).audio)[0] == "201"
+        return train(*arguments)
+
+    monkeypatch.setattr(vectors.VectorIndex, "trained", meanwhile)
+    assert index.retrain(empty.store) and not index.retrain(empty.store)
+    assert [ids(empty.store, shards.find(n).audio)[0] for n in (0, 149, 200, 201)] == ["0", "149", "4", "201"]
+    assert "3" not in ids(empty.store, shards.find(3).audio)
+    assert len(index._vectors) == 150 * len(puts[0].audio.features.sets["segments"].data) // 128
+
+
+def test_an_index_from_before_a_restore_is_dropped_even_once_new_changes_have_passed_it(tmp_path):
+    def add(word):
+        with samesong.Catalog(tmp_path) as catalog:
+            catalog.add(Track(f"{word} {number}", title=f"{word} {number * 7919:x}") for number in range(60))
+            return [catalog.query(title=f"{one} 1eef").matches[0].id for one in ("Copper", word)]
+
+    add("Copper")
+    backup = (tmp_path / "catalog.db").read_bytes()
+    add("Paper")
+    index = (tmp_path / "catalog.index").read_bytes()
+    (tmp_path / "catalog.db").write_bytes(backup)
+    add("Harbour")
+    (tmp_path / "catalog.index").write_bytes(index)
+    assert add("Harbour") == ["Copper 1", "Harbour 1"]

@@ -130,11 +130,11 @@ def test_a_run_resumes_where_it_was_stopped(crowded, monkeypatch):
     monkeypatch.setattr(checks, "UNIT", 3)
     searched, real = [], linking.find_links
 
-    def failing(searcher, record, use):
+    def failing(searcher, record, *rest):
         if record.track.id == "faithful" and "again" not in searched:
             raise KeyboardInterrupt
         searched.append(record.track.id)
-        return real(searcher, record, use)
+        return real(searcher, record, *rest)
 
     monkeypatch.setattr(linking, "find_links", failing)
     with pytest.raises(KeyboardInterrupt):

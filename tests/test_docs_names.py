@@ -65,7 +65,7 @@ def test_the_readme_leads_to_every_page():
 @every_page
 def test_commands_and_options_exist(page):
     for span in SPANS[page]:
-        if found := re.search(r"(?:^|client |do |=\S+ )(samesong(?:-service)?) ([a-z]+)([^#]*)", span):
+        if found := re.search(r"(?:^|client |do |=\S+ )(samesong(?:-service)?) ([a-z][a-z-]*)([^#]*)", span):
             assert flags(found[3]) <= COMMANDS[found[1], found[2]], span
         elif not OTHERS.match(span):
             assert flags(span) <= COMMANDS.get(("samesong", span.split()[0]), OPTIONS), span

@@ -34,6 +34,9 @@ class SameLength:
     def __init__(self, method, query, candidates):
         self.strength = np.array([4.0 * (len(one["tonal"]) == len(query["tonal"])) for one in candidates])
 
+    def glance(self, chosen):
+        return np.zeros(len(self.strength), bool)
+
     def refine(self, chosen):
         pass
 

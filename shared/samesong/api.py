@@ -26,7 +26,7 @@ from samesong.ingest.job import Recipe
 from samesong.ingest.options import AddOptions
 from samesong.matching.doubt import Listener
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_CATALOG, Grouping, QueryOptions, QueueView, parse_signals
+from samesong.matching.options import DEFAULT_CATALOG, Grouping, Page, QueryOptions, QueueView, parse_signals
 from samesong.matching.protocol import AUDIO_BYTES, CatalogLike, Progress, Step, check_range, collect
 from samesong.matching.queries import file_subject, query_subject, stored_subject, stored_subjects, with_text
 from samesong.matching.search import Searcher
@@ -271,16 +271,16 @@ class Catalog(CatalogLike):
         first, second = (stored_subject(self.store, id, options.use, options.method) for id in (a, b))
         return compare_subjects(first, second, options.use, options.method, options.as_size)
 
-    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int:
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step, reopen: bool) -> int:
         from samesong.dedup.linking import check_all
 
         self.store.check(how.named())
         return check_all(self.searcher(doubts), Check(how.use, how.between), again=again, progress=progress)
 
-    def _groups(self, id: str | None, how: Grouping) -> list[Group]:
+    def _groups(self, id: str | None, how: Grouping, page: Page | None = None) -> list[Group]:
         from samesong.dedup.groups import find_groups
 
-        return find_groups(self.store, how, id, local=True)
+        return find_groups(self.store, how, id, local=True, page=page)
 
     def _audit(self, between: Between) -> tuple[list[Discrepancy], int]:
         from samesong.dedup.audit import audit

@@ -12,15 +12,14 @@ from pathlib import Path
 import atheris
 
 sys.path.append(str(Path(__file__).parents[1]))
-# Kernels cannot be compiled from instrumented code, and what builds SQL leaks memory once it is instrumented.
-READERS = [
-    "samesong.ingest",
-    "samesong._util",
-    "samesong.remote.convert",
-    "samesong_services.feature.decoding",
+# What builds SQL leaks memory once it is instrumented.
+FOLDER = Path(__file__).parents[2] / "shared"
+WITH_SQL = [
+    ".".join(file.relative_to(FOLDER).with_suffix("").parts)
+    for file in FOLDER.rglob("*.py")
+    if "import sqlalchemy" in file.read_text() and file.stem != "row_checks"
 ]
-READERS += ["samesong.catalog.export_file", "samesong.catalog.row_checks", "samesong.catalog.remarks"]
-with atheris.instrument_imports(include=READERS):
+with atheris.instrument_imports(include=["samesong", "samesong_services"], exclude=WITH_SQL):
     from targets import TARGETS
 
 from samesong.errors import InputError  # noqa: E402

@@ -23,6 +23,7 @@ from samesong_services.runtime.retries import TRANSIENT_ERRORS, retrying
 from samesong_services.runtime.settings import Settings
 
 _POLL_SECONDS = 1  # for changes that are written straight into the catalog
+_RETRAIN_SECONDS = 10
 _DEBOUNCE_SECONDS = 0.2  # lets changes gather; a query that needs them sooner fetches them itself
 
 
@@ -72,6 +73,12 @@ class Follower:
                 save_at = time.monotonic() + self._settings.snapshot_seconds
             self._announced.wait(_POLL_SECONDS)
         self._save(snapshots)
+
+    def retrain(self) -> None:
+        retry = retrying("catalog", TRANSIENT_ERRORS, self._stopping)
+        while not self._stopping.wait(_RETRAIN_SECONDS):
+            if self._built and retry(self._index.retrain, self._store):
+                log.info("index retrained")
 
     def listen(self) -> None:
         retrying("announcements", TRANSIENT_ERRORS, self._stopping)(self._listen)

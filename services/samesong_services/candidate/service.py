@@ -38,6 +38,7 @@ def start(process: Process) -> None:
     follower = Follower(store, process.settings, process.stopping)
     process.spawn(follower.follow)
     process.spawn(follower.listen, join=False)
+    process.spawn(follower.retrain, join=False)
     servicer = Candidates(follower, store, Turns(process.settings.jobs))
     process.serve(
         lambda: follower.caught_up and bool(store.counters()),

@@ -10,6 +10,7 @@ from kafka.errors import KafkaError
 
 from samesong.catalog.checks import Check, Unit
 from samesong.catalog.store import Store
+from samesong.catalog.units import doing_unit
 from samesong.dedup.linking import check_unit
 from samesong.remote import convert
 from samesong.remote.status import ServerError
@@ -43,7 +44,8 @@ class UnitWorker:
     def prepare(self, record: KafkaRecord) -> int:
         with skipping_errors(record):
             unit = DedupUnit.FromString(record.value or b"")
-            return check_unit(self._fleet.searcher(self._store), unit.first, check_of(unit))
+            with doing_unit(self._store, check_of(unit), unit.first):
+                return check_unit(self._fleet.searcher(self._store), unit.first, check_of(unit))
         return 0
 
     def finish(self, prepared: list[int]) -> None:

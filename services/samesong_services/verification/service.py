@@ -46,7 +46,7 @@ def start(process: Process) -> None:
         matches = MatchPublisher(store, publisher, settings, recovery.check)
         matcher = Matcher(store, fleet, Between.of(settings.between), matches.wake)
         process.spawn(partial(matches.run, process.stopping))
-        process.spawn(partial(_consume, process, publisher, "indexed", "matching", matcher, 1))
+        process.spawn(partial(_consume, process, publisher, "indexed", "matching", matcher, settings.jobs))
     if jobs := settings.dedup_jobs:
         process.spawn(
             partial(_consume, process, publisher, "dedup-units", "dedup", UnitWorker(store, fleet), jobs)

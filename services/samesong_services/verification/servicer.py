@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 from google.protobuf.message import Message
 from kafka.errors import KafkaError
 
-from samesong.catalog.checks import unchecked_units
 from samesong.catalog.decisions import ReviewRow, read_history
 from samesong.catalog.outbox import republish
 from samesong.catalog.remarks import Remark
@@ -19,6 +18,7 @@ from samesong.catalog.selection import Selection
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.catalog.transfer import MAX_BLOCK_BYTES, export_block, import_block
+from samesong.catalog.units import note_units, tracks_left
 from samesong.dedup.audit import audit
 from samesong.dedup.groups import find_groups, store_groups
 from samesong.dedup.linking import plan
@@ -30,7 +30,7 @@ from samesong.errors import CatalogError, InputError
 from samesong.ingest.job import Recipe
 from samesong.ingest.validation import validate
 from samesong.matching.links import stored_matches
-from samesong.matching.options import DEFAULT_TOP, Grouping, QueryOptions, QueueView, parse_decision
+from samesong.matching.options import DEFAULT_TOP, Grouping, Page, QueryOptions, QueueView, parse_decision
 from samesong.matching.protocol import parse_options
 from samesong.matching.queries import (
     file_features,
@@ -168,6 +168,8 @@ class Verification(VerificationServiceServicer):
         return _pages(proto.ListTracksResponse, "ids", self._seen_by(context).ids(), MAX_BATCH)
 
     def GetCatalog(self, request: proto.GetCatalogRequest, context: Context) -> proto.GetCatalogResponse:
+        if request.brief:
+            return proto.GetCatalogResponse(**self._seen_by(context).counters().size._asdict())
         return to_proto(proto.GetCatalogResponse, self._seen_by(context).summary())
 
     def ListCollections(
@@ -182,15 +184,17 @@ class Verification(VerificationServiceServicer):
         return _pages(proto.FindTracksResponse, "tracks", (record.track for record in records))
 
     def StartDedup(self, request: proto.StartDedupRequest, context: Context) -> proto.StartDedupResponse:
-        until, units = plan(self._store, check_of(request), again=request.again, reopen=True)
+        until, units = plan(
+            self._store, check_of(request), again=request.again, reopen=not request.only_unchecked
+        )
+        note_units(self._store, check_of(request), units)
         publish_units(self._publisher, units, check_of(request))
         return proto.StartDedupResponse(until=until, tracks=sum(unit.unchecked for unit in units))
 
     def GetDedupProgress(
         self, request: proto.GetDedupProgressRequest, context: Context
     ) -> proto.GetDedupProgressResponse:
-        units = unchecked_units(self._store, check_of(request), request.until)
-        return proto.GetDedupProgressResponse(unchecked=sum(unit.unchecked for unit in units))
+        return proto.GetDedupProgressResponse(unchecked=tracks_left(self._store, check_of(request)))
 
     def Audit(self, request: proto.AuditRequest, context: Context) -> Iterator[proto.AuditResponse]:
         with self._groupings.take(context):
@@ -225,7 +229,12 @@ class Verification(VerificationServiceServicer):
         pairs = [(pair.one, pair.other) for pair in request.between]
         how = Grouping.of(signals_from_proto(request.use), pairs, request.prefer)
         with self._groupings.take(context):
-            groups = find_groups(self._seen_by(context), how, _given(request, "id"))
+            groups = find_groups(
+                self._seen_by(context),
+                how,
+                _given(request, "id"),
+                page=Page.of(_given(request, "after"), _given(request, "limit")),
+            )
         return _pages(proto.ListGroupsResponse, "groups", groups)
 
     def ListPairs(

@@ -12,8 +12,10 @@ No process waits for another. An index entry that is lost in a race is compiled 
 """
 
 import hashlib
+import logging
 import os
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from numba.core.caching import Cache, CacheImpl, IndexDataCacheFile, UserWideCacheLocator
@@ -39,11 +41,17 @@ class _FallbackLocator(UserWideCacheLocator):  # type: ignore[misc]
 
 
 def _save(self: Any, key: object, data: object) -> None:
+    _announce()
     digest = hashlib.sha256(self._dump(key)).hexdigest()[:16]
     name = f"{self._index_name.removesuffix('.nbi')}.{digest}.nbc"
     with suppress(OSError):  # such as a full disk
         self._save_data(name, data)
         self._save_index(self._load_index() | {key: name})
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("samesong.kernels").info("Compiling for this processor, once. That takes some seconds.")
 
 
 def _load_index(self: Any) -> Any:

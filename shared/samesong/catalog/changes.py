@@ -19,7 +19,7 @@ from samesong.catalog.staleness import (
 )
 from samesong.catalog.tallies import tally
 from samesong.catalog.uploads import discard
-from samesong.catalog.upsert import upsert
+from samesong.catalog.upsert import insert_into, upsert
 from samesong.errors import ERASED, CatalogError
 from samesong.features.descriptors import DERIVED, QUALITY, DescriptorSet, Features
 from samesong.types import Track
@@ -93,13 +93,14 @@ def apply(
     connection: sa.Connection, changes: Sequence[Change], renewals: Sequence[Audio] = ()
 ) -> list[Effect]:
     """Apply changes in order, within the caller's transaction. `renewals` bring only new descriptors."""
+    new = _store_new(connection, [change.audio for change in changes if isinstance(change, Put)])
     counter = connection.execute(sa.select(counters).with_for_update()).one()
     if counter.awaited is not None:
         raise CatalogError(UNFINISHED_IMPORT)
     found = connection.execute(sa.select(tracks).where(tracks.c.id.in_({change.id for change in changes})))
     before = {row["id"]: dict(row) for row in found.mappings()}
     after: dict[str, dict[str, Any]] = {}
-    touched = {row["content"] for row in before.values()}
+    touched = {row["content"] for row in before.values()} | new.keys()
     renewed: set[str] = set()
     measured: set[str] = set()
     unused: list[tuple[str | None, str, int]] = []  # paths
@@ -107,7 +108,10 @@ def apply(
     effects: list[Effect] = []
 
     def keep(audio: Audio | None) -> set[str]:
-        fresh = _store_features(connection, audio)
+        if audio and audio.content in new and audio.features in (None, new[audio.content]):
+            fresh = set() if audio.content in renewed else set(new[audio.content].sets)
+        else:
+            fresh = _store_features(connection, audio)
         if audio and fresh:
             touched.add(audio.content)
             (renewed if fresh - _UNCOMPARED else measured).add(audio.content)
@@ -241,6 +245,21 @@ def _effect(old: dict[str, Any] | None, new: dict[str, Any], extracted: bool) ->
         return "removed"
     same = all(old[name] == new[name] for name in (*TRACK_FIELDS, "content"))
     return "unchanged" if same and not extracted else "updated"
+
+
+def _store_new(connection: sa.Connection, audio: Sequence[Audio | None]) -> dict[str, Features]:
+    """Store the features of contents that are new. No other writer sees them yet, so none need wait."""
+    given = {one.content: one.features for one in reversed(audio) if one and one.features}
+    rows = [
+        {"hash": hash, **{name: getattr(given[hash], name) for name in AUDIO_FACTS}} for hash in sorted(given)
+    ]
+    insert = insert_into(connection, contents).on_conflict_do_nothing().returning(contents.c.hash)
+    new = {hash: given[hash] for hash in connection.scalars(insert, rows)} if rows else {}
+    if sets := [
+        row for hash, features in new.items() for row in descriptor_rows(hash, features.sets.values())
+    ]:
+        connection.execute(descriptors.insert(), sets)
+    return new
 
 
 def _store_features(connection: sa.Connection, audio: Audio | None) -> set[str]:

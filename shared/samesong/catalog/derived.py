@@ -1,7 +1,7 @@
 """Fills in the descriptor sets that derive from others, where a catalog lacks their present version."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 
@@ -18,10 +18,10 @@ _WORTH_A_NOTE = 1000  # recordings
 _log = logging.getLogger(__name__)
 
 
-def fill_in(store: Store, records: Sequence[Record]) -> None:
+def fill_in(store: Store, records: Sequence[Record], names: Collection[str] = DERIVED.keys()) -> None:
     """Complete the records' derived sets, and store them. Other versions stay, for their readers."""
-    lacking = [one for one in records if one.content and not one.sets.keys() >= DERIVED.keys()]
-    wanted = {one.content or "": DERIVED.keys() - one.sets.keys() for one in lacking}
+    lacking = [one for one in records if one.content and not one.sets.keys() >= set(names)]
+    wanted = {one.content or "": set(names) - one.sets.keys() for one in lacking}
     if not wanted:
         return
     if len(wanted) >= _WORTH_A_NOTE:

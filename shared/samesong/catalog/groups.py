@@ -73,6 +73,17 @@ def stored_groups(store: Store, keys: Collection[int] | None = None) -> list[Sto
     return list(found.values())
 
 
+def leaders_after(store: Store, id: str, count: int) -> dict[str, int]:
+    """The first member's key of each of the next stored groups, in the order of their ids."""
+    following = (
+        sa.select(memberships.c.group_id, memberships.c.key)
+        .filter_by(position=0)
+        .where(memberships.c.group_id > id)
+    )
+    with reading(store.engine) as connection:
+        return dict(connection.execute(following.order_by(memberships.c.group_id).limit(count)).all())
+
+
 def known_copies(store: Store, keys: Collection[int]) -> dict[int, list[int]]:
     """By key, all the copies of each recording that any of `keys` is known to be. The best copy is first."""
     found: dict[int, list[int]] = {}

@@ -252,3 +252,12 @@ offsets = sa.Table(
     sa.Column("partition", sa.Integer, primary_key=True, autoincrement=False),
     sa.Column("applied", sa.BigInteger, nullable=False),
 )
+
+# The work units of the services' dedup that are still to be done, for each kind of check.
+units = sa.Table(
+    "units",
+    metadata,
+    sa.Column("kind", sa.Text, primary_key=True),
+    sa.Column("first", sa.BigInteger, primary_key=True),
+    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("unchecked", "mark")),
+)

@@ -207,6 +207,15 @@ class Store:
         found = (sorted(view.by_key([row.key for row in rows])) for rows in view._paged(query))
         return (record for page in found for record in page if selection.holds(record.track))
 
+    def sample(self, count: int) -> list[int]:
+        """The keys of some tracks with audio. Hashes are in no order of age or kind."""
+        first = (
+            sa.select(sa.func.min(tracks.c.key))
+            .where(tracks.c.content.is_not(None))
+            .group_by(tracks.c.content)
+        )
+        return [key for (key,) in self._rows(first.order_by(tracks.c.content).limit(count))]
+
     def erased(self, ids: Sequence[str]) -> set[str]:
         query = sa.select(tracks.c.id).where(tracks.c.erasure.is_not(None))
         asked = pages(ids) if self._rows(query.limit(1)) else ()

@@ -8,6 +8,10 @@ import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql, sqlite
 
 
+def insert_into(connection: sa.Connection, table: sa.Table) -> postgresql.Insert | sqlite.Insert:
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
 def upsert(
     connection: sa.Connection,
     table: sa.Table,
@@ -22,7 +26,7 @@ def upsert(
     if not rows:
         return
     key = table.primary_key.columns.keys()
-    insert = postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+    insert = insert_into(connection, table)
     values = {name: value for name, value in insert.excluded.items() if name not in key}
     values |= merged(insert.excluded)
     statement = (

@@ -62,6 +62,7 @@ for command in (
 
 def run() -> None:
     logging.getLogger("samesong").addHandler(output.WarningHandler())
+    output.announce_compilation()
     try:
         app(prog_name="samesong")
     except SamesongError as error:

@@ -65,6 +65,12 @@ def groups(
     use: options.Use = options.ALL_SIGNALS,
     between: options.Pairs = None,
     prefer: Prefer = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="Show a page of so many, in the order of their ids.")
+    ] = None,
+    after: Annotated[
+        str | None, typer.Option(metavar="GROUP", help="The last one of the page before.")
+    ] = None,
     catalog: options.CatalogOption = DEFAULT_CATALOG,
     server: options.Server = None,
     as_json: options.Json = False,
@@ -76,12 +82,12 @@ def groups(
     options.check_report(report)
     with options.open_catalog(catalog, server) as opened:
         id = id and options.known_id(opened, id)
-        found = opened.groups(id, use=use, between=between, prefer=prefer)
+        found = opened.groups(id, use=use, between=between, prefer=prefer, limit=limit, after=after)
         if report:
             from samesong.report import write_groups
 
             write_groups(opened, report, id, use=use, groups=found)
-        notices = opened.notices(id)
+        notices = opened.notices(id) if id or not (limit or after) else []
     _print(found, as_json, as_csv)
     note_notices(notices)
 

@@ -32,7 +32,7 @@ def demo(as_json: options.Json = False) -> None:
     from samesong.research.synthesis import perform, write_wav
 
     output.note("Synthesising five songs and three covers, one of them retitled and one untitled.")
-    output.note("Two different songs are called Copper Wire. The first run also compiles the kernels.")
+    output.note("Two different songs are called Copper Wire.")
     with tempfile.TemporaryDirectory(prefix="samesong-") as folder, samesong.Catalog(folder) as catalog:
         tracks = []
         for band, (id, title, song, semitones, tempo, form) in enumerate(_TRACKS):

@@ -37,6 +37,13 @@ class WarningHandler(logging.Handler):
         note(f"warning: {record.getMessage()}")
 
 
+def announce_compilation() -> None:
+    logger = logging.getLogger("samesong.kernels")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.addHandler(logging.StreamHandler() if sys.stderr.isatty() else logging.NullHandler())
+
+
 def print_json(record: Mapping[str, Any]) -> None:
     print(json.dumps(_rounded(record)), flush=True)
 

@@ -29,7 +29,7 @@ from samesong.dedup.recordings import find_recordings
 from samesong.dedup.works import find_works
 from samesong.features.descriptors import QUALITY
 from samesong.matching.links import JudgedLink, judged_links
-from samesong.matching.options import Grouping
+from samesong.matching.options import Grouping, Page
 from samesong.types import Group, GroupKind, Signal
 
 _METADATA = ("title", "artist", "composer", "isrc", "year", "lyrics")
@@ -37,8 +37,10 @@ _BATCH = 2000  # tracks, whose connected parts are stored in one transaction
 _ATTEMPTS = 5  # at storing while others do. What is left stays marked, for them or for the next change.
 
 
-def find_groups(store: Store, how: Grouping, id: str | None = None, *, local: bool = False) -> list[Group]:
-    """The recording groups and then the work groups: all of them, or those that hold one track.
+def find_groups(
+    store: Store, how: Grouping, id: str | None = None, *, local: bool = False, page: Page | None = None
+) -> list[Group]:
+    """The recording groups and then the work groups: all of them, a page, or those that hold one track.
 
     `local` looks at the disk: a file is listed under one of its names, and one that is gone is not kept.
     """
@@ -52,8 +54,26 @@ def find_groups(store: Store, how: Grouping, id: str | None = None, *, local: bo
     else:
         seeds = stored.outdated_keys(store, size)
     scope, groups, _ = _regroup(store, seeds, how, size)
-    if as_stored:
-        groups += [one for one in stored.stored_groups(store, asked) if one.members[0].key not in scope]
+
+    def shown(keys: Collection[int] | None) -> list[Group]:
+        held = stored.stored_groups(store, keys) if as_stored else []
+        current = groups + [one for one in held if one.members[0].key not in scope]
+        return _shown(store, current, how, size, asked, local=local)
+
+    if not page:
+        return shown(asked)
+    for count in (page.limit << more for more in range(32)):  # since some may have dissolved
+        leaders = stored.leaders_after(store, page.after, count) if as_stored and not asked else {}
+        last = max(leaders) if len(leaders) == count else "x"
+        found = [one for one in shown(asked or leaders.values()) if page.after < one.id <= last]
+        if len(found) >= page.limit or len(leaders) < count:
+            break
+    return sorted(found, key=lambda one: one.id)[: page.limit]
+
+
+def _shown(
+    store: Store, groups: list[StoredGroup], how: Grouping, size: Size, asked: set[int] | None, *, local: bool
+) -> list[Group]:
     presence = find_presence(store, {one.key for group in groups for one in group.members} if local else ())
     if moved := presence.gone | presence.aliases.keys():
         scope, again, _ = _regroup(store, moved, how, size, presence)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from samesong._util.parallel import shared_map
 from samesong.features import tonal
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ _QUERY_WINDOWS = (12, 24, 33, 24, 12)  # the most at each tempo, for each _QUERY
 _QUERY_SPAN = 650  # tonal frames: 5 minutes
 _QUERY_HOP = 4  # tonal frames, at least
 _INSET = 0.3  # of a window: how near its centre comes to an end of the track
-_BATCH = 128  # windows; bounds the network's memory
+_BATCH = 28  # windows, which a thread takes at a time
 _SCALE = 280  # a unit vector's values, as int8
 
 
@@ -90,8 +91,8 @@ def encode(*windows: np.ndarray) -> np.ndarray:
 
 
 def _encode_all(values: np.ndarray, positions: np.ndarray) -> np.ndarray:
-    batches = (positions[first : first + _BATCH] for first in range(0, len(positions), _BATCH))
-    return np.concatenate([encode(sampled(values, batch)) for batch in batches])
+    batches = [positions[first : first + _BATCH] for first in range(0, len(positions), _BATCH)]
+    return np.concatenate(shared_map(lambda batch: encode(sampled(values, batch)), batches))
 
 
 @cache

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from samesong.catalog.database import pages
 from samesong.catalog.derived import fill_in
 from samesong.catalog.history import Moment, require_passed
 from samesong.catalog.selection import Clauses
@@ -23,6 +24,7 @@ from samesong.text.index import VERSION as TEXT_VERSION
 from samesong.text.index import TextIndex, TextSignal
 
 _SETS = (*DERIVED, TRANSCRIPT)
+_TRAINING_TRACKS = 5000
 _TEXT_SIGNALS: tuple[TextSignal, ...] = ("title", "lyrics")
 
 
@@ -65,16 +67,25 @@ class CandidateIndex:
             for page in store.changes(self.sequence, _SETS, self.shard, self.shards):
                 fill_in(store, page)
                 self.moment = latest if page[-1].sequence <= latest.sequence else store.counters().moment
-                with self._lock.exclusive():
-                    self._apply(page)
-                    self.sequence = page[-1].sequence
+                self._apply(page)
                 changes += len(page)
+                if self._vectors.exact and self._vectors.outgrown:
+                    self._swap(store, *self._retrained(store), finish=False)
             if self._vectors.building:
                 with self._lock.exclusive():
                     self._vectors.finish_building()
             if self.sequence <= latest.sequence:
                 self.sequence, self.moment = latest.sequence, latest
         return changes
+
+    def retrain(self, store: Store) -> bool:
+        """Replace a vector index that has been outgrown. Searches and changes go on meanwhile."""
+        if not self._vectors.outgrown:
+            return False
+        retrained = self._retrained(store)
+        with self._following:
+            self._swap(store, *retrained, finish=True)
+        return True
 
     def statistics(
         self, terms: Mapping[TextSignal, np.ndarray], only: Clauses = ()
@@ -168,17 +179,45 @@ class CandidateIndex:
         if chosen is not None:
             live, fraction = np.packbits(chosen, bitorder="little"), float(chosen.mean())
             if not index.exact:
-                index = (
-                    self._parts.vectors(request.only, chosen, partial(self._stored_vectors, store)) or index
-                )
+                own = self._parts.vectors(request.only, chosen, partial(self._stored_vectors, store))
+                index = index if own is None else own
         if request.skip is not None and len(request.skip):
             _clear(live := live.copy(), self._slots_of(request.skip))
-        return index.search(vectors, request.k, live, fraction)
+        return index.search(vectors, request.k, live, fraction, self.shards)
+
+    def _retrained(self, store: Store) -> tuple[VectorIndex, int]:
+        """An index for the catalog's present size, and how many slots it has been given."""
+        used, sample = self._used, sorted(store.by_key(store.sample(_TRAINING_TRACKS), (SEGMENTS,)))
+        fill_in(store, sample, (SEGMENTS,))
+        points = _vectors(np.arange(len(sample)), sample)[1]
+        each = len(points) / max(len(sample), 1)
+        expected = max(len(self._vectors), round(each * store.counters().size.with_audio / self.shards))
+        vectors = (
+            VectorIndex.trained(points, expected) if len(points) > segments.DIMENSIONS else VectorIndex()
+        )
+        self._fill(vectors, store, range(used))
+        return vectors, used
+
+    def _swap(self, store: Store, vectors: VectorIndex, filled: int, *, finish: bool) -> None:
+        self._fill(vectors, store, range(filled, self._used))
+        if finish and vectors.building:
+            vectors.finish_building()
+            vectors.purge(self._live)  # of what was erased meanwhile
+        with self._lock.exclusive():
+            self._vectors = vectors
+
+    def _fill(self, vectors: VectorIndex, store: Store, slots: range) -> None:
+        for page in pages(slots):
+            with self._lock.shared():
+                live = np.array(page)[self._is_live()[page]]
+            vectors.add(*self._stored_vectors(store, live))
 
     def _stored_vectors(self, store: Store, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        records = sorted(store.by_key(self._keys[slots].tolist(), tuple(DERIVED)))
-        fill_in(store, records)
-        return _vectors(self._slots_of(np.array([one.key for one in records], np.int64)), records)
+        """A track that has changed since gets a new slot once that is taken in."""
+        by_key = dict(zip(self._keys[slots].tolist(), slots.tolist(), strict=True))
+        records = sorted(store.by_key(by_key, (SEGMENTS,)))
+        fill_in(store, records, (SEGMENTS,))
+        return _vectors(np.array([by_key[one.key] for one in records], np.int64), records)
 
     def _slots_of(self, keys: np.ndarray) -> np.ndarray:
         """The slots of those keys that this shard holds."""
@@ -187,6 +226,24 @@ class CandidateIndex:
         return np.asarray(slots[slots > 0] - 1)
 
     def _apply(self, records: Sequence[Record]) -> None:
+        """Searches wait only while what has been prepared is put in its place."""
+        live = [record for record in records if not record.removed]
+        slots = np.arange(self._used, self._used + len(live))
+        tracks = [with_all_words(record.track, record.sets) for record in live]
+        texts = {signal: index.prepare(slots, tracks) for signal, index in self._text.items()}
+        vectors = self._vectors.prepare(*_vectors(slots, live))
+        with self._lock.exclusive():
+            self._place(records, live, slots)
+            for signal, index in self._text.items():
+                index.extend(texts[signal])
+            self._sketches.add([record.sets.get(SKETCH) for record in live])
+            self._landmarks.add(slots, [np.frombuffer(one.sets.get(LANDMARKS, b""), "<u4") for one in live])
+            self._parts.add(slots, [record.track for record in live])
+            self._vectors.extend(*vectors)
+            self.sequence = records[-1].sequence
+
+    def _place(self, records: Sequence[Record], live: Sequence[Record], slots: np.ndarray) -> None:
+        """Retire the slots of the records, and give those that are live their new ones."""
         changed = np.array([record.key for record in records])
         places = changed // self.shards
         self._slots = grown(self._slots, places.max() + 1)
@@ -196,22 +253,12 @@ class CandidateIndex:
         self._slots[places] = 0
         self._outdated -= {record.key for record in records}
 
-        live = [record for record in records if not record.removed]
         keys = np.array([record.key for record in live], np.int64)
-        slots = np.arange(self._used, self._used + len(live))
         self._used += len(live)
         self._keys, self._live = grown(self._keys, self._used), grown(self._live, self._used // 8 + 1)
         self._keys[slots], self._slots[keys // self.shards] = keys, slots + 1
         np.bitwise_or.at(self._live, slots // 8, (1 << slots % 8).astype(np.uint8))
         self._outdated |= {record.key for record in live if record.content and SEGMENTS not in record.sets}
-        tracks = [with_all_words(record.track, record.sets) for record in live]
-        for index in self._text.values():
-            index.add(slots, tracks)
-        self._sketches.add([record.sets.get(SKETCH) for record in live])
-        self._landmarks.add(slots, [np.frombuffer(record.sets.get(LANDMARKS, b""), "<u4") for record in live])
-        self._parts.add(slots, [record.track for record in live])
-        if live:
-            self._vectors.add(*_vectors(slots, live))
 
     def _retire(self, slots: np.ndarray, *, purge: bool) -> None:
         inverted: list[LandmarkIndex | TextIndex] = [self._landmarks, *self._text.values()]

@@ -26,7 +26,7 @@ Fetch = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 @dataclass(slots=True)
 class _Part:
     selected: np.ndarray = field(default_factory=lambda: np.zeros(0, bool))  # by slot
-    vectors: VectorIndex = field(default_factory=lambda: VectorIndex(always_exact=True))
+    vectors: VectorIndex = field(default_factory=VectorIndex)
     fetched: int = 0  # the slots below this have had their vectors fetched
 
 

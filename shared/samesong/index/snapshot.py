@@ -84,7 +84,7 @@ class SnapshotManager:
     def after_batch(self, changes: int) -> None:
         """Let a large batch of changes pay for its own indexing, so that the next query does not."""
         if changes >= _MIN_LAG and self._lags(self._file_sequence()):
-            self.current()
+            self.current().retrain(self._store)
             self.save()
 
     def rebuild(self) -> None:

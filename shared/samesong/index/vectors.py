@@ -8,23 +8,52 @@ import numpy as np
 
 from samesong._util.parallel import one_blas_thread, share, threads_to_use
 from samesong.features.segments import DIMENSIONS
-from samesong.index.codes import encode
+from samesong.index.codes import centroids, encode, levels
 
 EXACT_LIMIT = 40_000  # vectors: about 3,000 tracks
-_LISTS = 1024
+_FEWEST_LISTS, _MOST_LISTS = 512, 4096
 _SCANNED = 8000  # vectors that a query vector is compared with, for the root of the hits that it wants
 _FEWEST_PROBES = 24
+_SPARE_HITS = 8  # beyond twice a shard's share, since a track's vectors all lie in one
+
+
+def lists_for(vectors: int) -> int:
+    """About their root, as a power of two."""
+    return int(np.clip(2 ** round(np.log2(max(vectors, 1)) / 2), _FEWEST_LISTS, _MOST_LISTS))
 
 
 class VectorIndex:
     """Vectors, each labelled with the slot of its track. Searches may run together, but not with changes.
 
-    The quantiser is trained once, on the vectors that are there when the limit is passed.
+    It is exact unless it is `trained`.
     """
 
-    def __init__(self, *, always_exact: bool = False) -> None:
-        self._always_exact = always_exact
+    def __init__(self) -> None:
         self._index: Any = faiss.IndexIDMap(faiss.IndexFlatIP(DIMENSIONS))
+
+    @classmethod
+    def trained(cls, sample: np.ndarray, vectors: int) -> "VectorIndex":
+        """An empty index for so many vectors, which are like those of the sample."""
+        index, lists = cls(), min(lists_for(vectors), len(sample))
+        inverted = faiss.index_factory(
+            DIMENSIONS, f"IVF{lists},PQ{DIMENSIONS}x4np", faiss.METRIC_INNER_PRODUCT
+        )
+        inverted.by_residual = False
+        inverted.quantizer.add(centroids(sample, lists))
+        faiss.copy_array_to_vector(levels(sample).ravel(), inverted.pq.centroids)
+        inverted.is_trained, index._index = True, inverted
+        return index
+
+    @property
+    def outgrown(self) -> bool:
+        """Whether one that is trained for its present size would be much quicker."""
+        size = self._index.ntotal
+        return bool(
+            size > EXACT_LIMIT if self.exact else lists_for(size // 2) > max(self._index.nlist, _FEWEST_LISTS)
+        )
+
+    def __len__(self) -> int:
+        return int(self._index.ntotal)
 
     @property
     def exact(self) -> bool:
@@ -40,24 +69,15 @@ class VectorIndex:
         return int(faiss.serialize_index(self._index).nbytes)
 
     def add(self, slots: np.ndarray, vectors: np.ndarray) -> None:
-        if self.building:
-            self._index.add_sa_codes(encode(self._index, vectors), slots)
-        else:
-            self._index.add_with_ids(vectors, slots)
-        if self.exact and self._index.ntotal > EXACT_LIMIT and not self._always_exact:
-            vectors = self._index.index.reconstruct_n()
-            inverted = faiss.index_factory(
-                DIMENSIONS, f"IVF{_LISTS},PQ{DIMENSIONS}x4np", faiss.METRIC_INNER_PRODUCT
-            )
-            inverted.by_residual = False
-            inverted.cp.min_points_per_centroid = 1
-            inverted.cp.niter = 8
-            inverted.pq.cp.niter = 8
-            inverted.train(vectors)
-            # Named, since older FAISS keeps only a pointer to it, and a temporary would be freed.
-            held = faiss.vector_to_array(self._index.id_map)
-            inverted.add_sa_codes(encode(inverted, vectors), held)
-            self._index = inverted
+        self.extend(*self.prepare(slots, vectors))
+
+    def prepare(self, slots: np.ndarray, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """What `extend` takes. Searches may go on meanwhile."""
+        return slots, encode(self._index, vectors) if self.building else vectors
+
+    def extend(self, slots: np.ndarray, prepared: np.ndarray) -> None:
+        if len(slots):
+            (self._index.add_sa_codes if self.building else self._index.add_with_ids)(prepared, slots)
 
     def finish_building(self) -> None:
         """Lay the codes out for scanning fast."""
@@ -74,19 +94,19 @@ class VectorIndex:
         self._index.remove_ids(faiss.IDSelectorNot(keep))
 
     def search(
-        self, queries: np.ndarray, k: int, live: np.ndarray, fraction: float = 1
+        self, queries: np.ndarray, k: int, live: np.ndarray, fraction: float = 1, shards: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """The similarities and slots, each (queries, k), of the nearest live vectors, in no order.
 
         Slot -1 fills gaps. Where only a `fraction` of them are live, it looks as far as an index of those
-        alone would.
+        alone would. Each of several `shards` does its share of one index's work.
         """
         if self.exact:
             return self._search_all(queries, k, live)
-        selector, scanned = faiss.IDSelectorBitmap(live), _SCANNED * max(k, 20) ** 0.5
-        probes = int(
-            np.clip(_LISTS * scanned / max(fraction * self._index.ntotal, 1), _FEWEST_PROBES, _LISTS // 4)
-        )
+        selector, lists = faiss.IDSelectorBitmap(live), self._index.nlist
+        part = _SCANNED * max(k, 20) ** 0.5 / max(fraction * shards * len(self), 1)
+        probes = int(np.clip(lists * part, _FEWEST_PROBES, max(lists // 4, _FEWEST_PROBES)))
+        k = min(k, 2 * k // shards + _SPARE_HITS)
         similarities, slots = np.empty((len(queries), k), np.float32), np.empty((len(queries), k), np.int64)
 
         def work(part: slice) -> None:

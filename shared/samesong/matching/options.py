@@ -1,8 +1,9 @@
 """What users choose, checked in one place for every interface."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import NamedTuple, get_args
 
 from samesong._util.arguments import parse_names
 from samesong.catalog.selection import Between, Pairs, Selection, parse_collection
@@ -104,3 +105,18 @@ def parse_decision(word: str) -> Decision | None:
     if word.lower() not in _DECISIONS:
         raise InputError(f"{word[:40]!r} is not a decision: use confirm, reject, duplicate, cover or forget")
     return _DECISIONS[word.lower()]
+
+
+class Page(NamedTuple):
+    """So many groups in the order of their ids, after one of them."""
+
+    after: str
+    limit: int
+
+    @classmethod
+    def of(cls, after: str | None, limit: int | None) -> "Page | None":
+        if limit is not None and limit < 1:
+            raise InputError("a page holds at least one group")
+        if after and not re.fullmatch(r"[rw]-[0-9a-f]+", after):
+            raise InputError(f"{after[:40]!r} is not the id of a group")
+        return None if after is None and limit is None else cls(after or "", min(limit or 2**31, 2**31))

@@ -15,6 +15,7 @@ from samesong.matching.methods import parse_verifier
 from samesong.matching.options import (
     DEFAULT_TOP,
     Grouping,
+    Page,
     QueryOptions,
     QueueView,
     parse_decision,
@@ -116,8 +117,8 @@ class CatalogLike(Protocol):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def __len__(self) -> int:
-        return self.summary().tracks
+    @abstractmethod
+    def __len__(self) -> int: ...
 
     @abstractmethod
     def close(self) -> None:
@@ -322,7 +323,7 @@ class CatalogLike(Protocol):
             [['cover', 'original'], ['other', 'other-cover']]
         """
         how = Grouping.of(use, between, prefer)
-        self._link_all(how, again, _doubts_model(transcribe_doubts, how.use), progress)
+        self._link_all(how, again, _doubts_model(transcribe_doubts, how.use), progress, reopen=True)
         return self._groups(None, how)
 
     def groups(
@@ -332,6 +333,8 @@ class CatalogLike(Protocol):
         use: str | Iterable[str] = SIGNALS,
         between: Pairs = None,
         prefer: str | None = None,
+        limit: int | None = None,
+        after: str | None = None,
     ) -> list[Group]:
         """Give the groups by the links and decisions so far, without looking for more.
 
@@ -340,6 +343,8 @@ class CatalogLike(Protocol):
             use: The signals to group by.
             between: Group only by the links between these pairs of collections.
             prefer: Keep a track of this collection whatever its sound, if it holds all the audio.
+            limit: Give a page of so many groups, in the order of their ids.
+            after: The id of the last group of the page before.
 
         Returns:
             The recording groups, and then the work groups.
@@ -352,7 +357,7 @@ class CatalogLike(Protocol):
             >>> [(group.kind, sorted(group.tracks)) for group in catalog.groups("cover")]
             [('work', ['cover', 'original'])]
         """
-        return self._groups(id, Grouping.of(use, between, prefer))
+        return self._groups(id, Grouping.of(use, between, prefer), Page.of(after, limit))
 
     def audit(self, *, between: Pairs = None, link: bool = True, progress: Step = None) -> list[Discrepancy]:
         """Test the ISRCs and work ids that are registered against what is heard.
@@ -773,16 +778,19 @@ class CatalogLike(Protocol):
     @abstractmethod
     def _compare(self, a: str, b: str, options: QueryOptions) -> Match: ...
 
-    def _link_all(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> None:
+    def _link_all(
+        self, how: Grouping, again: bool, doubts: str | None, progress: Step, reopen: bool = False
+    ) -> None:
         for run in range(_RUNS):  # a track that gains a transcript is checked again
-            if not self._link(how, again and not run, doubts, progress):
+            if not self._link(how, again and not run, doubts, progress, reopen and not run):
                 break
 
     @abstractmethod
-    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int: ...
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step, reopen: bool) -> int:
+        """Gives the number of tracks checked. If it may `reopen`, a server checks some old ones again."""
 
     @abstractmethod
-    def _groups(self, id: str | None, how: Grouping) -> list[Group]: ...
+    def _groups(self, id: str | None, how: Grouping, page: Page | None = None) -> list[Group]: ...
 
     @abstractmethod
     def _audit(self, between: Between) -> tuple[list[Discrepancy], int]: ...

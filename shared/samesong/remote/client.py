@@ -16,7 +16,7 @@ from samesong._util.paths import as_text
 from samesong.catalog.selection import Between, Selection
 from samesong.errors import InputError
 from samesong.ingest.options import AddOptions
-from samesong.matching.options import Grouping, QueryOptions, QueueView, parse_signals
+from samesong.matching.options import Grouping, Page, QueryOptions, QueueView, parse_signals
 from samesong.matching.protocol import AUDIO_BYTES, CatalogLike, Progress, Step, check_range
 from samesong.remote.connection import Connection
 from samesong.remote.convert import (
@@ -117,6 +117,9 @@ class Client(CatalogLike):
         self._timeout, self._allow_partial = timeout, allow_partial
         self._stub = VerificationServiceStub(self._connection.channel)
         self._changes = Changes(self._connection, timeout)
+
+    def __len__(self) -> int:
+        return int(self._call(self._stub.GetCatalog, proto.GetCatalogRequest(brief=True)).tracks)
 
     def close(self) -> None:
         self._connection.close()
@@ -296,11 +299,18 @@ class Client(CatalogLike):
         pages = self._pages(self._stub.FindTracks, request, slow=True)
         return (from_proto(Track, track) for page in pages for track in page.tracks)
 
-    def _groups(self, id: str | None, how: Grouping) -> list[Group]:
+    def _groups(self, id: str | None, how: Grouping, page: Page | None = None) -> list[Group]:
         between = between_to_proto(how.between)
-        request = message(proto.ListGroupsRequest, id=id, use=how.use, between=between, prefer=how.prefer)
+        request = message(
+            proto.ListGroupsRequest,
+            id=id,
+            use=how.use,
+            between=between,
+            prefer=how.prefer,
+            **(page._asdict() if page else {}),
+        )
         pages = self._pages(self._stub.ListGroups, request, slow=id is None)
-        return [from_proto(Group, group) for page in pages for group in page.groups]
+        return [from_proto(Group, group) for one in pages for group in one.groups]
 
     def _audit(self, between: Between) -> tuple[list[Discrepancy], int]:
         pages = self._pages(
@@ -318,14 +328,17 @@ class Client(CatalogLike):
             response = self._stub.ImportBlock(requests, _WHOLE_CATALOG_SECONDS, self._connection.metadata)
         return response.awaited if response.HasField("awaited") else None
 
-    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step) -> int:
+    def _link(self, how: Grouping, again: bool, doubts: str | None, progress: Step, reopen: bool) -> int:
         _refuse_models(doubts)
         check = {"use": how.use, "between": between_to_proto(how.between)}
-        run = self._call(self._stub.StartDedup, message(proto.StartDedupRequest, **check, again=again))
+        run = self._call(
+            self._stub.StartDedup,
+            message(proto.StartDedupRequest, **check, again=again, only_unchecked=not reopen),
+        )
         asked = message(proto.GetDedupProgressRequest, **check, until=run.until)
         left, moved = run.tracks, time.monotonic()
         while left:
-            time.sleep(min(0.2 + left / 1000, 10))
+            time.sleep(min(0.2 + left / 10_000, 10))
             try:
                 now = self._call(self._stub.GetDedupProgress, asked).unchecked
             except ServerError as error:  # the run outlives a server's restart

@@ -23,7 +23,7 @@ _BELOW_ONE = np.nextafter(np.float32(1), np.float32(0))
 class TextIndex:
     """Immutable segments, merged as in a log-structured tree.
 
-    `statistics` and `search` may run in several threads at once, but not during `add` or `remove`.
+    `statistics` and `search` may run in several threads at once, but not during `extend` or `remove`.
     """
 
     def __init__(self, signal: TextSignal) -> None:
@@ -36,6 +36,10 @@ class TextIndex:
 
     def add(self, slots: np.ndarray, tracks: Sequence[Track]) -> None:
         """Index tracks under slots that are above all earlier ones. Those without text are skipped."""
+        self.extend(self.prepare(slots, tracks))
+
+    def prepare(self, slots: np.ndarray, tracks: Sequence[Track]) -> list[IndexSegment]:
+        """The slow half of `add`, during which searches may go on."""
         slots = np.asarray(slots, np.int64)
         if len(slots) != len(tracks):
             raise ValueError("every track needs one slot")
@@ -44,7 +48,7 @@ class TextIndex:
             raise ValueError("slots must be strictly increasing")
 
         batch: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        postings = 0
+        postings, built = 0, []
         for row, track in enumerate(tracks):
             terms, weights = query_terms(self.signal, track)
             if len(terms):
@@ -53,10 +57,12 @@ class TextIndex:
             if batch and (len(batch) == MAX_DOCUMENTS or postings >= MAX_POSTINGS or row == len(tracks) - 1):
                 hashes = hash_strings(tracks[i].id for i in batch)
                 tie_breaks = (np.array(hashes) & _TIE_BREAK_MASK).astype(np.uint16)
-                self._segments.append(
-                    IndexSegment.build(slots[list(batch)], tie_breaks, list(batch.values()))
-                )
+                built.append(IndexSegment.build(slots[list(batch)], tie_breaks, list(batch.values())))
                 batch, postings = {}, 0
+        return built
+
+    def extend(self, prepared: list[IndexSegment]) -> None:
+        self._segments += prepared
         self._settle()
 
     def remove(self, slots: np.ndarray) -> None:

@@ -767,16 +767,21 @@ Global___ListTracksResponse: _TypeAlias = ListTracksResponse  # noqa: Y015
 
 @_typing.final
 class GetCatalogRequest(_message.Message):
-    """Takes nothing."""
+    """How much to count."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    BRIEF_FIELD_NUMBER: _builtins.int
+    brief: _builtins.bool
+    """Only `tracks` and `with_audio`, which need no look at each track."""
     def __init__(
         self,
+        *,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -940,8 +945,11 @@ class StartDedupRequest(_message.Message):
     USE_FIELD_NUMBER: _builtins.int
     AGAIN_FIELD_NUMBER: _builtins.int
     BETWEEN_FIELD_NUMBER: _builtins.int
+    ONLY_UNCHECKED_FIELD_NUMBER: _builtins.int
     again: _builtins.bool
     """Also check the tracks that were checked before."""
+    only_unchecked: _builtins.bool
+    """Check none of the tracks again that have missed the most of the later ones."""
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """Empty: all of them."""
@@ -956,10 +964,11 @@ class StartDedupRequest(_message.Message):
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
         again: _builtins.bool = ...,
         between: _abc.Iterable[_types_pb2.Between] | None = ...,
+        only_unchecked: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "between", b"between", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["again", b"again", "between", b"between", "only_unchecked", b"only_unchecked", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -993,7 +1002,7 @@ Global___StartDedupResponse: _TypeAlias = StartDedupResponse  # noqa: Y015
 
 @_typing.final
 class GetDedupProgressRequest(_message.Message):
-    """Names a run, by what StartDedup took and gave."""
+    """Names a run, by what StartDedup took and gave. A later run of the same kind takes its place."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1051,10 +1060,15 @@ class ListGroupsRequest(_message.Message):
     USE_FIELD_NUMBER: _builtins.int
     BETWEEN_FIELD_NUMBER: _builtins.int
     PREFER_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Only those that hold this track."""
     prefer: _builtins.str
     """Keep a track of this collection whatever its sound, if it holds all the audio."""
+    limit: _builtins.int
+    """A page: so many groups in the order of their ids, after that one."""
+    after: _builtins.str
     @_builtins.property
     def use(self) -> _containers.RepeatedScalarFieldContainer[_types_pb2.Signal.ValueType]:
         """The evidence to group by. Empty: all of it."""
@@ -1070,17 +1084,27 @@ class ListGroupsRequest(_message.Message):
         use: _abc.Iterable[_types_pb2.Signal.ValueType] | None = ...,
         between: _abc.Iterable[_types_pb2.Between] | None = ...,
         prefer: _builtins.str | None = ...,
+        limit: _builtins.int | None = ...,
+        after: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "_prefer", b"_prefer", "id", b"id", "prefer", b"prefer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_id", b"_id", "_limit", b"_limit", "_prefer", b"_prefer", "after", b"after", "id", b"id", "limit", b"limit", "prefer", b"prefer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_id", b"_id", "_prefer", b"_prefer", "between", b"between", "id", b"id", "prefer", b"prefer", "use", b"use"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after", b"_after", "_id", b"_id", "_limit", b"_limit", "_prefer", b"_prefer", "after", b"after", "between", b"between", "id", b"id", "limit", b"limit", "prefer", b"prefer", "use", b"use"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after: _TypeAlias = _typing.Literal["after"]  # noqa: Y015
+    _WhichOneofArgType__after: _TypeAlias = _typing.Literal["_after", b"_after"]  # noqa: Y015
     _WhichOneofReturnType__id: _TypeAlias = _typing.Literal["id"]  # noqa: Y015
     _WhichOneofArgType__id: _TypeAlias = _typing.Literal["_id", b"_id"]  # noqa: Y015
+    _WhichOneofReturnType__limit: _TypeAlias = _typing.Literal["limit"]  # noqa: Y015
+    _WhichOneofArgType__limit: _TypeAlias = _typing.Literal["_limit", b"_limit"]  # noqa: Y015
     _WhichOneofReturnType__prefer: _TypeAlias = _typing.Literal["prefer"]  # noqa: Y015
     _WhichOneofArgType__prefer: _TypeAlias = _typing.Literal["_prefer", b"_prefer"]  # noqa: Y015
     @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after) -> _WhichOneofReturnType__after | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__id) -> _WhichOneofReturnType__id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit) -> _WhichOneofReturnType__limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__prefer) -> _WhichOneofReturnType__prefer | None: ...
 

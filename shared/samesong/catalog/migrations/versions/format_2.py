@@ -35,6 +35,7 @@ def upgrade() -> None:
     op.add_column("counters", sa.Column("with_audio", sa.BigInteger, nullable=False, server_default="0"))
     op.execute(sa.text("UPDATE counters SET with_audio = :count").bindparams(count=with_audio))
     _recovery()
+    _units()
     # What format 1 writes would leave the new columns and tables behind, so it fails, and is retried later.
     _on_postgresql(
         "ALTER TABLE counters ADD FOREIGN KEY (sequence) REFERENCES history",
@@ -225,4 +226,13 @@ def _recovery() -> None:
         "offsets",
         sa.Column("partition", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("applied", sa.BigInteger, nullable=False),
+    )
+
+
+def _units() -> None:
+    op.create_table(
+        "units",
+        sa.Column("kind", sa.Text, primary_key=True),
+        sa.Column("first", sa.BigInteger, primary_key=True),
+        *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("unchecked", "mark")),
     )
