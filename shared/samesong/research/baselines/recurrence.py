@@ -105,15 +105,16 @@ def _quantiles(strip: np.ndarray, row_mask: np.ndarray, kappa: float, limits: np
     heard = 0
     for i in range(len(row_mask)):
         heard += row_mask[i] == 0
-    enough = splat(np.int16(int(kappa * max(heard - 1, 0)) + 1))
+    # Those above it are counted, since AVX2 compares integers only by "greater".
+    most = splat(np.int16(len(row_mask) - int(kappa * max(heard - 1, 0)) - 1))
     zero, one, limit = splat(np.int16(0)), splat(np.int16(1)), splat(np.int16(MASKED))
     for bit in range(14, -1, -1):
         lower = subtract(limit, splat(np.int16(1 << bit)))
         a = b = c = d = zero  # four counts, so that none waits for the last
         for at in range(0, strip.size, 4 * SHORTS):
-            a = when_at_most(load(strip, at), lower, add(a, one), a)
-            b = when_at_most(load(strip, at + SHORTS), lower, add(b, one), b)
-            c = when_at_most(load(strip, at + 2 * SHORTS), lower, add(c, one), c)
-            d = when_at_most(load(strip, at + 3 * SHORTS), lower, add(d, one), d)
-        limit = when_at_most(enough, add(add(a, b), add(c, d)), lower, limit)
+            a = when_at_most(load(strip, at), lower, a, add(a, one))
+            b = when_at_most(load(strip, at + SHORTS), lower, b, add(b, one))
+            c = when_at_most(load(strip, at + 2 * SHORTS), lower, c, add(c, one))
+            d = when_at_most(load(strip, at + 3 * SHORTS), lower, d, add(d, one))
+        limit = when_at_most(add(add(a, b), add(c, d)), most, lower, limit)
     store(limits, 0, smaller(limit, splat(np.int16(MASKED - 1))))
