@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
 
+from samesong.alignment.simd import LANES, below, larger, load, multiply, splat, subtract
 from samesong.features.identity import BINS, Peaks
 
 FASTEST = 1.75  # one side sped up by a quarter and the other slowed by a quarter, with room for error
@@ -122,37 +124,57 @@ def _votes(
         starts[theirs[at, 0]] += 1
     for key in range(_INTERVALS**2):
         starts[key + 1] += starts[key]
-    firsts, table = np.empty(len(theirs), np.int32), np.empty((len(theirs), 3), np.float32)
+    # For each of their shapes, by key: its pitch, the seconds to its lower peak, and those to both peaks.
+    firsts, table = np.empty(len(theirs), np.int32), np.zeros((3, len(theirs) + LANES), np.float32)
     for at in range(len(theirs) - 1, -1, -1):
         key, first = theirs[at, 0], theirs[at, 1]
         starts[key] -= 1
         row = starts[key]
-        firsts[row], table[row, 0] = first, their_pitches[first]
-        table[row, 1] = their_times[theirs[at, 2]] - their_times[first]
-        table[row, 2] = their_times[theirs[at, 3]] - their_times[first]
+        firsts[row], table[0, row] = first, their_pitches[first]
+        table[1, row] = their_times[theirs[at, 2]] - their_times[first]
+        table[2, row] = table[1, row] + their_times[theirs[at, 3]] - their_times[first]
 
     room = len(ours) * _MOST_VOTES
     anchors, partners, speeds = np.empty(room, np.int32), np.empty(room, np.int32), np.empty(room, np.float32)
     count = 0
     for at in range(len(ours)):
         key, first = ours[at, 0], ours[at, 1]
-        low, high = times[ours[at, 2]] - times[first], times[ours[at, 3]] - times[first]
-        size, full = starts[key + 1] - starts[key], count + _MOST_VOTES
+        low = times[ours[at, 2]] - times[first]
+        both = low + times[ours[at, 3]] - times[first]
+        start, end, full = starts[key], starts[key + 1], count + _MOST_VOTES
         # Of many repeats, those about as far through the other side are tried first.
-        row = starts[key] + max(size * at // len(ours) - _MOST_VOTES // 2, 0)
-        for _ in range(min(size, _MOST_TRIED)):
-            speed = (low + high) / (table[row, 1] + table[row, 2])
-            if (
-                (abs(table[row, 0] - pitches[first]) < WIDEST_SHIFT)
-                & (max(speed, 1 / speed) < FASTEST)
-                & (abs(table[row, 1] * speed - low) < _TIMING)
-            ):
-                anchors[count], partners[count], speeds[count] = first, firsts[row], speed
+        row, left = (
+            start + max((end - start) * at // len(ours) - _MOST_VOTES // 2, 0),
+            min(end - start, _MOST_TRIED),
+        )
+        while left and count < full:
+            lanes = min(left, end - row, LANES)
+            alike = _alike(table, row, pitches[first], low, both) & (1 << lanes) - 1
+            while alike and count < full:
+                found, alike = row + trailing_zeros(alike), alike & alike - 1
+                anchors[count], partners[count], speeds[count] = first, firsts[found], both / table[2, found]
                 count += 1
-                if count == full:
-                    break
-            row = row + 1 if row + 1 < starts[key + 1] else starts[key]
+            row, left = row + lanes if row + lanes < end else start, left - lanes
     return anchors[:count], partners[:count], speeds[:count]
+
+
+@njit(nogil=True, cache=True, inline="always")
+def _alike(table: np.ndarray, row: int, pitch: float, low: float, both: float) -> int:
+    """A bit for each of the next shapes that is near enough in pitch, speed and rhythm."""
+    pitches, lows, boths = (
+        load(table, row),
+        load(table, table.shape[1] + row),
+        load(table, 2 * table.shape[1] + row),
+    )
+    ours, theirs = multiply(splat(np.float32(low)), boths), multiply(splat(np.float32(both)), lows)
+    off = larger(subtract(ours, theirs), subtract(theirs, ours))
+    return (
+        below(off, multiply(boths, splat(np.float32(_TIMING))))
+        & below(splat(np.float32(pitch - WIDEST_SHIFT)), pitches)
+        & below(pitches, splat(np.float32(pitch + WIDEST_SHIFT)))
+        & below(splat(np.float32(both / FASTEST)), boths)
+        & below(boths, splat(np.float32(both * FASTEST)))
+    )
 
 
 @njit(nogil=True, cache=True)

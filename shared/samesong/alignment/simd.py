@@ -161,6 +161,18 @@ def when_at_most(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def below(_: Any, a: Any, b: Any) -> Any:
+    """An integer with a bit for each lane in which a < b."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.zext(
+            builder.bitcast(_compare(builder, "<", *values), ir.IntType(a.lanes)), ir.IntType(64)
+        )
+
+    return types.int64(a, a), emit
+
+
+@intrinsic
 def equal_bits(_: Any, a: Any, b: Any) -> Any:
     """How many bits are the same in both, in each lane."""
 

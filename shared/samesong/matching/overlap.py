@@ -36,17 +36,20 @@ _MIX_NOTE = re.compile(
 
 def find_overlap(query: Subject, match: Subject) -> PairEvidence | None:
     """The evidence of the audio that is the very same in both, if there is any."""
-    ours, theirs = query.peaks(), match.peaks()
+    ours, theirs = query.peaks() or b"", match.peaks() or b""
     frames = [Tonal.from_bytes(one.sets[TONAL]).frames for one in (query, match)]
+    is_identical = ours == theirs and np.array_equal(frames[0], frames[1])
+    if not (is_identical or (ours and theirs)):
+        return None
     sounds = [_quality(query), _quality(match)]
     found: Identity | None
-    if ours == theirs and np.array_equal(frames[0], frames[1]):
+    if is_identical:
         end = round(len(frames[0]) / tonal.FRAME_RATE, 2)
         found = Identity(1.0, 0, (Segment(0.0, end, 0.0, end),), 1.0, 1.0, 0.0, 0.0, False)
     else:
         channels = [sound.channels for sound in sounds if sound]
         one_channel = ONE_SIDE_SILENT in channels and max(channels) > 1
-        found = same_recording(ours, theirs, one_channel=one_channel) if ours and theirs else None
+        found = same_recording(ours, theirs, one_channel=one_channel)
     if found is None:
         return None
     relation: Relation | None = "copy" if _breaks_off(found, sounds) else _relation(found, *frames)

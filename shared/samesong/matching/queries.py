@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +33,7 @@ def sets_for(use: Collection[Signal], method: Method = OWN) -> tuple[str, ...]:
 
 
 def record_subject(store: "Store", record: "Record") -> Subject:
-    return Subject(record.track, record.sets, partial(store.descriptor, record.content))
+    return Subject(record.track, record.sets, cache(partial(store.descriptor, record.content)))
 
 
 def stored_subject(store: "Store", id: str, use: Collection[Signal], method: Method = OWN) -> Subject:
