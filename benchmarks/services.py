@@ -20,8 +20,10 @@ import psutil
 from cluster import Cluster
 from servers import Servers, running_servers, wait_until
 
+from benchmarks import background
 from benchmarks.common import COVERS, data, labelled, report, run_parts, timed
-from samesong import Catalog, Track
+from samesong import Catalog, CatalogError, Track
+from samesong.catalog.store import CACHE_BYTES
 from samesong.remote import Client
 from samesong.remote.v1.verification_pb2 import FindCoversRequest
 from samesong.remote.v1.verification_pb2_grpc import VerificationServiceStub
@@ -145,14 +147,23 @@ def freshness() -> None:
     )
 
 
+def connected(client: Client) -> bool:
+    with suppress(CatalogError):
+        return bool(len(client))
+    return False
+
+
 def overhead() -> None:
     cluster, client, catalog = loaded()
     tracks = labelled(COVERS)[0]
-    aliases = [replace(track, id=f"{track.id}-{n}") for n in range(4) for track in tracks]
+    others = background.puts(range(1000))  # which fill the shortlist
     with Catalog(cluster.catalog) as direct:
-        for extra in ([], aliases):  # the second catalog nearly fills the shortlist
-            add_all(catalog, extra)
-            add_all(direct, extra)
+        for target in (direct, catalog):
+            target.store.write(others)
+        for cache_bytes in (0, CACHE_BYTES):
+            cluster.verification.stop()
+            cluster.start(cluster.verification.configure(cache_bytes=cache_bytes))
+            wait_until(lambda: connected(client), "the client to connect again")
             ours, theirs, busy = [], [], []
             for track in tracks[:10] + tracks:
                 for target, seconds in ((client, ours), (catalog, theirs)):
@@ -165,12 +176,12 @@ def overhead() -> None:
             ours, theirs = np.array(ours[10:]), np.array(theirs[10:])
             more = (busy[0] - busy[1]) / len(tracks[::2]) * 1000
             report(
-                f"Added to a query by id, {len(catalog)} tracks",
+                f"Added to a query by id, {len(catalog):,} tracks, a cache of {cache_bytes >> 20} MiB",
                 f"{milliseconds(ours - theirs)}; {more:.0f} ms of processor",
                 f"gRPC {milliseconds(ours)}; embedded on SQLite {milliseconds(theirs)}",
             )
         for target in (direct, catalog):
-            target.remove(track.id for track in aliases)
+            target.remove(put.id for put in others)
 
 
 def overload() -> None:

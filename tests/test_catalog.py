@@ -6,6 +6,8 @@ import sqlite3
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import psutil
 import pytest
@@ -195,3 +197,15 @@ def test_the_descriptor_cache_keeps_the_latest_within_its_limit():
     for name in "abacab":
         assert cache.get({name}) == {name: name.encode() * 4}
     assert asked == ["a", "b", "c", "b"]
+
+
+@pytest.mark.parametrize("name", ["tonal", "segments", "sketch", "identity", "landmarks", "quality"])
+def test_a_stored_set_of_an_impossible_shape_counts_as_missing(catalog, songs, name):
+    expected = found(catalog, "one")
+    with closing(sqlite3.connect(catalog.store.engine.url.database)) as database, database:
+        its = "content = (SELECT content FROM tracks WHERE id = 'one-cover')"
+        database.execute(f"UPDATE descriptors SET data = substr(data, 2) WHERE name = ? AND {its}", [name])
+    assert name not in catalog.store.record("one-cover", (name,)).sets
+    with samesong.Catalog(Path(catalog.store.engine.url.database).parent) as again:
+        again.dedup()
+        assert found(again, "one") == ([] if name == "tonal" else expected) and expected

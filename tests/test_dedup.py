@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+from collections import Counter
 
 import numpy as np
 import pytest
@@ -10,15 +11,20 @@ from encoding import encode
 import samesong
 from samesong import Track
 from samesong.catalog import checks, schema
-from samesong.catalog.changes import Audio, Put
+from samesong.catalog.changes import Audio, Put, Remove
 from samesong.catalog.checks import Check
 from samesong.catalog.database import writing
 from samesong.catalog.evidence import PairEvidence
-from samesong.catalog.links import Link
+from samesong.catalog.links import Link, current_links, write_links
 from samesong.dedup import groups, linking
 from samesong.ingest.extraction import extract
+from samesong.matching import candidate_audio, verify
+from samesong.matching.audio import AudioVerifier
+from samesong.matching.queries import record_subject
 from samesong.matching.verdicts import cover_until
+from samesong.matching.verify import verify_pair
 from samesong.research.synthesis import RATE, perform, write_wav
+from samesong.types import SIGNALS
 
 
 @pytest.fixture(scope="module")
@@ -215,6 +221,55 @@ def test_stored_groups_follow_the_size_of_the_catalog(empty, songs):
     groups.store_groups(empty.store)
     empty.remove("last")
     assert shapes(empty.groups()) == shapes([work])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_pages_of_groups_add_up_to_them_all_also_before_changes_are_stored(empty, seed):
+    rng = np.random.default_rng(seed)
+    empty.add(Track(str(number), title="-") for number in range(80))
+    records = sorted(empty.store.by_id(list(empty.ids())))
+    links = [Link(*records[at : at + 2], PairEvidence(5.0)) for at in range(79) if rng.random() < 0.5]
+    linking.save_links(empty.store, links[::2], [], Check())
+    write_links(empty.store, links[1::2], {})
+    empty.store.write([Remove(str(number)) for number in rng.choice(80, 25)])
+    for limit in (1, 3, 100):
+        paged = []
+        while page := empty.groups(limit=limit, after=paged[-1].id if paged else None):
+            assert len(page) == min(limit, len(empty.groups()) - len(paged))
+            paged += page
+        assert paged == sorted(empty.groups(), key=lambda group: group.id) != []
+
+
+def test_a_linked_pair_is_not_aligned_again_and_its_link_is_what_compare_gives(crowded, monkeypatch):
+    tested, real = Counter(), candidate_audio.find_overlap
+
+    def counting(query, match):
+        tested[query.track.id, match.track.id] += 1
+        return real(query, match)
+
+    monkeypatch.setattr(candidate_audio, "find_overlap", counting)
+    crowded.dedup()
+    monkeypatch.undo()
+    records, links = (
+        {one.key: one for one in crowded.store.by_id(list(crowded.ids()))},
+        current_links(crowded.store),
+    )
+    for pair, evidence in links.items():
+        first, second = (record_subject(crowded.store, records[key]) for key in pair)
+        assert tested[first.track.id, second.track.id] == 1 >= tested[second.track.id, first.track.id]
+        assert evidence == verify_pair(first, second, SIGNALS, len(crowded)).explained()
+    assert len(links) > 10
+
+
+def test_a_glance_spares_unrelated_pairs_the_fine_pass_and_loses_no_match(crowded, monkeypatch):
+    measured, real = [], AudioVerifier.measure
+    monkeypatch.setattr(AudioVerifier, "measure", lambda *given: measured.append(1) or real(*given))
+    counts, found = [], []
+    for margin in (verify._GLANCE_MARGIN, 100):
+        monkeypatch.setattr(verify, "_GLANCE_MARGIN", margin)
+        found.append([crowded.query(id=id) for id in crowded.ids()])
+        counts.append(len(measured) - sum(counts))
+    assert found[0] == found[1] and counts[0] < counts[1]
 
 
 def test_exported_ids_do_not_run_in_a_spreadsheet(cli, monkeypatch):

@@ -222,6 +222,8 @@ def test_dedup_gives_groups_links_and_pairs(opened, songs, tmp_path):
     ]
     assert opened.groups() == groups
     assert shapes(opened.groups("two")) == [("work", {"two", "two-cover"})]
+    [first] = opened.groups(limit=1)
+    assert [first, *opened.groups(after=first.id)] == sorted(groups, key=lambda group: group.id)
     assert opened.groups(use="title") == []
     assert [(match.id, match.semitones) for match in opened.links("two-cover")] == [("two", 5)]
     assert opened.links("copy")[0].segments[0].same_recording

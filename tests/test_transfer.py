@@ -1,6 +1,7 @@
 """Exports that are interrupted, damaged or made while the catalog changes, and what erasure leaves."""
 
 import itertools
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 from samesong import CatalogError, InputError, Track
 from samesong.catalog import transfer
+from samesong.catalog.transfer import export_block, import_block, unpacked
 
 
 class Killed(Exception):
@@ -132,3 +134,25 @@ def test_erasure_leaves_no_trace_in_the_catalogs_folder(catalog, catalog_folder)
     assert len(found()) >= len(traces) - 1
     assert catalog.remove("one", erase=True) == ["one"] and found() == []
     assert [match.id for match in catalog.query(id="two").matches] == ["two-cover"]
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        ("tracks", {"key": 2**40}),
+        ("tracks", {"path": None}),
+        ("tracks", {"id": ["a"]}),
+        ("links", {"tempo_ratio": 0}),
+        ("links", {"relation": "twin"}),
+        ("links", {"segments": [{"query_start": 1}]}),
+    ],
+)
+def test_a_row_that_no_catalog_could_hold_is_refused(linked, empty, table, change):
+    block = export_block(linked.store, "")
+    while (head := unpacked(block)[0]).get("table") != table:
+        import_block(empty.store, block)
+        block = export_block(linked.store, json.dumps(head["place"]))
+    head["rows"][0] |= change
+    text = json.dumps(head).encode()
+    with pytest.raises(InputError, match="the export is not valid"):
+        import_block(empty.store, len(text).to_bytes(4, "little") + text + unpacked(block)[1])

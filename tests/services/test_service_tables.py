@@ -1,9 +1,12 @@
 """The states of queued changes and the stored links, on both databases."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from types import SimpleNamespace
 
+import psycopg
 import pytest
+from servers import wait_until
 
 from samesong import Segment, Track
 from samesong.catalog import outbox
@@ -119,3 +122,18 @@ def test_a_track_is_published_again_unless_its_publisher_sent_the_last_word(stor
     assert stalled and not outbox.backlog(store)
     outbox.release(store, stalled, published=True)  # what it has only now sent is out of date
     assert outbox.claim(store, 60).keys() == claimed.keys()
+
+
+def test_a_write_stores_its_descriptors_before_it_waits_for_another(servers):
+    features = Features(1, {"tonal": DescriptorSet("tonal", 1, 1, bytes(28))})
+    location = servers.postgres.create("waiting")
+    with closing(Store(location, create=True)) as store, ThreadPoolExecutor(1) as pool:
+        with psycopg.connect(location) as other:
+            other.execute("SELECT * FROM counters FOR UPDATE")
+            written = pool.submit(store.write, [Put(Track("a", "/a"), audio=Audio("hash", features))])
+            held = (
+                "SELECT count(*) FROM pg_locks WHERE relation = 'descriptors'::regclass AND mode ~ 'RowExcl'"
+            )
+            wait_until(lambda: other.execute(held).fetchone()[0], "the descriptors", 30)
+            assert not written.done()
+        assert written.result() == ["added"]

@@ -62,7 +62,7 @@ def open_catalog(settings: Settings) -> Store:
         encoding = connection.exec_driver_sql("SHOW server_encoding").scalar()
     if encoding != "UTF8":  # the first title that it cannot hold would be lost
         raise SamesongError(f"the database's encoding is {encoding}: create one with ENCODING 'UTF8'")
-    store = Store(location, create=True)
+    store = Store(location, create=True, cache_bytes=settings.cache_bytes)
     # A process that freezes within a transaction would otherwise hold up every other writer.
     limit = f"SET LOCAL idle_in_transaction_session_timeout = {round(settings.transaction_seconds * 1000)}"
 

@@ -19,6 +19,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from samesong.catalog.database import parse_location
 from samesong.catalog.selection import Between
+from samesong.catalog.store import CACHE_BYTES
 from samesong.da_tacos.settings import FeatureSettings, Tracker
 from samesong.errors import InputError
 from samesong.features.transcription.whisper import DEFAULT_MODEL
@@ -125,6 +126,7 @@ class Settings(_Common):
     ingestion: str = f"127.0.0.1:{PORTS['ingestion']}"
     candidates: CommaList = Field([f"127.0.0.1:{PORTS['candidate']}"], min_length=1)
     shard_timeout_seconds: PositiveFloat = 5
+    cache_bytes: NonNegativeInt = Field(CACHE_BYTES, description="Of the descriptors that verification keeps")
     matching: bool = True
     between: str = Field(
         "", description="The pairs of collections that are matched, as `uploads:reference,...`"

@@ -37,7 +37,7 @@ from samesong.features.soundness import is_sound
 from samesong.features.transcript import heard_words
 from samesong.types import AudioFacts, CatalogInfo, Track, TrackInfo
 
-_CACHE_BYTES = 64 << 20
+CACHE_BYTES = 64 << 20  # of tonal frames that were fetched from a server
 _OWN = 7  # fields of a `Record` that come before its track
 _OWNER = tracks.c.key == facets.c.key
 _COUNTERS = sa.select(counters, history.c.mark).join(history, history.c.sequence == counters.c.sequence)
@@ -87,11 +87,11 @@ class Store:
     With a `scope`, it reads as if the catalog held only those collections. `whole` has none.
     """
 
-    def __init__(self, location: Location, *, create: bool = False) -> None:
+    def __init__(self, location: Location, *, create: bool = False, cache_bytes: int = CACHE_BYTES) -> None:
         self.engine = open_engine(location, create=create)
         self.whole, self.scope = self, tuple[str, ...]()
         self._selects: dict[tuple[str, tuple[str, ...]], sa.Select[*tuple[Any, ...]]] = {}
-        self._tonal = DescriptorCache(lambda contents: self._rows(_TONALS, value=contents), _CACHE_BYTES)
+        self._tonal = DescriptorCache(lambda contents: self._rows(_TONALS, value=contents), cache_bytes)
 
     def close(self) -> None:
         self.engine.dispose()
