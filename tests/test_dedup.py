@@ -251,7 +251,7 @@ def test_a_linked_pair_is_not_aligned_again_and_its_link_is_what_compare_gives(c
     crowded.dedup()
     monkeypatch.undo()
     records, links = (
-        {one.key: one for one in crowded.store.by_id(list(crowded.ids()))},
+        {one.key: one for one in crowded.store.by_id(list(crowded.ids()), ("tonal",))},
         current_links(crowded.store),
     )
     for pair, evidence in links.items():
