@@ -54,22 +54,22 @@ def log_odds(
     """`vouched` marks the pairs of which both are covers of a third track. That counts as an equal title."""
     audio, title, lyrics, heard, composer = signals
     rivals = np.where(np.isnan(audio), *size) if isinstance(size, Size) else size
-    title_alone, by_one = np.isnan(audio) & np.isnan(lyrics), np.nan_to_num(composer)
+    title_alone, by_one = np.isnan(audio) & np.isnan(lyrics), _or_zero(composer)
     equal = _NAMESAKE + _TITLE_ALONE * title_alone + _NAMESAKE_BY_COMPOSER * by_one
     namesake = np.fmax(equal - _TITLE_SLOPE * (1 - title), np.where(vouched, _NAMESAKE, -np.inf))
     prior = np.logaddexp(np.log(1 / stepped(rivals) + by_one / _OEUVRE), namesake)
     # Weak audio counts less against a pair than strong audio does for it: arrangements can be free.
     played = np.maximum(audio - _AUDIO_EVEN, 0) * _AUDIO_SLOPE + np.minimum(audio - _AUDIO_EVEN, 0) * 3
-    wordless = prior + np.nan_to_num(played)
+    wordless = prior + _or_zero(played)
     odds = wordless + _sung(lyrics)
-    certain = wordless + _sung(np.nan_to_num(heard))
+    certain = wordless + _sung(_or_zero(heard))
     # The ceiling slopes a little, which keeps the order of the pairs that reach it.
     return np.asarray(np.minimum(odds, np.maximum(certain, _ceiling(played, title, lyrics) + odds / 50)))
 
 
 def _sung(lyrics: np.ndarray) -> np.ndarray:
     """The log likelihood ratio. Other words count little against a pair, since covers get translated."""
-    return np.asarray(np.nan_to_num(2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)))
+    return np.asarray(_or_zero(2 * lyrics - 1 + 24 * np.maximum(lyrics - 0.1, 0)))
 
 
 def _ceiling(played: np.ndarray, title: np.ndarray, lyrics: np.ndarray) -> np.ndarray:
@@ -78,7 +78,7 @@ def _ceiling(played: np.ndarray, title: np.ndarray, lyrics: np.ndarray) -> np.nd
     They lift audio as far as an equal title would. A like title bears them out. With no audio to gainsay
     them, so does a text that is shared whole, and they stand alone where there are no titles either.
     """
-    named = np.nan_to_num(np.interp(title, _LIKE_TITLE, (0, 1)))
+    named = _or_zero(np.interp(title, _LIKE_TITLE, (0, 1)))
     whole = np.where(np.isnan(title), 1, np.interp(shared_fraction(lyrics), _WHOLE_TEXT, (0, 1)))
     support = np.where(np.isnan(played), np.fmax(named, whole), named)
     ceiling = np.fmax(_UNCONFIRMED, _NAMESAKE + played) + _CONFIRMED * support
@@ -94,3 +94,8 @@ def scores(own: np.ndarray, ranked: np.ndarray) -> np.ndarray:
     bounds = np.array([0, POSSIBLE, COVER, np.nextafter(1, 2)])
     band = np.digitize(probability(own), bounds[1:-1])
     return np.asarray(np.clip(probability(ranked), bounds[band], np.nextafter(bounds[band + 1], 0)))
+
+
+def _or_zero(values: np.ndarray) -> np.ndarray:
+    """Many times quicker than `np.nan_to_num` on a few values."""
+    return np.where(np.isnan(values), 0, values)

@@ -7,7 +7,7 @@ import logging
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,13 +27,23 @@ if TYPE_CHECKING:  # comparing two files has no need of a database
 _log = logging.getLogger(__name__)
 
 
+class _Fetched(dict[str, bytes | None]):
+    """Each set is fetched once, when it is first asked for."""
+
+    def __init__(self, fetch: Callable[[str], bytes | None]) -> None:
+        self._fetch = fetch
+
+    def __missing__(self, name: str) -> bytes | None:
+        return self.setdefault(name, self._fetch(name))
+
+
 def sets_for(use: Collection[Signal], method: Method = OWN) -> tuple[str, ...]:
     """The descriptor sets that every comparison on these signals reads."""
     return (TONAL,) * ("audio" in use) + (TRANSCRIPT,) * ("lyrics" in use) + method.sets
 
 
 def record_subject(store: "Store", record: "Record") -> Subject:
-    return Subject(record.track, record.sets, cache(partial(store.descriptor, record.content)))
+    return Subject(record.track, record.sets, _Fetched(partial(store.descriptor, record.content)).__getitem__)
 
 
 def stored_subject(store: "Store", id: str, use: Collection[Signal], method: Method = OWN) -> Subject:
