@@ -141,6 +141,8 @@ def test_erasure_leaves_no_trace_in_the_catalogs_folder(catalog, catalog_folder)
     [
         ("tracks", {"key": 2**40}),
         ("tracks", {"path": None}),
+        ("tracks", {"path": None, "content": None}),
+        ("tracks", {"stamp": "x"}),
         ("tracks", {"id": ["a"]}),
         ("links", {"tempo_ratio": 0}),
         ("links", {"relation": "twin"}),

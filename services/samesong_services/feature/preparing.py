@@ -37,6 +37,14 @@ class Prepared(NamedTuple):
         return self.work if isinstance(self.work, Put | Remove) else None
 
 
+def reason_of(error: Exception, id: str) -> str:
+    """For a dead letter. Even a crash makes one, since a track must not hold up the rest for ever."""
+    if isinstance(error, InputError | StorageError):
+        return str(error)
+    log.error("a track crashed the worker", id=id, exc_info=error)
+    return f"internal error ({type(error).__name__}): see the feature worker's log"
+
+
 class Preparer:
     def __init__(
         self,
@@ -66,14 +74,11 @@ class Preparer:
             if isinstance(error, StorageError) and time.monotonic() < since + self._retry_seconds:
                 self._failing[place] = since
                 raise NotYet(error) from error
-            reason = str(error)
-            if not isinstance(
-                error, InputError | StorageError
-            ):  # one track must not hold up the rest for ever
-                log.exception("a track crashed the worker", id=decoded and id_of(decoded))
-                reason = f"internal error ({type(error).__name__}): see the feature worker's log"
-        change = decoded if isinstance(decoded, Put | Remove) else None
-        return Prepared(record, id_of(decoded) if decoded else "", change, reason)
+            id, change = (
+                id_of(decoded) if decoded else "",
+                decoded if isinstance(decoded, Put | Remove) else None,
+            )
+            return Prepared(record, id, change, reason_of(error, id))
 
     def _put(self, put: Put, record: KafkaRecord) -> Put | None:
         put = replace(put, track=validate(put.track, patch=put.patch))

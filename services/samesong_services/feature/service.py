@@ -6,9 +6,8 @@ from samesong.catalog.erasures import reopen_erasures
 from samesong.catalog.store import Store
 from samesong.catalog.submissions import Submissions
 from samesong.dedup.groups import store_groups
-from samesong.errors import RefusedError
 from samesong.remote.v1.events_pb2 import DeadLetter, TrackIndexed
-from samesong_services.feature.preparing import Prepared, Preparer
+from samesong_services.feature.preparing import Prepared, Preparer, reason_of
 from samesong_services.runtime.audio import AudioFiles
 from samesong_services.runtime.bookmarks import CatalogBookmarks
 from samesong_services.runtime.broker import MAX_RECORD_BYTES, Broker, KafkaRecord, Publisher
@@ -17,6 +16,7 @@ from samesong_services.runtime.group import GroupConsumer
 from samesong_services.runtime.logs import log
 from samesong_services.runtime.metrics import DEAD_LETTERS, REMOVALS
 from samesong_services.runtime.process import Process
+from samesong_services.runtime.retries import is_transient
 
 _MAX_KEY_BYTES = 4000
 _MAX_REASON = 1000
@@ -35,10 +35,10 @@ class FeatureWorker:
         try:
             refused = self._apply(ready)
             self._restore([one.work for one in ready if isinstance(one.work, ReviewRow)])
-        except RefusedError as error:
-            if len(prepared) > 1:  # they then come one at a time
+        except Exception as error:
+            if is_transient(error) or len(prepared) > 1:  # they then come one at a time
                 raise
-            refused = [one._replace(failure=str(error)) for one in ready]
+            refused = [one._replace(failure=reason_of(error, one.id)) for one in ready]
         if failures := [one for one in prepared if one.failure] + refused:
             self._reject(failures)
         # Also a change that was settled before: the worker may have died before it could announce it.

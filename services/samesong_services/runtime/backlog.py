@@ -6,7 +6,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from typing import Generic, Protocol, TypeVar
 
-from samesong.errors import InputError
 from samesong_services.runtime.broker import KafkaRecord
 from samesong_services.runtime.metrics import RECORD_SECONDS
 from samesong_services.runtime.retries import NotYet, back_off, is_transient, skipping_errors
@@ -105,12 +104,12 @@ class Backlog(Generic[T]):
             elif tasks and tasks[0].future:
                 with skipping_errors(tasks[0].record):
                     self._handler.finish([tasks[0].future.result()])
-        except InputError:  # one of them is refused
-            for task in tasks:
-                self._finish([task] if task in self._prepared() else [])
         except Exception as error:
             for task in tasks:
-                self._fail(task, error)
+                if is_transient(error) or len(tasks) == 1:
+                    self._fail(task, error)
+                elif task in self._prepared():  # the fault lies with one of them
+                    self._finish([task])
         else:
             done = set(tasks)
             self._tasks = [task for task in self._tasks if task not in done]

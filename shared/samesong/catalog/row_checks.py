@@ -1,6 +1,7 @@
 """Checks the rows of an export, which SQLite would store whatever they held. Faults raise `ValueError`."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, get_args
 
@@ -13,6 +14,7 @@ Rows = Sequence[Mapping[str, Any]]
 
 _WORDS = {"relation": get_args(Relation), "decision": get_args(Decision), "kind": get_args(GroupKind)}
 _KINDS: dict[str, type] = {"fields": dict, "segments": list}
+_STAMP = re.compile(r"(-?\d{1,30}:)*-?\d{1,30}( [!-~]+)*")
 _TIME = (0, 2**55)  # microseconds, until the year 3000
 _RANGES = {
     **dict.fromkeys(("title", "lyrics", "heard", "composer", "query_share", "match_share"), (0, 1.01)),
@@ -32,7 +34,9 @@ def check_rows(table: sa.Table, rows: Rows) -> None:
         for value in (row[name] for row in rows):
             if not (column.nullable if value is None else _fits(name, kind, value)):
                 raise ValueError(f"{table.name}.{name} cannot be {value!r:.40}")
-    if "path" in table.c and any(row["content"] and not row["path"] for row in rows):
+    if "path" in table.c and any(
+        (row["content"], row["stamp"]) != (None, None) and not row["path"] for row in rows
+    ):
         raise ValueError("a track has audio, but no path")
 
 
@@ -48,6 +52,8 @@ def _fits(name: str, kind: type, value: Any) -> bool:
     if kind in (int, float):
         low, high = _RANGES.get(name, (-math.inf, math.inf))
         return bool(low <= value <= high and math.isfinite(value))
+    if name == "stamp":
+        return bool(_STAMP.fullmatch(value))
     if kind is str:
         return value in _WORDS[name] if name in _WORDS else "\0" not in value and value.encode() is not None
     if kind is dict:
