@@ -7,7 +7,7 @@ import numpy as np
 from samesong._util.parallel import share
 from samesong.features import sketch
 
-_GRAIN = 500  # candidates
+_GRAIN = 200  # candidates
 
 
 class SketchIndex:

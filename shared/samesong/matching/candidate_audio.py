@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 
 import numpy as np
 
+from samesong._util.parallel import shared_map
 from samesong.catalog.evidence import PairEvidence
 from samesong.features.descriptors import TONAL
 from samesong.features.tonal import Tonal
@@ -55,15 +56,18 @@ class CandidateAudio:
 
     def find_overlaps(self, chosen: np.ndarray) -> None:
         """Look for the query's very audio in these and in any lookalikes. A jingle is left out of a pair."""
-        for audio_id in {*self.audio_ids[chosen].tolist(), *self._verifier.lookalikes()} - self._examined:
-            self._examined.add(audio_id)
-            other = self._distinct[audio_id]
-            if TONAL in other.sets and (overlap := find_overlap(self._query, other)):
-                self._overlaps[audio_id], self._related[audio_id] = overlap, overlap.relation is not None
-                if overlap.relation is None:
-                    ours, theirs = without_overlap(self._query, other, overlap.segments)
-                    self._remainders[audio_id] = _verifier(ours, [theirs], self._method)
-                    self._remainders[audio_id].refine([0])
+        new = {*self.audio_ids[chosen].tolist(), *self._verifier.lookalikes()} - self._examined
+        self._examined |= new
+        shared_map(self._find_overlap, [one for one in new if TONAL in self._distinct[one].sets])
+
+    def _find_overlap(self, audio_id: int) -> None:
+        other = self._distinct[audio_id]
+        if overlap := find_overlap(self._query, other):
+            self._overlaps[audio_id], self._related[audio_id] = overlap, overlap.relation is not None
+            if overlap.relation is None:
+                ours, theirs = without_overlap(self._query, other, overlap.segments)
+                self._remainders[audio_id] = _verifier(ours, [theirs], self._method)
+                self._remainders[audio_id].refine([0])
 
     def shares_audio(self, at: int) -> bool:
         return self.audio_ids.item(at) in self._overlaps

@@ -10,6 +10,7 @@ from itertools import islice
 
 import numpy as np
 
+from samesong._util.parallel import shared_map
 from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.database import pages
 from samesong.catalog.evidence import PairEvidence
@@ -81,7 +82,7 @@ class Searcher:
         self.store.check(options.selection)
         search = self.search(query, options, leave_out, decided=True)
         search.find_copies(options.top)
-        matches = tuple(finding.match() for finding in best(search.findings, options.top))
+        matches = tuple(shared_map(Finding.match, best(search.findings, options.top)))
         return QueryResult(query.track.id, matches, warnings=tuple(search.warnings))
 
     def survey(self, query: Subject, options: QueryOptions, leave_out: str) -> list[Finding]:
