@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 
-from samesong._util.parallel import cores, in_threads, shared_map
+from samesong._util.parallel import cores, in_threads, one_blas_thread, shared_map
 from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.checks import (
     Check,
@@ -61,12 +61,13 @@ def check_all(
     """Check every unit, on all cores, and say how many tracks that was."""
     _, units = plan(searcher.store, check, again=again)
     done, total = 0, sum(unit.unchecked for unit in units)
-    for count in in_threads(
-        lambda unit: check_unit(searcher, unit.first, check), units, min(cores(), len(units))
-    ):
-        done += count
-        if progress:
-            progress(done, total)
+    with one_blas_thread:
+        for count in in_threads(
+            lambda unit: check_unit(searcher, unit.first, check), units, min(cores(), len(units))
+        ):
+            done += count
+            if progress:
+                progress(done, total)
     return total
 
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from samesong._util.parallel import shared_map
+from samesong._util.parallel import one_blas_thread, shared_map
 from samesong.catalog.changes import UNFINISHED_IMPORT
 from samesong.catalog.database import pages
 from samesong.catalog.evidence import PairEvidence
@@ -80,9 +80,10 @@ class Searcher:
     def query(self, query: Subject, options: QueryOptions, leave_out: str | None = None) -> QueryResult:
         """The query's matches. `leave_out` is its own id, where it is a track of the catalog."""
         self.store.check(options.selection)
-        search = self.search(query, options, leave_out, decided=True)
-        search.find_copies(options.top)
-        matches = tuple(shared_map(Finding.match, best(search.findings, options.top)))
+        with one_blas_thread:
+            search = self.search(query, options, leave_out, decided=True)
+            search.find_copies(options.top)
+            matches = tuple(shared_map(Finding.match, best(search.findings, options.top)))
         return QueryResult(query.track.id, matches, warnings=tuple(search.warnings))
 
     def survey(self, query: Subject, options: QueryOptions, leave_out: str) -> list[Finding]:
