@@ -82,42 +82,53 @@ def _distances(
 ) -> None:
     """Fill `codes` with the squared distances.
 
-    The sum of 9 along a diagonal is the sum of 3 sums of 3. Rows are finished two at a time, as soon as
+    The sum of 9 along a diagonal is the sum of 3 sums of 3. Rows are finished four at a time, as soon as
     those below them are known, so that only a few are ever held.
     """
     n, stride, strips = len(row_mask), columns.shape[1], len(column_mask) // SHORTS
-    singles, triples = aligned(4 * stride + LANES, np.float32), aligned(8 * stride + LANES, np.float32)
+    singles, triples = aligned(8 * stride + LANES, np.float32), aligned(8 * stride + LANES, np.float32)
     singles[:] = 0
-    one, minus_two = splat(np.float32(1)), splat(np.float32(-2))
-    for pair in range(0, n + STACK - 1, 2):
-        for j in range(0, strips * SHORTS + 1, SHORTS):
-            a0 = a1 = b0 = b1 = splat(np.float32(0))
-            for pitch in range(12):
-                low, high = load(columns, pitch * stride + j), load(columns, pitch * stride + j + LANES)
-                a, b = splat(rows[pitch, pair]), splat(rows[pitch, pair + 1])
-                a0, a1 = add(a0, multiply(a, low)), add(a1, multiply(a, high))
-                b0, b1 = add(b0, multiply(b, low)), add(b1, multiply(b, high))
-            for i, at, product in (
-                (pair, j, a0),
-                (pair, j + LANES, a1),
-                (pair + 1, j, b0),
-                (pair + 1, j + LANES, b1),
-            ):
-                energy = add(splat(rows[12, i]), load(columns, 12 * stride + at))
-                store(singles, (i & 3) * stride + at, add(energy, multiply(product, minus_two)))
-        for i in range(max(pair - 2, 0), pair):
-            starts = (i & 3) * stride, (i + 1 & 3) * stride + 1, (i + 2 & 3) * stride + 2
+    one, block = splat(np.float32(1)), np.empty((13, 4), np.float32)
+    for first in range(0, n + STACK - 1, 4):
+        for pitch in range(13):
+            for row in range(4):
+                block[pitch, row] = rows[pitch, first + row] * np.float32(-2 if pitch < 12 else 1)
+        _frame_distances(block, columns, singles[(first & 7) * stride :])
+        for i in range(max(first - 2, 0), first + 2):
+            starts = (i & 7) * stride, (i + 1 & 7) * stride + 1, (i + 2 & 7) * stride + 2
             for j in range(0, strips * SHORTS + 1, LANES):
                 store(triples, (i & 7) * stride + j, _sum_of_three(singles, starts, j))
-        for i in range(max(pair - 8, 0), min(pair - 6, n)):
-            starts = (i & 7) * stride, (i + 3 & 7) * stride + 3, (i + 6 & 7) * stride + 6
-            silent = splat(row_mask[i])
+            if i < 6:
+                continue
+            starts = (i - 6 & 7) * stride, (i - 3 & 7) * stride + 3, (i & 7) * stride + 6
+            silent = splat(row_mask[i - 6])
             for strip in range(strips):
                 j = strip * SHORTS
                 low = larger(add(_sum_of_three(triples, starts, j), one), one)
                 high = larger(add(_sum_of_three(triples, starts, j + LANES), one), one)
                 code = larger(to_codes(low, high), larger(load(column_mask, j), silent))
-                store(codes, (strip * n + i) * SHORTS, code)
+                store(codes, (strip * n + i - 6) * SHORTS, code)
+
+
+@njit(nogil=True, cache=True)
+def _frame_distances(block: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """Four rows of squared distances. `block` holds their pitches times -2, and then their energies."""
+    stride = columns.shape[1]
+    for j in range(0, stride, SHORTS):
+        low, high = load(columns, 12 * stride + j), load(columns, 12 * stride + j + LANES)
+        a, b, c, d = splat(block[12, 0]), splat(block[12, 1]), splat(block[12, 2]), splat(block[12, 3])
+        a0, b0, c0, d0 = add(a, low), add(b, low), add(c, low), add(d, low)
+        a1, b1, c1, d1 = add(a, high), add(b, high), add(c, high), add(d, high)
+        for at in range(12):
+            low, high = load(columns, at * stride + j), load(columns, at * stride + j + LANES)
+            a, b, c, d = splat(block[at, 0]), splat(block[at, 1]), splat(block[at, 2]), splat(block[at, 3])
+            a0, a1 = add(a0, multiply(a, low)), add(a1, multiply(a, high))
+            b0, b1 = add(b0, multiply(b, low)), add(b1, multiply(b, high))
+            c0, c1 = add(c0, multiply(c, low)), add(c1, multiply(c, high))
+            d0, d1 = add(d0, multiply(d, low)), add(d1, multiply(d, high))
+        for row, left, right in ((0, a0, a1), (1, b0, b1), (2, c0, c1), (3, d0, d1)):
+            store(out, row * stride + j, left)
+            store(out, row * stride + j + LANES, right)
 
 
 @njit(nogil=True, cache=True, inline="always")
