@@ -28,7 +28,7 @@ COMMANDS = {
     for name, command in typer.main.get_command(typed).commands.items()
 }
 OPTIONS = {flag for flags in COMMANDS.values() for flag in flags if flag.startswith("--")}
-OTHERS = re.compile(r"docker|kubectl|pg_\w+|\S+/uv|--volumes$")  # their options are not ours
+OTHERS = re.compile(r"docker|kubectl|pg_\w+|\w+db |psql|\S+/uv|--volumes$")  # their options are not ours
 NUMBER = r"\d+(?:[,.]\d+)*"
 
 every_page = pytest.mark.parametrize("page", PAGES)
