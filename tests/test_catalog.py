@@ -27,7 +27,7 @@ from samesong.ingest import extraction as extract
 def extracted(monkeypatch):
     """The files that get extracted in this process."""
     paths, real = [], extract.extract
-    monkeypatch.setattr(extract, "extract", lambda path: paths.append(path) or real(path))
+    monkeypatch.setattr(extract, "extract", lambda path, **how: paths.append(path) or real(path, **how))
     return paths
 
 

@@ -21,7 +21,7 @@ from samesong.features.fitted import fitted
 from samesong.features.quality import Excerpts, measure
 
 
-def extract(path: FilePath) -> Features:
+def extract(path: FilePath, *, derived: bool = True) -> Features:
     """Raises `InputError`, with the reason, for a file that cannot be used."""
     excerpts = Excerpts()
     decoder = Decoder(path, cqt.SAMPLE_RATE, excerpts.add)
@@ -31,7 +31,7 @@ def extract(path: FilePath) -> Features:
     del steady
     quality = measure(excerpts, magnitudes, lost=decoder.warning is not None)
     frames = tonal_frames(magnitudes)
-    sets = describe(frames, null_level(frames), peaks, quality.to_bytes())
+    sets = describe(frames, null_level(frames), peaks, quality.to_bytes(), derived=derived)
     return Features(decoder.seconds, sets, decoder.warning, decoder.codec, decoder.bit_rate)
 
 
@@ -41,12 +41,14 @@ def null_level(frames: np.ndarray) -> float:
     return float(np.log1p(scores.max(axis=1)).mean())
 
 
-def describe(frames: np.ndarray, null: float, peaks: bytes, quality: bytes = b"") -> dict[str, DescriptorSet]:
-    """`quality` is empty where there was no audio to measure."""
+def describe(
+    frames: np.ndarray, null: float, peaks: bytes, quality: bytes = b"", *, derived: bool = True
+) -> dict[str, DescriptorSet]:
+    """`quality` is empty where there was no audio to measure. Only indexes read the `derived` sets."""
     measured = (
         (TONAL, tonal.FRAME_RATE, tonal.Tonal(frames, null).to_bytes()),
         (IDENTITY, identity.FRAME_RATE, peaks),
         (QUALITY, 0, quality),
     )
     sets = {name: DescriptorSet(name, VERSIONS[name], rate, data) for name, rate, data in measured}
-    return sets | {name: derived_set(name, sets[source].data) for name, source in DERIVED.items()}
+    return sets | {name: derived_set(name, sets[source].data) for name, source in DERIVED.items() if derived}

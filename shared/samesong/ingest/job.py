@@ -41,13 +41,17 @@ class Recipe:
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """`stamp` is the file's when it was hashed. `spans`, in seconds, limits the transcript."""
+    """`stamp` is the file's when it was hashed. `spans`, in seconds, limits the transcript.
+
+    A query's file is not `indexed`, and so needs no derived sets.
+    """
 
     path: Path
     stamp: str
     known: Features | None = None
     recipe: Recipe = field(default_factory=Recipe)
     spans: tuple[Span, ...] = ()
+    indexed: bool = True
 
     @property
     def ready(self) -> Features | None:
@@ -92,7 +96,7 @@ class Job:
             return describe_chroma(self.path, self.recipe.settings)
         from samesong.ingest.extraction import extract
 
-        return extract(self.path)
+        return extract(self.path, derived=self.indexed)
 
     def _with(self, features: Features, recipes: dict[Name, str]) -> Features:
         from samesong.da_tacos.computing import MAX_MINUTES, compute

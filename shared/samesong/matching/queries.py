@@ -129,7 +129,7 @@ def file_features(
     recipe = recipe if "lyrics" in use else replace(recipe, model=None)
     stamp = file_stamp(file)
     known = store.features(content_hash(file)) if store and is_heard(use) else None
-    return run(Job(file, stamp, known, recipe)) if "audio" in use or recipe.model else known
+    return run(Job(file, stamp, known, recipe, indexed=False)) if "audio" in use or recipe.model else known
 
 
 def subject_of(track: Track, features: Features | None, file: Path | None = None) -> Subject:
