@@ -45,6 +45,8 @@ def test_the_windows_of_a_pair_match_at_its_key_shift(sampler):
 
 
 def test_training_lowers_the_loss(sampler, monkeypatch):
+    monkeypatch.setattr("training.model._WIDTH", 32)  # bfloat16 is slow on processors without it
+    monkeypatch.setattr("training.model._FEATURES", 64)
     torch.manual_seed(0)
     model, batch = Encoder(), sampler.draw(32, np.random.default_rng(1))
     before = fitting.contrastive_loss(model, batch).item()
