@@ -21,3 +21,8 @@ class CatalogError(SamesongError):
 
 class RefusedError(CatalogError, InputError):
     """The database will not store these values. Trying them again gives the same result."""
+
+
+def is_denied(error: Exception) -> bool:
+    """Whether a server refused the call for its token's rights. Telling needs no import of gRPC."""
+    return getattr(getattr(error, "code", None), "name", None) == "PERMISSION_DENIED"

@@ -87,7 +87,7 @@ def test_a_deployed_app_gives_each_token_what_the_services_do(cluster, opened):
                 != json.loads(deployed.ask(READER, path)[1])
             )
         assert [deployed.ask(token, "/review", decision)[0] for token in (READER, TENANT, ANN)] == [
-            503,
+            403,
             404,
             200,
         ]

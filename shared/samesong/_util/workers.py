@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import closing, suppress
@@ -106,6 +107,8 @@ def run_in_order(planned: Iterable[tuple[Task[T], bool]], jobs: int) -> Iterator
 
 
 def _pool(processes: int, idle_seconds: int | None) -> ProcessPoolExecutor:
+    # loky replaces a worker that was idle, or has grown after a long file. No work is lost.
+    warnings.filterwarnings("ignore", "A worker (stopped|was restarted)", module="loky")
     return ProcessPoolExecutor(
         processes, timeout=idle_seconds, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
     )

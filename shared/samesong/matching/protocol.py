@@ -9,7 +9,7 @@ from samesong._util.arguments import flatten
 from samesong._util.inputs import FilePath, is_precomputed
 from samesong.catalog.selection import Between, Names, Pairs, Selection, Where, parse_collection
 from samesong.da_tacos.settings import FeatureSettings
-from samesong.errors import CatalogError, InputError
+from samesong.errors import CatalogError, InputError, is_denied
 from samesong.ingest.options import AddOptions, parse_model
 from samesong.matching.methods import parse_verifier
 from samesong.matching.options import (
@@ -383,7 +383,7 @@ class CatalogLike(Protocol):
             if link:
                 self._link_all(how, False, None, progress)
         except CatalogError as error:
-            if getattr(getattr(error, "code", None), "name", None) != "PERMISSION_DENIED":
+            if not is_denied(error):
                 raise
         findings, unchecked = self._audit(how.between)
         if unchecked:

@@ -21,7 +21,7 @@ from starlette.routing import Route
 
 from samesong._util.outputs import write_csv
 from samesong.audio.container import open_container
-from samesong.errors import InputError, SamesongError, TrackNotFoundError
+from samesong.errors import InputError, SamesongError, TrackNotFoundError, is_denied
 from samesong.matching.protocol import CatalogLike
 from samesong.report.entries import item_entry, timeline_entry
 from samesong.report.guard import Gate, Guard
@@ -187,7 +187,7 @@ async def _receive(request: Request, write: Callable[[bytes], object], limit: in
 
 def _failure(_: Request, error: Exception) -> Response:
     status = 404 if isinstance(error, TrackNotFoundError) else 400 if isinstance(error, InputError) else 503
-    return PlainTextResponse(str(error).encode(errors="replace"), status)
+    return PlainTextResponse(str(error).encode(errors="replace"), 403 if is_denied(error) else status)
 
 
 def _packed(catalog: CatalogLike, items: Iterable[Item], *, frames: bool = False) -> dict[str, Any]:
