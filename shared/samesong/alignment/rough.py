@@ -16,16 +16,17 @@ from samesong.alignment.simd import (
     SHORTS,
     add,
     aligned,
-    equal_bits,
     larger,
     largest,
     load,
     multiply,
     round_up,
+    set_bits,
     splat,
     store,
     subtract,
     total,
+    xor,
 )
 from samesong.features import sketch
 from samesong.features.fitted import fitted
@@ -131,10 +132,16 @@ def _align(
     means = 3 * stride  # in `spare`, after three rows of D
     spare[:] = 0
     for i in range(n):
-        a, b, c, row = splat(rows[i, 0]), splat(rows[i, 1]), splat(rows[i, 2]), zero
+        a, b, c, row = (
+            splat(np.int16(~rows[i, 0])),
+            splat(np.int16(~rows[i, 1])),
+            splat(np.int16(~rows[i, 2])),
+            zero,
+        )
         for j in range(0, width, SHORTS):
-            bits = add(equal_bits(a, load(planes, j)), equal_bits(b, load(planes, width + j)))
-            bits = add(bits, equal_bits(c, load(planes, 2 * width + j)))
+            bits = set_bits(
+                xor(a, load(planes, j)), xor(b, load(planes, width + j)), xor(c, load(planes, 2 * width + j))
+            )
             store(cells, i * width + j, bits)
             store(spare, means + j, add(load(spare, means + j), bits))
             row = add(row, multiply(bits, load(planes, WORDS * width + j)))

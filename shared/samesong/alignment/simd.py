@@ -173,16 +173,27 @@ def below(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def equal_bits(_: Any, a: Any, b: Any) -> Any:
-    """How many bits are the same in both, in each lane."""
+def set_bits(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """How many bits are set in each lane of three int16 vectors together."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kind = values[0].type
-        name = f"llvm.ctpop.v{kind.count}i{kind.element.width}"
-        count = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
-        return builder.call(count, [builder.not_(builder.xor(*values))])
+        def count(vector: Any, width: int) -> Any:
+            kind = ir.VectorType(ir.IntType(width), SHORTS * 16 // width)
+            name = f"llvm.ctpop.v{kind.count}i{width}"
+            call = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind]), name)
+            return builder.call(call, [builder.bitcast(vector, kind)])
 
-    return a(a, a), emit
+        a, b, c = values
+        if "+avx512bitalg" in _FEATURES:
+            return builder.add(builder.add(count(a, 16), count(b, 16)), count(c, 16))
+        # Counting takes many steps here. So a full adder leaves two vectors, whose bytes are paired last.
+        ones = count(builder.xor(odd := builder.xor(a, b), c), 8)
+        twos = count(builder.or_(builder.and_(a, b), builder.and_(odd, c)), 8)
+        pairs = builder.bitcast(builder.add(ones, builder.add(twos, twos)), a.type)
+        eight = ir.Constant(a.type, [8] * SHORTS)
+        return builder.lshr(builder.add(pairs, builder.shl(pairs, eight)), eight)
+
+    return a(a, a, a), emit
 
 
 def _is_float(vector: Any) -> bool:
@@ -230,6 +241,7 @@ def _arithmetic(name: str) -> Any:
 
 
 add, subtract, multiply = map(_arithmetic, ("add", "sub", "mul"))
+xor = _lanewise(lambda builder, a, b: builder.xor(a, b))
 larger = _lanewise(_larger)
 smaller = _lanewise(lambda builder, a, b: builder.select(_compare(builder, "<", a, b), a, b))
 total = _across_lanes(lambda builder, a, b: (builder.fadd if _is_float(a) else builder.add)(a, b))

@@ -126,6 +126,8 @@ def find_links(searcher: Searcher, record: Record, check: Check, unsaved: Sequen
     }
 
     def judge(pair: tuple[_Compared, _Compared]) -> PairEvidence:
+        if pair not in found and (other := found.get(pair[::-1])) and (evidence := other.reversed()):
+            return evidence
         first, second = (record_subject(store, one) for one in distinct[pair])
         return (found.get(pair) or verify_pair(first, second, SIGNALS, search.size)).explained()
 

@@ -85,6 +85,14 @@ class AudioVerifier:
             tempo = (aligned or fine_pass(self._query, self._frames[row], place)).tempo
         return explain(self._query, self._frames[row], [place, *self._coarse.placements(row)[1:]], tempo)
 
+    def reverse_alignment(self, at: int) -> Alignment | None:
+        """As the candidate's verifier would give it. Only for a refined pair of one window each."""
+        match = self._frames[self._rows[at]]
+        if at not in self._refined or max(len(match), len(self._query)) > WINDOW:
+            return None
+        pair = self._refined[at]
+        return explain(match, self._query, [Placement(0, 0, -pair.place.semitones % 12)], 1 / pair.fine.tempo)
+
     def measure(self, at: int) -> Measures:
         """The fine pass. Learned frames choose the key and the tempo for the tonal frames."""
         row = self._rows[at]

@@ -99,6 +99,16 @@ class CandidateAudio:
         segments = sorted((*evidence.segments, *alignment.segments), key=lambda one: one.query_start)
         return replace(evidence, **alignment._replace(segments=tuple(segments))._asdict())
 
+    def reversed(self, at: int, evidence: PairEvidence) -> PairEvidence | None:
+        """What the candidate would find of the query, where that takes no new verification.
+
+        A strength is the same both ways, but segments are cut along the query.
+        """
+        if self.shares_audio(at) or not isinstance(self._verifier, AudioVerifier):
+            return None
+        alignment = self._verifier.reverse_alignment(self.audio_ids.item(at))
+        return replace(evidence, **alignment._asdict()) if alignment else None
+
 
 def _distinct(candidates: Sequence[Subject]) -> tuple[list[Subject], np.ndarray]:
     """One candidate for each distinct audio, and each candidate's place among those."""

@@ -31,6 +31,7 @@ _GLANCE_MARGIN, _PROMISING = 0.8, 1.45  # strengths: what a glance may miss by, 
 _LIKELY_COPY = 2.6  # a strength by the coarse pass, from which the fingerprint comes before the fine pass
 _VOUCHERS, _VOUCHED_FOR = 2, 20  # the best so many covers may vouch for any of the best so many candidates
 _TEXT_COMPARED = 30  # the best so many by audio always have their text compared
+_DIGITS = 4  # of evidence. The two directions of a pair differ in the seventh.
 _QUERY_RECORDING = object()  # `Finding.recording` of the query's own copies
 _TIERS = {"duplicate": 0, "cover": 0, "possible": 1, "none": 2}
 
@@ -68,6 +69,10 @@ class Finding(NamedTuple):
             return self.evidence
         audio, at = self.audio
         return audio.explained(at, self.evidence, related=self.verdict != "none")
+
+    def reversed(self) -> PairEvidence | None:
+        """The explained evidence with the match as the query, unless that takes a new verification."""
+        return self.audio[0].reversed(self.audio[1], self.evidence) if self.audio else None
 
     def match(self) -> Match:
         match = verdicts.as_match(self.track, self.explained(), self.score, self.verdict)
@@ -284,5 +289,5 @@ class _Verification:
         values = {name: one.item(at) for name, one in self._signals._asdict().items()}
         return replace(
             overlap or PairEvidence(),
-            **{name: value for name, value in values.items() if not math.isnan(value)},
+            **{name: round(value, _DIGITS) for name, value in values.items() if not math.isnan(value)},
         )
