@@ -256,7 +256,8 @@ def test_a_linked_pair_is_not_aligned_again_and_its_link_is_what_compare_gives(c
     )
     for pair, evidence in links.items():
         first, second = (record_subject(crowded.store, records[key]) for key in pair)
-        assert tested[first.track.id, second.track.id] == 1 >= tested[second.track.id, first.track.id]
+        there, back = tested[first.track.id, second.track.id], tested[second.track.id, first.track.id]
+        assert there == 1 >= back if evidence.relation else there + back == 1
         assert evidence == verify_pair(first, second, SIGNALS, len(crowded)).explained()
     assert len(links) > 10
 

@@ -6,6 +6,7 @@ does not notice a change to this file: delete `__pycache__` after editing it.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -116,38 +117,47 @@ def interleave(_: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def dot4(_: Any, sums: Any, unsigned: Any, signed: Any) -> Any:
     """`sums` plus the dot product of each lane's four bytes: 0 to 127 in one vector, signed in the other."""
+    return sums(sums, unsigned, signed), _dot
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sums, unsigned, signed = values
-        wide = sums.type
 
-        def call(name: str, result: Any, *arguments: Any) -> Any:
-            kind = ir.FunctionType(result, [argument.type for argument in arguments])
-            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+@intrinsic
+def dot8(_: Any, sums: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """`dot4` of a with b and of c with d, in fewer steps. The signed bytes must lie within -64 to 64."""
+    return sums(sums, a, b, c, d), _dot
 
-        if ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FEATURES:
-            return call(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", wide, sums, unsigned, signed)
-        shorts = ir.VectorType(ir.IntType(16), 2 * LANES)
-        a, b = (builder.bitcast(value, ir.VectorType(ir.IntType(8), 4 * LANES)) for value in values[1:])
 
-        def halves(vector: Any) -> list[Any]:
-            return [_shuffle(builder, vector, list(range(odd, vector.type.count, 2))) for odd in (0, 1)]
+def _dot(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    sums, operands = values[0], list(zip(values[1::2], values[2::2], strict=True))
+    wide, shorts = sums.type, ir.VectorType(ir.IntType(16), SHORTS)
 
-        if "+avx2" in _FEATURES:
-            family = "avx512.{}.512" if LANES == 16 else "avx2.{}"
-            first, second = ("pmaddubs.w", "pmaddw.d") if LANES == 16 else ("pmadd.ub.sw", "pmadd.wd")
-            pairs = call("llvm.x86." + family.format(first), shorts, a, b)
-            ones = ir.Constant(shorts, [1] * 2 * LANES)
-            return builder.add(sums, call("llvm.x86." + family.format(second), wide, pairs, ones))
-        products = (
-            builder.mul(builder.zext(x, shorts), builder.sext(y, shorts))
-            for x, y in zip(halves(a), halves(b), strict=True)
-        )
-        for pairs in halves(builder.add(*products)):
-            sums = builder.add(sums, builder.sext(pairs, wide))
+    def call(name: str, result: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(result, [argument.type for argument in arguments])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+    if ("+avx512vnni" if LANES == 16 else "+avxvnni") in _FEATURES:
+        for pair in operands:
+            sums = call(f"llvm.x86.avx512.vpdpbusd.{32 * LANES}", wide, sums, *pair)
         return sums
+    octets = [
+        [builder.bitcast(one, ir.VectorType(ir.IntType(8), 4 * LANES)) for one in pair] for pair in operands
+    ]
 
-    return sums(sums, unsigned, signed), emit
+    def halves(vector: Any) -> list[Any]:
+        return [_shuffle(builder, vector, list(range(odd, vector.type.count, 2))) for odd in (0, 1)]
+
+    if "+avx2" in _FEATURES:
+        family = "llvm.x86." + ("avx512.{}.512" if LANES == 16 else "avx2.{}")
+        first, second = ("pmaddubs.w", "pmaddw.d") if LANES == 16 else ("pmadd.ub.sw", "pmadd.wd")
+        pairs = reduce(builder.add, (call(family.format(first), shorts, *pair) for pair in octets))
+        return builder.add(sums, call(family.format(second), wide, pairs, ir.Constant(shorts, [1] * SHORTS)))
+    products = (
+        builder.mul(builder.zext(x, shorts), builder.sext(y, shorts))
+        for a, b in octets
+        for x, y in zip(halves(a), halves(b), strict=True)
+    )
+    for pairs in halves(reduce(builder.add, products)):
+        sums = builder.add(sums, builder.sext(pairs, wide))
+    return sums
 
 
 @intrinsic

@@ -7,7 +7,7 @@
 The score is the largest D. Rows are the candidate's frames, and columns the query's.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -16,7 +16,7 @@ from samesong.alignment.simd import (
     LANES,
     add,
     aligned,
-    dot4,
+    dot8,
     larger,
     largest,
     load,
@@ -31,7 +31,7 @@ from samesong.alignment.simd import (
 from samesong.features.tonal import FRAME_BYTES, VALUES
 
 THRESHOLD = 1.15
-GAIN = 9  # spreads the stored values over the 7 bits that `dot4` takes
+GAIN = 9  # spreads the stored values over the 7 bits that `dot8` takes
 ZERO = 64  # rows are unsigned
 VARIANCE_FLOOR = 1e5  # so that a drone's rounding noise does not pass for structure
 
@@ -117,15 +117,24 @@ def _dot_products(rows: Rows, columns: Columns, row: int, out: np.ndarray, at: i
     for j in range(0, width, 2 * LANES):
         a0 = b0 = c0 = d0 = load(columns.offsets, j)
         a1 = b1 = c1 = d1 = load(columns.offsets, j + LANES)
-        for word in range(_WORDS):
-            left, right = load(columns.words, word * width + j), load(columns.words, word * width + j + LANES)
-            a, b = splat(words[row, word]), splat(words[row + 1, word])
-            c, d = splat(words[row + 2, word]), splat(words[row + 3, word])
-            a0, b0, c0, d0 = dot4(a0, a, left), dot4(b0, b, left), dot4(c0, c, left), dot4(d0, d, left)
-            a1, b1, c1, d1 = dot4(a1, a, right), dot4(b1, b, right), dot4(c1, c, right), dot4(d1, d, right)
+        for word in range(0, _WORDS, 2):
+            here, after = word * width + j, (word + 1) * width + j
+            left = load(columns.words, here), load(columns.words, after)
+            right = load(columns.words, here + LANES), load(columns.words, after + LANES)
+            a0, a1 = _add_products(a0, a1, words, row, word, left, right)
+            b0, b1 = _add_products(b0, b1, words, row + 1, word, left, right)
+            c0, c1 = _add_products(c0, c1, words, row + 2, word, left, right)
+            d0, d1 = _add_products(d0, d1, words, row + 3, word, left, right)
         for offset, first, second in ((0, a0, a1), (1, b0, b1), (2, c0, c1), (3, d0, d1)):
             store(out, at + offset * width + j, to_float(first))
             store(out, at + offset * width + j + LANES, to_float(second))
+
+
+@njit(nogil=True, cache=True)
+def _add_products(low: Any, high: Any, words: np.ndarray, row: int, word: int, left: Any, right: Any) -> Any:
+    """Two words of one row, against those of two vectors of columns."""
+    first, second = splat(words[row, word]), splat(words[row, word + 1])
+    return dot8(low, first, left[0], second, left[1]), dot8(high, first, right[0], second, right[1])
 
 
 @njit(nogil=True, cache=True, inline="always")
