@@ -34,10 +34,8 @@ def check_rows(table: sa.Table, rows: Rows) -> None:
         for value in (row[name] for row in rows):
             if not (column.nullable if value is None else _fits(name, kind, value)):
                 raise ValueError(f"{table.name}.{name} cannot be {value!r:.40}")
-    if "path" in table.c and any(
-        (row["content"], row["stamp"]) != (None, None) and not row["path"] for row in rows
-    ):
-        raise ValueError("a track has audio, but no path")
+    if "path" in table.c and any(row["stamp"] is not None and not row["path"] for row in rows):
+        raise ValueError("a track has a file's stamp, but no path")
 
 
 def check_keys(rows: Rows, tracks: int) -> None:
