@@ -199,12 +199,23 @@ class Store:
     def select(self, selection: Selection) -> Iterator[Record]:
         """The tracks of a selection, in the order of first arrival."""
         self.check(selection)
-        view, query = self.within(selection.collections), sa.select(tracks.c.key)
-        for name, values in (one for one in selection.where if is_looked_up(one[0])):
-            having = sa.select(facets.c.key).filter_by(name=name)
-            hashes = [facet(name, value) for value in values]
-            query = query.where(tracks.c.key.in_(having.where(facets.c.hash.in_(hashes))))
-        found = (sorted(view.by_key([row.key for row in rows])) for rows in view._paged(query))
+        view, query, scanned = self.within(selection.collections), sa.select(tracks.c.key), []
+        for name, values in selection.where:
+            hashes = {facet(name, value) for value in values}
+            if is_looked_up(name):
+                having = sa.select(facets.c.key).filter_by(name=name)
+                query = query.where(tracks.c.key.in_(having.where(facets.c.hash.in_(hashes))))
+            else:
+                column = tracks.c[KNOWN[name]]
+                query = query.add_columns(column).where(column.is_not(None))
+                scanned.append((name, hashes))
+
+        def keys(rows: Sequence[sa.Row[*tuple[Any, ...]]]) -> list[int]:
+            for at, (name, hashes) in enumerate(scanned, 1):
+                rows = [row for row in rows if facet(name, str(row[at])) in hashes]
+            return [row[0] for row in rows]
+
+        found = (sorted(view.by_key(page)) for page in map(keys, view._paged(query)) if page)
         return (record for page in found for record in page if selection.holds(record.track))
 
     def sample(self, count: int) -> list[int]:

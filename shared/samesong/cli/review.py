@@ -50,7 +50,7 @@ def history(
     as_csv: options.Csv = False,
 ) -> None:
     """List who decided what, and when, newest first."""
-    from samesong.report.app import review_record
+    from samesong.dedup.review import review_record
 
     options.one_format(as_json, as_csv)
     with options.open_catalog(catalog, server) as opened:

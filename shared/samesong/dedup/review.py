@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
+from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from samesong.catalog.decisions import ReviewRow, decide, stored_decisions, undo
@@ -14,7 +15,7 @@ from samesong.errors import InputError
 from samesong.ingest.tables import BadRow, Layout, Schema, read_records
 from samesong.matching.decisions import lapse
 from samesong.matching.options import parse_decision
-from samesong.types import Decision
+from samesong.types import Decision, Review
 
 _SCHEMA = Schema(
     {"a": ("first", "query"), "b": ("second", "match")}
@@ -108,3 +109,8 @@ def _rows(path: Path, layout: Layout) -> Iterator[DecisionRow | BadRow]:
                 yield DecisionRow(row.line, a, b, parse_decision(row.values["decision"]), row.values)
         except InputError as error:
             yield BadRow(row.line, str(error))
+
+
+def review_record(review: Review) -> dict[str, Any]:
+    """As a row that `read_reviews` reads."""
+    return asdict(review) | {"decision": review.decision or "forget"}

@@ -21,6 +21,7 @@ from starlette.routing import Route
 
 from samesong._util.outputs import write_csv
 from samesong.audio.container import open_container
+from samesong.dedup.review import review_record
 from samesong.errors import InputError, SamesongError, TrackNotFoundError, is_denied
 from samesong.matching.protocol import CatalogLike
 from samesong.report.entries import item_entry, timeline_entry
@@ -156,11 +157,6 @@ def serve(
         timeout_graceful_shutdown=2,
     )
     uvicorn.Server(config).run([listening])
-
-
-def review_record(review: Review) -> dict[str, Any]:
-    """As a row that `samesong review FILE` reads."""
-    return asdict(review) | {"decision": review.decision or "forget"}
 
 
 def _posted(
