@@ -180,8 +180,8 @@ def test_windows_cover_a_track_and_overlap(frames):
 @pytest.mark.skipif(platform.machine() != "x86_64" or "NUMBA_CPU_NAME" in os.environ, reason="x86 variants")
 @pytest.mark.parametrize(("name", "features"), [("x86-64", "+sse2"), ("haswell", "+avx2,+fma")])
 def test_plainer_processors_agree(name, features):
-    if "+avx2" in features and not np._core._multiarray_umath.__cpu_features__["AVX2"]:
-        pytest.skip("no AVX2 here")
+    if "+avx2" in features and not np._core._multiarray_umath.__cpu_features__["AVX512BW"]:
+        pytest.skip("this processor is no wider")
     command = [
         sys.executable,
         "-m",
