@@ -120,3 +120,9 @@ def test_adding_chroma_again_renews_older_descriptors(empty, chroma, monkeypatch
         older.setattr(describing, "_RECIPE", 1)
         assert add() == "added"
     assert [add(), add()] == ["updated", "unchanged"]
+
+
+def test_stored_chroma_lacks_nothing(empty, chroma):
+    settings = samesong.FeatureSettings(frame_rate=RATE, first_pitch="A")
+    (added,) = empty.add(chroma / "one.npy", settings=settings, jobs=1)
+    assert empty.store.features(empty.store.record(added.id).content)

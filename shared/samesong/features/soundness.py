@@ -12,9 +12,9 @@ QUALITY_LAYOUT, _MAX_MEASURE = struct.Struct("<8f2?"), 1e7
 
 def is_sound(name: str, data: bytes) -> bool:
     if name == QUALITY:
-        return len(data) == QUALITY_LAYOUT.size and not any(
-            abs(one) > _MAX_MEASURE for one in QUALITY_LAYOUT.unpack(data)
-        )
+        if len(data) != QUALITY_LAYOUT.size:
+            return not data  # precomputed chroma has nothing to measure
+        return not any(abs(one) > _MAX_MEASURE for one in QUALITY_LAYOUT.unpack(data))
     header, row = _LAYOUTS.get(name, (0, 1))
     if len(data) < header + row * (name == TONAL) or (len(data) - header) % row:
         return False
